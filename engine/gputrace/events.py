@@ -1,0 +1,124 @@
+"""The vendor-neutral tables that every reader fills and every store holds."""
+
+from enum import IntEnum
+
+import pyarrow as pa
+
+
+class Kind(IntEnum):
+    """What an op is. A whole-graph record is a kernel."""
+
+    KERNEL = 0
+    COPY = 1
+    MEMSET = 2
+
+
+DIRECTIONS = (
+    *("unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"),
+    *("unified HtoD", "unified DtoH", "unified DtoD"),
+)
+"""A copy's direction is stored as its position here."""
+
+FIRST_UNIFIED_DIRECTION = DIRECTIONS.index("unified HtoD")
+
+ENUMERATIONS = {"kind": tuple(kind.name.lower() for kind in Kind), "direction": DIRECTIONS}
+
+LAUNCH_CONFIG = ("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z")
+
+MAX_TIME_NS = 2**62 - 1
+"""Times stay within this on either side of zero, so that no difference overflows."""
+
+_TIMED = [
+    pa.field("start_ns", pa.int64(), nullable=False),
+    pa.field("duration_ns", pa.int64(), nullable=False),
+    pa.field("name_id", pa.int32(), nullable=False),
+    pa.field("process", pa.int64()),
+]
+
+_RANGES = pa.schema(
+    [
+        *_TIMED,
+        ("thread", pa.int64()),
+        # True for a start/end range, which owns the launches of every thread.
+        ("any_thread", pa.bool_()),
+        # Stand for {1} and {2} in the name, so that a million `op_id`s are not a million names.
+        ("counter_1", pa.int64()),
+        ("counter_2", pa.int64()),
+    ]
+)
+
+EVENT_TABLES = {
+    "ops": pa.schema(
+        [
+            pa.field("id", pa.int64(), nullable=False),
+            *_TIMED,
+            pa.field("kind", pa.int8(), nullable=False),
+            ("device", pa.int64()),
+            ("stream", pa.int64()),
+            ("correlation", pa.int64()),
+            ("base_name_id", pa.int32()),
+            ("mangled_name_id", pa.int32()),
+            ("direction", pa.int8()),
+            ("bytes", pa.int64()),
+            ("pageable", pa.bool_()),
+            *((name, pa.int64()) for name in LAUNCH_CONFIG),
+        ]
+    ),
+    "calls": pa.schema([*_TIMED, ("thread", pa.int64()), ("correlation", pa.int64())]),
+    "regions": _RANGES,
+    "operators": _RANGES,
+}
+"""Timed events, with names interned."""
+
+_PLACE = [
+    ("name", pa.string()),
+    ("file", pa.string()),
+    ("function", pa.string()),
+    ("line", pa.int64()),
+    ("count", pa.int64()),
+]
+
+PLAIN_TABLES = {
+    "threads": pa.schema([("process", pa.int64()), ("thread", pa.int64()), ("name", pa.string())]),
+    # Logs with totals but no timestamps fill these two.
+    "region_totals": pa.schema(
+        [
+            *_PLACE,
+            ("ops", pa.int64()),
+            ("region_ns", pa.int64()),
+            ("kernel_ns", pa.int64()),
+            ("data_ns", pa.int64()),
+            ("init_ns", pa.int64()),
+        ]
+    ),
+    "kernel_totals": pa.schema(
+        [
+            *_PLACE,
+            ("total_ns", pa.int64()),
+            ("min_ns", pa.int64()),
+            ("max_ns", pa.int64()),
+            ("elapsed_ns", pa.int64()),
+            ("grid", pa.string()),
+            ("block", pa.string()),
+        ]
+    ),
+    "metrics": pa.schema(
+        [
+            ("name", pa.string()),
+            ("launch", pa.int64()),
+            ("launches", pa.int64()),
+            ("process", pa.int64()),
+            ("device", pa.int64()),
+            ("metric", pa.string()),
+            ("unit", pa.string()),
+            ("value", pa.float64()),
+            ("min", pa.float64()),
+            ("max", pa.float64()),
+            ("text", pa.string()),
+            ("file", pa.string()),
+            ("line", pa.int64()),
+            ("instruction", pa.string()),
+        ]
+    ),
+}
+"""Tables that are stored as they are given."""

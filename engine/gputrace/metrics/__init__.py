@@ -1,0 +1,1 @@
+"""Hardware metrics: their names, meanings and arithmetic."""

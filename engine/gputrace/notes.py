@@ -1,0 +1,89 @@
+"""Notes: what a capture cannot support, with a count and what to do about it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Note:
+    """One remark on the health of a capture."""
+
+    code: str
+    count: int
+    message: str
+
+    def __getitem__(self, key: str) -> object:
+        """Allow `note["code"]`, so that code written for the JSON output works on notes too."""
+        return vars(self)[key]
+
+
+MESSAGES = {
+    "untimed_events": "Events with no usable time were left out.",
+    "unlinked_ops": (
+        "Ops have no launch record, so no region owns them and the idle time before them is "
+        "unknown. Record API calls too, and start the capture before the work is launched."
+    ),
+    "launches_without_work": (
+        "Launches have no GPU work on record, so the idle figure is not to be trusted. "
+        "Capture with a newer profiler, or with graphs turned off."
+    ),
+    "clock_skew": (
+        "Ops start before their own launch: the host and GPU clocks disagree. Busy and idle time "
+        "hold, but the causes of idle time are approximate. A shorter capture drifts less."
+    ),
+    "stream_overlap": (
+        "Ops overlap others on their own stream, so summed durations count some time twice. "
+        "Use share_ns and busy_ns, which do not."
+    ),
+    "dominant_event": (
+        "Ops cover many later ops of their own stream, so their end time is probably wrong and "
+        "busy time too high. Use --start and --end to look beside them."
+    ),
+    "unclosed_ranges": (
+        "Ranges were still open when the capture stopped, and end at their process's last "
+        "timestamp. Capture for longer to see their true length."
+    ),
+    "graph_level_capture": (
+        "CUDA graphs were recorded whole, and count as one kernel each. "
+        "Capture with --cuda-graph-trace=node to see inside them."
+    ),
+    "no_gpu_work": (
+        "The trace holds no GPU work. If you expected some, capture with GPU tracing turned on."
+    ),
+    "repaired_text": (
+        "Events held text that is not valid JSON or UTF-8. They were kept, with the text repaired."
+    ),
+    "skipped_events": "Damaged events were skipped, and are in no figure.",
+    "truncated": "The file is cut short. Figures cover only the whole events before the cut.",
+}
+
+_IDLE_CAUSES = frozenset({"idle_host_ns", "idle_launch_ns", "idle_queued_ns"})
+
+DOUBTED_COLUMNS = {
+    "unlinked_ops": frozenset({"idle_unknown_ns", "kernel_ns", "data_ns"}),
+    "launches_without_work": frozenset({"busy_ns", "idle_ns", "gap_ns"}),
+    "clock_skew": _IDLE_CAUSES | {"queue_median_ns", "queue_avg_ns"},
+    "stream_overlap": frozenset({"sum_ns", "pct_of_kernel_time", "pct_of_gpu_time"}),
+    "dominant_event": frozenset({"busy_ns", "idle_ns", "share_ns", "pct_of_span", "max_ns"}),
+    "unclosed_ranges": frozenset({"host_ns", "region_ns"}),
+    "graph_level_capture": frozenset({"busy_ns", "idle_ns", "pct_of_kernel_time"}),
+    "skipped_events": frozenset({"count", "ops"}),
+    "truncated": frozenset({"count", "ops", "span_ns"}),
+}
+"""The columns that renderers mark when a note is present."""
+
+
+def make_note(code: str, count: int, detail: str = "") -> Note:
+    """The standard message of `code`, if it has one, followed by `detail`."""
+    return Note(code, count, f"{MESSAGES.get(code, '')} {detail}".strip())
+
+
+def merge_notes(notes: Iterable[Note]) -> list[Note]:
+    """One note per code: counts add up, and the first message stands for all."""
+    merged: dict[str, Note] = {}
+    for note in notes:
+        first = merged.get(note.code)
+        merged[note.code] = (
+            Note(note.code, first.count + note.count, first.message) if first else note
+        )
+    return list(merged.values())

@@ -1,0 +1,1 @@
+"""One reader per format. Vendor table and column names appear nowhere else."""

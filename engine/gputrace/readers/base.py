@@ -1,0 +1,75 @@
+"""What a reader is, and what it writes to."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gputrace.readers.files import InputFile
+
+
+class Sink(Protocol):
+    """Takes the tables of one source. Call it from one thread."""
+
+    @property
+    def threads(self) -> int:
+        """How many threads the reader may use."""
+
+    @property
+    def salvage(self) -> bool:
+        """Whether to keep the whole events of a file that is cut short."""
+
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark, "." or ",", if the user named one."""
+
+    @property
+    def scratch(self) -> Path:
+        """A folder for temporary files, removed when the conversion ends."""
+
+    def add(self, table: str, rows: pa.Table | Mapping[str, Any]) -> None:
+        """Append rows to one of the tables of `gputrace.events`. Columns left out are null.
+
+        Events give `start_ns` and `end_ns`; those that are untimed are dropped and noted here.
+        Names come as text (`name`, `base_name`, `mangled_name`) or as ids from `intern`
+        (`name_id`, ...). `kind` and `direction` come as text or as codes.
+        """
+
+    def add_unclosed(self, table: str, rows: pa.Table | Mapping[str, Any]) -> None:
+        """Append ranges with no end. They end at their process's last timestamp, and are noted."""
+
+    def intern(self, names: Sequence[str]) -> NDArray[np.int32]:
+        """The id of each name."""
+
+    def note(self, code: str, count: int, detail: str = "") -> None:
+        """Record a note; see `gputrace.notes`."""
+
+    def describe(
+        self, *, zero_ns: int | None = None, rank: int | None = None, process: int | None = None
+    ) -> None:
+        """State the viewer's time zero (else the earliest event), the rank, or the process of
+        the rows that name none."""
+
+    def progress(self, done: int, total: int) -> None:
+        """Say how far the reading is, in any unit."""
+
+
+def _stands_alone(_file: InputFile) -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One input format. Other packages register theirs under the entry point `gputrace.readers`."""
+
+    format: str
+    recognises: Callable[[InputFile], bool]
+    """Tells the format from the content. It is asked about folders too, whose head is empty."""
+    read: Callable[[Sequence[InputFile], Sink], None]
+    """Reads the files of one source, and raises `InputError` if it cannot."""
+    run_name: Callable[[InputFile], str | None] = _stands_alone
+    """Files of one folder and format that give the same name here form one source."""

@@ -1,0 +1,1 @@
+"""Reports: each is reduced per source, then merged."""

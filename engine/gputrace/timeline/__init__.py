@@ -1,0 +1,1 @@
+"""The events of one process as arrays, and the sweeps over them."""

@@ -1,0 +1,23 @@
+"""Delimited text as profilers write it and spreadsheets save it again.
+
+header = find_header(file, ["Start", ("Duration", "Dur"), "Name"])
+for batch in read_batches(file, header, sink):
+    starts, names = batch.nanoseconds("Start"), batch.text("Name")
+"""
+
+from gputrace.readers.delimited.batch import Batch
+from gputrace.readers.delimited.header import Header, Names, column_key, find_header
+from gputrace.readers.delimited.numbers import BadNumberError, Numbers
+from gputrace.readers.delimited.rows import MAX_LINE_BYTES, read_batches
+
+__all__ = [
+    "MAX_LINE_BYTES",
+    "BadNumberError",
+    "Batch",
+    "Header",
+    "Names",
+    "Numbers",
+    "column_key",
+    "find_header",
+    "read_batches",
+]

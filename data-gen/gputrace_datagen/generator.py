@@ -1,0 +1,137 @@
+"""Check a request, and drive its plan through playback into a writer."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gputrace_datagen import scenarios
+
+if TYPE_CHECKING:
+    from gputrace_datagen.plan import Plan
+
+SUFFIXES = {".sqlite": "nsys", ".json": "kineto", ".json.gz": "kineto"}
+MOST_PROCESSES = 100_000  # their ids must fit in 24 bits
+MOST_GPUS = 1_024  # their ids must stay below the host's pid in a PyTorch trace
+
+Progress = Callable[[int, int], object]
+
+
+@dataclass(frozen=True)
+class Generated:
+    """The files written, their ops, calls and ranges counted, and the figures planted in them."""
+
+    paths: tuple[Path, ...]
+    events: int
+    answers: dict[str, list[dict[str, Any]]]
+
+
+def generate(
+    path: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    events: int = 1_000_000,
+    seed: int = 0,
+    processes: int = 1,
+    gpus: int = 1,
+    streams: int = 2,
+    scenario: str = "training",
+    progress: Progress | None = None,
+) -> Generated:
+    """Write a synthetic trace of about `events` ops, calls and ranges.
+
+    `format` is "nsys" or "kineto", by default told from the suffix. `gpus` is per process and
+    `streams` per GPU. A PyTorch trace holds one process, so for several `path` becomes a folder of
+    ranks. `progress(done, total)` is called with counts of events.
+
+    Raises ValueError for a bad argument, and OSError when the output cannot be written.
+    """
+    path = Path(path)
+    format = _choose_format(path, format)
+    _check_count("events", events, 1)
+    _check_count("seed", seed, 0)
+    _check_count("processes", processes, 1, MOST_PROCESSES)
+    _check_count("gpus", gpus, 1, MOST_GPUS)
+    _check_count("streams", streams, 1)
+    if scenario not in scenarios.BY_NAME:
+        raise ValueError(
+            f"unknown scenario {scenario!r}; choose from {', '.join(scenarios.BY_NAME)}"
+        )
+
+    # Imported late, here and below, because `gputrace --help` imports this package.
+    from gputrace_datagen.plan import make_plan
+
+    plan = make_plan(
+        scenarios.BY_NAME[scenario],
+        events=events,
+        processes=processes,
+        gpus=gpus,
+        streams=streams,
+        seed=seed,
+    )
+    try:
+        return _write(path, format, plan, progress or (lambda done, total: None))
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _write(path: Path, format: str, plan: "Plan", progress: Progress) -> Generated:
+    from gputrace_datagen.answers import Ledger
+    from gputrace_datagen.kineto import write_kineto
+    from gputrace_datagen.nsys import write_nsys
+    from gputrace_datagen.playback import play
+    from gputrace_datagen.records import Block
+    from gputrace_datagen.staging import staged
+
+    ledger = Ledger()
+    written = 0
+
+    def blocks(processes: Iterable[int]) -> Iterator[Block]:
+        nonlocal written
+        for process in processes:
+            for block in play(plan, process):
+                ledger.add(block)
+                yield block
+                written += block.events
+                progress(written, plan.events)
+
+    processes = range(plan.processes)
+    gzipped = path.name.lower().endswith(".gz")
+    is_folder = format == "kineto" and plan.processes > 1
+    paths = [path]
+    with staged(path, folder=is_folder) as draft:
+        progress(0, plan.events)
+        if is_folder:
+            paths = [path / f"rank-{rank}.json{'.gz' if gzipped else ''}" for rank in processes]
+            for rank, final in enumerate(paths):
+                write_kineto(draft / final.name, plan, rank, blocks([rank]), gzipped=gzipped)
+        elif format == "kineto":
+            write_kineto(draft, plan, 0, blocks(processes), gzipped=gzipped)
+        else:
+            write_nsys(draft, plan, blocks(processes))
+    return Generated(tuple(paths), written, ledger.answers())
+
+
+def _choose_format(path: Path, format: str | None) -> str:
+    name = path.name.lower()
+    if format is None:
+        for suffix, implied in SUFFIXES.items():
+            if name.endswith(suffix):
+                return implied
+        raise ValueError(
+            f"cannot tell the format of {path}: end its name with {', '.join(SUFFIXES)}, "
+            "or give the format (nsys or kineto)"
+        )
+    if format not in SUFFIXES.values():
+        raise ValueError(f"unknown format {format!r}; choose nsys or kineto")
+    if format == "nsys" and name.endswith(".gz"):
+        raise ValueError(f"{path} ends with .gz, but only the kineto format can be gzipped")
+    return format
+
+
+def _check_count(name: str, value: object, least: int, most: int | None = None) -> None:
+    if not isinstance(value, int) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if most is not None and value > most:
+        raise ValueError(f"{name} must be at most {most}, not {value}")

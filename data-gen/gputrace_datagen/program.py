@@ -1,0 +1,110 @@
+"""The instructions that describe one step of a host program. Durations are before jitter."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+
+
+class Thread(IntEnum):
+    MAIN = 0
+    AUTOGRAD = 1
+
+
+class Lane(Enum):
+    """A queue of a GPU. Lanes overlap each other when there are streams enough."""
+
+    COMPUTE = auto()
+    COLLECTIVE = auto()
+    COPY = auto()
+
+
+class Effect(Enum):
+    """What a call that launches nothing does to the timeline."""
+
+    NONE = auto()
+    JOIN = auto()  # later compute waits for the other lanes; the host does not
+    DRAIN = auto()  # the host waits until the GPU has nothing left
+    PACE = auto()  # the host waits until the step's last kernel has begun
+
+
+class Counter(Enum):
+    """The suffix that makes each instance of a range's name unique, as a `%` format."""
+
+    NONE = ""
+    STEP = "#%d"
+    OP = ", op_id = %d"
+    SEQ_AND_OP = ", seq = %d, op_id = %d"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    short_name: str
+    ns: int
+    grid: int
+    block: int = 128
+    registers: int = 32
+    shared_bytes: int = 0
+    lane: Lane = Lane.COMPUTE
+
+
+@dataclass(frozen=True)
+class Transfer:
+    name: str  # HtoD, DtoH, DtoD or memset
+    bytes: int
+    ns: int
+    pageable: bool = False
+    lane: Lane = Lane.COMPUTE
+
+
+Work = Kernel | Transfer
+
+
+@dataclass(frozen=True)
+class Think:
+    """Host time that leaves no event."""
+
+    ns: int
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    ns: int
+    effect: Effect = Effect.NONE
+    first_step_ns: int = 0  # added in the first step
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Work for every GPU of the process; with no call, the capture has lost the launch."""
+
+    call: Call | None
+    work: tuple[Work, ...]
+    held_ns: int = 0  # the work waits this long after its lane is free
+    closes_step: bool = False  # one kernel, still running when the next step begins
+
+
+@dataclass(frozen=True)
+class Range:
+    name: str
+    body: tuple[Instruction, ...] = ()
+    counter: Counter = Counter.NONE
+    thread: Thread | None = None  # None stays on the enclosing range's thread
+
+
+Instruction = Think | Call | Launch | Range
+
+
+def count_events(instruction: Instruction, gpus: int) -> int:
+    """The ops, calls and ranges that one run of the instruction leaves in a trace."""
+    match instruction:
+        case Think():
+            return 0
+        case Call():
+            return 1 if instruction.effect is Effect.PACE else gpus
+        case Launch():
+            return gpus * (len(instruction.work) + (instruction.call is not None))
+        case Range():
+            return 1 + sum(count_events(inner, gpus) for inner in instruction.body)

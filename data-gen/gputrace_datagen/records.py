@@ -1,0 +1,76 @@
+"""The events of a block of steps. Every step has the same events, so one record stands for an
+event in all of them, and each of its numbers is a vector with one element per step."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gputrace_datagen.program import Call, Range, Thread, Work
+
+Vector = NDArray[np.int64]
+
+THREAD_NAMES = {Thread.MAIN: "python3", Thread.AUTOGRAD: "pt_autograd_0"}
+FIRST_STREAM = 7
+
+
+def process_id(process: int) -> int:
+    return 4_100 + 100 * process
+
+
+def thread_id(process: int, thread: Thread) -> int:
+    return process_id(process) + 57 * thread
+
+
+@dataclass
+class CallRecord:
+    call: Call
+    thread: Thread
+    device: int
+    start: Vector
+    end: Vector
+    correlation: Vector
+    external_id: Vector  # the id of the innermost range
+
+
+@dataclass
+class OpRecord:
+    work: Work
+    device: int
+    stream: Vector
+    start: Vector
+    end: Vector
+    correlation: Vector
+    launch: CallRecord | None
+    graph_node: int | None
+    idle_before: Vector  # the gap that was left in front of this op
+
+
+@dataclass
+class RangeRecord:
+    range: Range
+    thread: Thread
+    start: Vector
+    end: Vector
+    id: Vector
+    counters: tuple[Vector, ...]  # the values for the name's suffix
+    owned: list[OpRecord] = field(default_factory=list)
+
+
+@dataclass
+class Block:
+    """Each list is in order of start."""
+
+    process: int
+    ops: list[OpRecord] = field(default_factory=list)
+    calls: list[CallRecord] = field(default_factory=list)
+    ranges: list[RangeRecord] = field(default_factory=list)
+
+    @property
+    def events(self) -> int:
+        return len(self.ops[0].start) * (len(self.ops) + len(self.calls) + len(self.ranges))
+
+
+def by_step(vectors: list[Vector]) -> Vector:
+    """One row per step, one column per vector."""
+    return np.array(vectors).T

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from gputrace_datagen.plan import Plan
 
 SUFFIXES = {".sqlite": "nsys", ".json": "kineto", ".json.gz": "kineto"}
-MOST_PROCESSES = 100_000  # their ids must fit in 24 bits
+MOST_PROCESSES = 10_000  # the answers take memory for each
+MOST_STREAMS = 10_000
 MOST_GPUS = 1_024  # their ids must stay below the host's pid in a PyTorch trace
 
 Progress = Callable[[int, int], object]
@@ -53,7 +54,7 @@ def generate(
     _check_count("seed", seed, 0)
     _check_count("processes", processes, 1, MOST_PROCESSES)
     _check_count("gpus", gpus, 1, MOST_GPUS)
-    _check_count("streams", streams, 1)
+    _check_count("streams", streams, 1, MOST_STREAMS)
     if scenario not in scenarios.BY_NAME:
         raise ValueError(
             f"unknown scenario {scenario!r}; choose from {', '.join(scenarios.BY_NAME)}"

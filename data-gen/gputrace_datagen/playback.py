@@ -42,7 +42,7 @@ RANGE_EDGE_NS = 250  # host time to open or close a range
 SUBMIT_NS = 1_100  # from the return of a launch to the earliest start of its work
 TURNAROUND_NS = 900  # between two ops of one lane
 WAKE_NS = 3_000  # from the end of the GPU's work to the return of a call that waits for it
-CLOSING_NS = 8_000  # from the start of the closing kernel to the end of the step
+CLOSING_NS = 2_000  # from the start of the closing kernel to the end of the step
 
 
 def play(plan: Plan, process: int) -> Iterator[Block]:
@@ -166,7 +166,7 @@ class _Player:
 
     def _call_with_effect(self, call: Call, thread: Thread) -> None:
         if call.effect is Effect.PACE:
-            self._hold_host(self._call(call, thread, 0), self.step_end - self._vary(WAKE_NS))
+            self._hold_host(self._call(call, thread, 0), self.step_end - 2 * RANGE_EDGE_NS)
             return
         for device in self.devices:
             record = self._call(call, thread, device)
@@ -192,8 +192,9 @@ class _Player:
                 if call is not None:
                     for owner in owners:
                         owner.owned.append(op)
-                    if isinstance(work, Transfer) and work.pageable:
-                        self._hold_host(call, op.end + self._vary(WAKE_NS))
+            # A pageable copy blocks its call. Only the last GPU's does here, so theirs overlap.
+            if isinstance(work, Transfer) and work.pageable:
+                self._hold_host(self.block.calls[-1], op.end + self._vary(WAKE_NS))
         if launch.closes_step:
             self.step_end = np.maximum(self.host, self.last_start) + CLOSING_NS
             for op in self.block.ops[-self.plan.gpus :]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gputrace.readers.files import InputFile
+from gputrace.resources import Workers
 
 
 class Sink(Protocol):
@@ -18,6 +19,10 @@ class Sink(Protocol):
     @property
     def threads(self) -> int:
         """How many threads the reader may use."""
+
+    @property
+    def workers(self) -> Workers:
+        """Those threads, which the store's writer shares."""
 
     @property
     def salvage(self) -> bool:
@@ -49,10 +54,15 @@ class Sink(Protocol):
         """Record a note; see `gputrace.notes`."""
 
     def describe(
-        self, *, zero_ns: int | None = None, rank: int | None = None, process: int | None = None
+        self,
+        *,
+        zero_ns: int | None = None,
+        rank: int | None = None,
+        process: int | None = None,
+        format: str | None = None,
     ) -> None:
-        """State the viewer's time zero (else the earliest event), the rank, or the process of
-        the rows that name none."""
+        """State the viewer's time zero (else the earliest event), the rank, the process of the
+        rows that name none, or a format more exact than the reader's."""
 
     def progress(self, done: int, total: int) -> None:
         """Say how far the reading is, in any unit."""

@@ -15,6 +15,9 @@ from gputrace.errors import InputError
 HEAD_BYTES = 1 << 20
 """How much of a file is looked at to tell its format."""
 
+MAX_VALUE_BYTES = 32_000_000
+"""The limit on one database row or one JSON event."""
+
 MAX_EXPANSION = 500
 """Real traces inflate 10 to 60 times; past this, and past `EXPANSION_GRACE`, it is a bomb."""
 EXPANSION_GRACE = 256 << 20

@@ -1,0 +1,61 @@
+"""Between Arrow, where unknown is null, and kernels, where it is `NULL`. Copies are avoided."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gputrace_kernels.arrays import NULL
+
+Array = NDArray[Any]
+
+STRIDE = 1 << 18
+"""NumPy works on this many events at a time, so that its temporaries stay small."""
+
+
+def strides(length: int) -> Iterator[slice]:
+    return (slice(start, min(length, start + STRIDE)) for start in range(0, length, STRIDE))
+
+
+def to_arrow(values: Array, valid: Array | None = None) -> pa.Array:
+    """Numbers as Arrow: null where not `valid`, or by default where an int64 is NULL."""
+    if values.dtype == np.bool_:
+        kind, data = pa.bool_(), np.packbits(values, bitorder="little")
+    else:
+        kind, data = pa.from_numpy_dtype(values.dtype), np.ascontiguousarray(values)
+    if valid is None and values.dtype == np.int64 and values.min(initial=0) == NULL:
+        valid = values != NULL
+    return pa.Array.from_buffers(kind, len(values), [_bitmap(valid), pa.py_buffer(data)])
+
+
+def to_binary(text: Array, ends: Array, valid: Array | None = None) -> pa.Array:
+    """Byte strings as Arrow. `ends` starts with 0."""
+    buffers = [_bitmap(valid), pa.py_buffer(ends), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_binary(), len(ends) - 1, buffers)
+
+
+def to_numpy(column: pa.Array | pa.ChunkedArray, null: int = NULL) -> Array:
+    """Numbers or flags as NumPy, perhaps read-only, with `null` where they are null."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_boolean(column.type):
+        column = column.cast(pa.uint8())
+    # Arrow's own to_numpy imports pandas where that is installed, which takes 0.3 s.
+    kind = "f" if pa.types.is_floating(column.type) else str(column.type)[0]
+    dtype = np.dtype(f"{kind}{column.type.byte_width}")
+    if column.null_count == len(column):
+        return np.full(len(column), null, dtype) if len(column) else np.empty(0, dtype)
+    validity, data = column.buffers()
+    values = np.frombuffer(data, dtype, len(column), column.offset * dtype.itemsize)
+    if not column.null_count:
+        return values
+    valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little").view(np.bool_)
+    return np.where(valid[column.offset : column.offset + len(column)], values, dtype.type(null))
+
+
+def _bitmap(valid: Array | None) -> pa.Buffer | None:
+    if valid is None or valid.all():
+        return None
+    return pa.py_buffer(np.packbits(valid, bitorder="little"))

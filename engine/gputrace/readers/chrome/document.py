@@ -1,0 +1,179 @@
+"""Finds the events of a JSON document, and tokenises it in pieces on every thread.
+
+Each piece is cut where an event seems to start. Its tokens are used only if the piece before it
+really ended there; if not, it is read again from the true position. So the result is always that
+of one pass from the start.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from gputrace.arrays import Array
+from gputrace.readers.base import Sink
+from gputrace.readers.chrome.events import MAX_NESTING, Events, Tokenised, tokenise
+from gputrace.readers.files import MAX_VALUE_BYTES, ContentStream, CutShortError, InputFile
+from gputrace.units import format_bytes
+from gputrace_kernels import json_events as kernels
+from gputrace_kernels.arrays import FAR
+from gputrace_kernels.json_tokens import LOOKAHEAD
+
+Result = TypeVar("Result")
+
+PIECE_BYTES = 8 << 20
+MAX_OUTSIDE_BYTES = 128_000_000
+"""The limit on text before or after the events."""
+
+EVENTS_KEY = re.compile(rb'"traceEvents"\s*:\s*\[')
+BARE_ARRAY = re.compile(rb"\s*\[(?=\s*(?:\{|\]\s*\Z))")
+PHASE_KEY = re.compile(rb'"ph"\s*:')
+_SEAM = re.compile(rb'\}\s*,\s*(?=\{\s*"(?:ph|name|cat|args|pid|tid|ts|dur)")')
+_PROPER_END = re.compile(rb'\s*(?:\}(?!\s*[,\]}])|,\s*"[^"]*"\s*:)')
+_RANK = re.compile(rb'"distributedInfo"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"rank"\s*:\s*(\d{1,9})')
+_SEAM_WINDOW = 1 << 16
+
+
+@dataclass(frozen=True)
+class _Piece:
+    offset: int
+    text: Array
+    stop: int
+    """The next piece starts here; the text goes on a little further."""
+    final: bool
+
+
+class Document(Generic[Result]):
+    """Iterating gives `convert` of each batch of events. The attributes are complete after that."""
+
+    def __init__(self, file: InputFile, sink: Sink, convert: Callable[[Events], Result]) -> None:
+        self.earliest: int | None = None
+        self.rank: int | None = None
+        self.skipped = 0
+        self._file, self._sink, self._convert = file, sink, convert
+        self._bare = BARE_ARRAY.match(file.head)
+        self._inside = self._opened = bool(self._bare)
+        self._position = self._bare.end() if self._bare else 0
+        self._searched = 0
+        self._held = b""  # From `_position` up to the current piece.
+
+    def __iter__(self) -> Iterator[Result]:
+        with self._file.open(salvage=self._sink.salvage) as stream:
+            for piece, guess in self._sink.workers.map(self._guess, self._pieces(stream)):
+                yield from self._consume(piece, guess)
+                self._sink.progress(*stream.progress)
+            self._finish(stream.cut_short)
+
+    def _pieces(self, stream: ContentStream) -> Iterator[_Piece]:
+        offset, tail = 0, np.empty(0, np.uint8)
+        while True:
+            size = len(tail) + PIECE_BYTES
+            text = np.empty(size + 2 * LOOKAHEAD, np.uint8)
+            text[: len(tail)] = tail
+            filled = len(tail) + stream.readinto(text[len(tail) : size])
+            if filled < size:
+                text[filled : filled + 2 * LOOKAHEAD] = ord(" ")
+                yield _Piece(offset, text[: filled + 2 * LOOKAHEAD], filled, True)
+                return
+            seam = _SEAM.search(text.data, max(len(tail), size - _SEAM_WINDOW), size)
+            stop = seam.end() if seam else size
+            yield _Piece(offset, text[:size], stop, False)
+            offset, tail = offset + stop, text[stop:size]
+
+    def _guess(self, piece: _Piece) -> tuple[_Piece, tuple[Tokenised, Result] | None]:
+        return piece, self._tokenise(piece, 0) if piece.offset else None
+
+    def _tokenise(self, piece: _Piece, position: int) -> tuple[Tokenised, Result]:
+        tokens = tokenise(piece.text, position, max(position, piece.stop), piece.final)
+        return tokens, self._convert(tokens.events)
+
+    def _consume(self, piece: _Piece, guess: tuple[Tokenised, Result] | None) -> Iterator[Result]:
+        if not self._inside or self._position != piece.offset:
+            guess = None
+        if self._held:
+            text = np.concatenate([np.frombuffer(self._held, np.uint8), piece.text])
+            piece = _Piece(self._position, text, len(self._held) + piece.stop, piece.final)
+        while self._inside or self._enter(piece):
+            tokens, result = guess or self._tokenise(piece, self._position - piece.offset)
+            guess = None
+            self._position = piece.offset + tokens.position
+            self._record(tokens, piece.offset)
+            yield result
+            if tokens.status != kernels.CLOSED:
+                break
+            self._inside, self._searched = False, self._position
+        self._held = piece.text[self._position - piece.offset : piece.stop].tobytes()
+        limit = MAX_VALUE_BYTES if self._inside else MAX_OUTSIDE_BYTES
+        if len(self._held) > limit:
+            what = "the event" if self._inside else 'the text outside "traceEvents"'
+            raise self._file.error(
+                f"{what} at byte {self._position:,} is longer than the limit of "
+                f"{format_bytes(limit)}"
+            )
+
+    def _enter(self, piece: _Piece) -> bool:
+        """Move to the next events in the text, if there are any."""
+        text, start = piece.text.data, self._position - piece.offset
+        unsearched = max(start, self._searched - piece.offset - LOOKAHEAD)
+        self._searched = piece.offset + len(text)
+        keys = EVENTS_KEY.finditer(text, unsearched)
+        key = next((key for key in keys if not _is_nested(bytes(text[start : key.start()]))), None)
+        stop = key.start() if key else len(text)
+        # After damage, a bracket that seemed to end the events may have been part of one.
+        doubted = self._opened and (self.skipped or not _PROPER_END.match(text, start))
+        if doubted and PHASE_KEY.search(text, unsearched, stop):
+            self._inside = True
+        elif key:
+            self._find_rank(bytes(text[start:stop]))
+            self._position = piece.offset + key.end()
+            self._inside = self._opened = True
+        return self._inside
+
+    def _find_rank(self, text: bytes) -> None:
+        if found := _RANK.search(text):
+            self.rank = int(found[1])
+
+    def _record(self, tokens: Tokenised, offset: int) -> None:
+        if tokens.status == kernels.NESTED_TOO_DEEPLY:
+            raise self._file.error(
+                f"the event at byte {self._position:,} is nested deeper than the limit of "
+                f"{MAX_NESTING:,} levels"
+            )
+        skipped, first_skipped, repairs, earliest = tokens.tallies.tolist()
+        if skipped:
+            self.skipped += skipped
+            where = f"The first is at byte offset {offset + first_skipped}."
+            self._sink.note("skipped_events", skipped, where)
+        if repairs:
+            self._sink.note("repaired_text", repairs)
+        if earliest != FAR:
+            self.earliest = earliest if self.earliest is None else min(earliest, self.earliest)
+
+    def _finish(self, stream_was_cut: bool) -> None:
+        if not self._opened:
+            raise self._file.error('is JSON, but has no "traceEvents" array')
+        if self._inside:
+            whole = bool(self._bare) and not self._held.strip()  # Its bracket is optional.
+        else:
+            whole = bool(self._bare) or b"}" in self._held
+            self._find_rank(self._held)
+        if whole and not stream_was_cut:
+            return
+        if not self._sink.salvage:
+            cause = f"the JSON ends after {self._position + len(self._held):,} bytes, unfinished"
+            raise CutShortError(self._file.label, cause)
+        self._sink.note("truncated", 1, f"They end at byte offset {self._position}.")
+
+
+def _is_nested(before: bytes) -> bool:
+    """Whether a key that follows this text is, for certain, not one of the document's own."""
+    for depth in range(2, 5):
+        try:
+            json.loads(before + b'"": 0' + b"}" * depth)
+        except (ValueError, RecursionError):
+            continue
+        return True
+    return False

@@ -1,0 +1,113 @@
+"""A stretch of JSON text, tokenised into events."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import Array, to_arrow, to_binary
+from gputrace.readers.chrome.vocabulary import COLUMNS, VOCABULARY, WIDTH
+from gputrace.readers.texts import decode_texts, split_counters
+from gputrace_kernels import json_events as kernels
+from gputrace_kernels.arrays import FAR, NULL
+
+MAX_NESTING = 1000
+
+
+@dataclass(frozen=True)
+class Events:
+    """Rows of the tokeniser, and the text that their names lie in."""
+
+    text: Array
+    rows: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, column: str) -> Array:
+        return self.rows[:, COLUMNS[column]]
+
+    def where(self, mask: Array) -> "Events":
+        return Events(self.text, self.rows.compress(mask, axis=0))
+
+    def first_known(self, *columns: str) -> Array:
+        preferred, fallback = (self[column] for column in columns)
+        return np.where(preferred == NULL, fallback, preferred)
+
+    def times(self) -> dict[str, pa.Array]:
+        start, duration = self["start_ns"], self["duration"]
+        end = np.where((start == NULL) | (duration == NULL), NULL, start + duration)
+        return {"start_ns": to_arrow(start), "end_ns": to_arrow(end)}
+
+    def texts(self, column: int = kernels.NAME) -> pa.DictionaryArray:
+        return decode_texts(self._raw(column), _unescape)
+
+    def patterns(self) -> tuple[pa.DictionaryArray, Array]:
+        """Names with their counters lifted out."""
+        patterns, counters = split_counters(self._raw(kernels.NAME))
+        return decode_texts(patterns, _unescape), counters
+
+    def _raw(self, column: int) -> pa.Array:
+        size = int((self.rows[:, column + 1] - self.rows[:, column]).sum())
+        ends, copies = np.empty(len(self) + 1, np.int64), np.empty(2 * size, np.uint8)
+        kernels.copy_texts(self.text, self.rows, column, ends, copies)
+        return to_binary(copies, ends)
+
+    def with_texts_only(self) -> "Events":
+        """A copy that does not keep the whole stretch of text alive."""
+        rows, parts, used = self.rows.copy(), [], 0
+        for column in (kernels.NAME, kernels.DETAIL):
+            _, offsets, data = self._raw(column).buffers()
+            ends = np.frombuffer(offsets, np.int64)
+            rows[:, column], rows[:, column + 1] = used + ends[:-1], used + ends[1:]
+            rows[:, column + 2] = 0
+            parts.append(np.frombuffer(data, np.uint8, ends[-1]))
+            used += ends[-1]
+        return Events(np.concatenate(parts), rows)
+
+    @staticmethod
+    def join(parts: list["Events"]) -> "Events":
+        """Concatenate the results of `with_texts_only`."""
+        shift = np.zeros(WIDTH, np.int64)
+        rows = []
+        for part in parts:
+            rows.append(part.rows + shift)
+            shift[[kernels.NAME, kernels.NAME + 1]] += len(part.text)
+            shift[[kernels.DETAIL, kernels.DETAIL + 1]] += len(part.text)
+        return Events(np.concatenate([part.text for part in parts]), np.concatenate(rows))
+
+
+@dataclass(frozen=True)
+class Tokenised:
+    events: Events
+    status: int
+    position: int
+    tallies: Array
+
+
+def tokenise(text: Array, position: int, stop: int, final: bool) -> Tokenised:
+    """The events that start in `text[position:stop]`."""
+    tallies = np.array([0, FAR, 0, FAR], np.int64)
+    closers = np.empty(MAX_NESTING, np.uint8)
+    parts: list[Array] = []
+    status = kernels.FULL
+    while status == kernels.FULL:
+        rows = np.empty(((stop - position) // 100 + 100, WIDTH), np.int64)
+        status, position, count = kernels.read_events(
+            VOCABULARY, text, position, stop, int(final), rows, closers, tallies
+        )
+        parts.append(rows[:count])
+    rows = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return Tokenised(Events(text, rows), status, position, tallies)
+
+
+def _unescape(raw: bytes) -> str:
+    text = raw.decode(errors="replace")
+    if "\\" not in text:
+        return text
+    try:
+        text = json.loads(f'"{text}"', strict=False)
+    except ValueError:  # Bare quotes in an argument: it stays as it was written.
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

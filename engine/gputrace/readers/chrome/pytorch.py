@@ -1,0 +1,76 @@
+"""The events of the PyTorch profiler, as rows of our tables."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import Array, to_arrow, to_numpy
+from gputrace.events import DIRECTIONS, LAUNCH_CONFIG, Kind
+from gputrace.readers.chrome.events import Events
+from gputrace.readers.chrome.vocabulary import Category
+
+_DIRECTION = re.compile(r"\b([HDAP])(?:to|2)([HDAP])\b|(Host|Device)\s*To\s*(Host|Device)", re.I)
+_STEP = re.compile(r"ProfilerStep#\d+")
+
+
+def pytorch_tables(events: Events) -> Iterator[tuple[str, pa.Table]]:
+    category = events["category"]
+    if ops := events.where((category >= Category.KERNEL) & (category <= Category.MEMSET)):
+        yield "ops", _ops(ops)
+    if calls := events.where(category == Category.CALL):
+        ids = {"thread": to_arrow(calls["tid"]), "correlation": to_arrow(calls["correlation"])}
+        yield "calls", pa.table(calls.times() | ids | {"name": calls.texts()})
+    if regions := events.where(category == Category.REGION):
+        yield "regions", _ranges(regions)
+    if operators := events.where(category == Category.OPERATOR):
+        rows = _ranges(operators)
+        names = rows["name"].chunk(0)
+        steps = [bool(_STEP.fullmatch(name)) for name in names.dictionary.to_pylist()]
+        if any(steps):  # Old traces file their steps among the operators.
+            is_step = _per_row(names, steps, np.bool_)
+            yield "regions", rows.filter(to_arrow(is_step))
+            rows = rows.filter(to_arrow(~is_step))
+        yield "operators", rows
+
+
+def direction_of(name: str) -> int:
+    """The direction that the name of a copy states."""
+    found = _DIRECTION.search(name)
+    ends = [end[0].upper() for end in found.groups() if end] if found else []
+    direction = "to".join(ends)
+    return DIRECTIONS.index(direction) if direction in DIRECTIONS else 0
+
+
+def _ops(events: Events) -> pa.Table:
+    names = events.texts()
+    kind = (events["category"] - Category.KERNEL).astype(np.int8)
+    columns = events.times() | {
+        "name": names,
+        "kind": to_arrow(kind),
+        "device": to_arrow(events.first_known("device", "pid")),
+        "stream": to_arrow(events.first_known("stream", "tid")),
+        **{name: to_arrow(events[name]) for name in ("correlation", "bytes", *LAUNCH_CONFIG)},
+    }
+    if (is_copy := kind == Kind.COPY).any():
+        distinct = names.dictionary.to_pylist()
+        directions = _per_row(names, [direction_of(name) for name in distinct], np.int8)
+        pageable = _per_row(names, ["Pageable" in name for name in distinct], np.bool_)
+        stated = ["Pinned" in name or "Device -> Device" in name for name in distinct]
+        known = is_copy & (pageable | _per_row(names, stated, np.bool_))
+        columns |= {
+            "direction": to_arrow(directions, is_copy),
+            "pageable": to_arrow(pageable, known),
+        }
+    return pa.table(columns)
+
+
+def _ranges(events: Events) -> pa.Table:
+    names, counters = events.patterns()
+    lifted = {"counter_1": to_arrow(counters[0]), "counter_2": to_arrow(counters[1])}
+    return pa.table(events.times() | lifted | {"name": names, "thread": to_arrow(events["tid"])})
+
+
+def _per_row(names: pa.DictionaryArray, per_name: list[int] | list[bool], dtype: type) -> Array:
+    return np.array(per_name, dtype).take(to_numpy(names.indices))

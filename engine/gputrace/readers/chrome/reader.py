@@ -1,0 +1,144 @@
+"""Sends each event of a Chrome trace to its table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import to_arrow
+from gputrace.readers.base import Reader, Sink
+from gputrace.readers.chrome.document import BARE_ARRAY, EVENTS_KEY, PHASE_KEY, Document
+from gputrace.readers.chrome.events import Events
+from gputrace.readers.chrome.foreign import Tracks, add_foreign
+from gputrace.readers.chrome.pairs import pair
+from gputrace.readers.chrome.pytorch import pytorch_tables
+from gputrace.readers.chrome.vocabulary import COLUMNS, Category
+from gputrace.readers.files import HEAD_BYTES, InputFile
+from gputrace_kernels import json_events as kernels
+from gputrace_kernels.arrays import NULL
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """A batch of events, sorted by what can be done with them."""
+
+    tables: list[tuple[str, pa.Table]]
+    host_pid: int | None
+    foreign: pa.Table | None
+    marks: Events | None
+    metadata: pa.Table | None
+
+
+def _sort_out(events: Events) -> _Batch:
+    phase = events["phase"]
+    marks = events.where((phase == kernels.BEGIN) | (phase == kernels.END))
+    metadata = events.where(phase == kernels.METADATA)
+    spans = events.where(phase == kernels.SPAN) if marks or metadata else events
+    foreign = spans.where(spans["category"] == Category.FOREIGN)
+    host_pids = spans["pid"][(spans["category"] >= Category.CALL) & (spans["pid"] >= 0)]
+    return _Batch(
+        list(pytorch_tables(spans)),
+        int(host_pids[0]) if len(host_pids) else None,
+        _as_table(foreign) if foreign else None,
+        marks.with_texts_only() if marks else None,
+        _as_table(metadata) if metadata else None,
+    )
+
+
+def _as_table(events: Events) -> pa.Table:
+    numbers = {name: to_arrow(events[name]) for name in COLUMNS}
+    texts = {"name": events.texts(), "detail": events.texts(kernels.DETAIL)}
+    return pa.table(numbers | events.times() | texts)
+
+
+class _Conversion:
+    def __init__(self, file: InputFile, sink: Sink) -> None:
+        self._file, self._sink = file, sink
+        self._tracks = Tracks()
+        self._marks: list[Events] = []
+        self._host_pid: int | None = None
+        self._from_pytorch = False
+        self._foreign_batches = 0
+
+    def run(self) -> None:
+        document = Document(self._file, self._sink, _sort_out)
+        for batch in document:
+            self._take(batch)
+        unclosed = None
+        if self._marks:
+            spans, unclosed = pair(Events.join(self._marks), self._file, self._sink)
+            spans["phase"][:] = kernels.SPAN
+            self._take(_sort_out(spans))
+        if document.skipped and not (self._from_pytorch or self._foreign_batches or unclosed):
+            raise self._file.error(f"corrupt: none of its {document.skipped:,} events can be read")
+        if unclosed:
+            self._add_unclosed(unclosed)
+        self._sink.describe(zero_ns=document.earliest, rank=document.rank, process=self._host_pid)
+        if self._from_pytorch:
+            self._sink.describe(format="kineto")
+            self._add_thread_names()
+            return
+        for number in range(self._foreign_batches):
+            with pa.ipc.open_stream(pa.OSFile(self._set_aside(number))) as stream:
+                add_foreign(stream.read_all(), self._tracks, self._sink)
+
+    def _take(self, batch: _Batch) -> None:
+        for table, rows in batch.tables:
+            self._from_pytorch = True
+            self._sink.add(table, rows)
+        if self._host_pid is None:
+            self._host_pid = batch.host_pid
+        if batch.marks:
+            self._marks.append(batch.marks)
+        if batch.foreign and not self._from_pytorch:
+            # What these are depends on metadata that may come last, so they wait on disk.
+            path = self._set_aside(self._foreign_batches)
+            with (
+                pa.OSFile(path, "wb") as file,
+                pa.ipc.new_stream(file, batch.foreign.schema) as out,
+            ):
+                out.write_table(batch.foreign)
+            self._foreign_batches += 1
+        for row in batch.metadata.to_pylist() if batch.metadata else ():
+            if row["name"] == "process_name":
+                self._tracks.processes[row["pid"]] = row["detail"]
+            elif row["name"] == "thread_name":
+                self._tracks.threads[row["pid"], row["tid"]] = row["detail"]
+
+    def _set_aside(self, number: int) -> str:
+        return str(self._sink.scratch / f"foreign-{number}.arrows")
+
+    def _add_unclosed(self, begins: Events) -> None:
+        for table, rows in pytorch_tables(begins):
+            self._from_pytorch = True
+            (self._sink.add if table in ("ops", "calls") else self._sink.add_unclosed)(table, rows)
+        foreign = begins.where(begins["category"] == Category.FOREIGN)
+        if foreign and not self._from_pytorch:
+            columns = {"name": foreign.texts(), "start_ns": to_arrow(foreign["start_ns"])}
+            track = {"process": to_arrow(foreign["pid"]), "thread": to_arrow(foreign["tid"])}
+            self._sink.add_unclosed("regions", columns | track)
+
+    def _add_thread_names(self) -> None:
+        names = {
+            NULL if tid is None else tid: name
+            for (pid, tid), name in self._tracks.threads.items()
+            if pid == self._host_pid
+        }
+        threads = to_arrow(np.array(list(names), np.int64))
+        self._sink.add("threads", {"thread": threads, "name": list(names.values())})
+
+
+def _recognises(file: InputFile) -> bool:
+    head = file.head
+    if BARE_ARRAY.match(head):
+        return bool(PHASE_KEY.search(head)) or b"{" not in head
+    events_may_follow = len(head) == HEAD_BYTES and head.lstrip().startswith(b"{")
+    return events_may_follow or bool(EVENTS_KEY.search(head))
+
+
+def _read(files: Sequence[InputFile], sink: Sink) -> None:
+    _Conversion(files[0], sink).run()
+
+
+READERS = (Reader("chrome-json", _recognises, _read),)

@@ -1,0 +1,33 @@
+"""Nsight Systems exports: an SQLite file, or a folder with a Parquet file for each table."""
+
+from collections.abc import Sequence
+
+from gputrace.readers.base import Reader, Sink
+from gputrace.readers.files import InputFile
+from gputrace.readers.nsys.export import KNOWN_TABLES, read_export
+from gputrace.readers.nsys.parquet_folder import ParquetFolder
+from gputrace.readers.sqlite import open_database, table_names
+
+
+def _is_export(tables: frozenset[str]) -> bool:
+    # nvprof's files share some table names, but keep their strings in StringTable.
+    return "StringTable" not in tables and bool(tables & KNOWN_TABLES)
+
+
+def _read_sqlite(files: Sequence[InputFile], sink: Sink) -> None:
+    with open_database(files[0], sink) as database:
+        read_export(files[0], database, sink)
+
+
+def _is_parquet_folder(file: InputFile) -> bool:
+    return _is_export(frozenset(path.stem for path in file.path.glob("*.parquet")))
+
+
+def _read_parquet(files: Sequence[InputFile], sink: Sink) -> None:
+    read_export(files[0], ParquetFolder(files[0], sink), sink)
+
+
+READERS = (
+    Reader("nsys-sqlite", lambda file: _is_export(table_names(file)), _read_sqlite),
+    Reader("nsys-parquet", _is_parquet_folder, _read_parquet),
+)

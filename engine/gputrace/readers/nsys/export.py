@@ -1,0 +1,147 @@
+"""Reads each table of an export. Any may be missing, and columns go by name."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import to_arrow, to_numpy
+from gputrace.readers.base import Sink
+from gputrace.readers.files import InputFile
+from gputrace.readers.nsys import rows as convert
+from gputrace.readers.nsys.strings import Strings
+from gputrace.readers.nsys.tables import Result, Tables
+
+_CUPTI = "CUPTI_ACTIVITY_KIND_"
+_HOST = ("start", "end", "globalTid")
+KNOWN_TABLES = frozenset(
+    {"StringIds", "NVTX_EVENTS"}
+    | {_CUPTI + name for name in ("KERNEL", "MEMCPY", "MEMSET", "RUNTIME", "GRAPH_TRACE")}
+)
+
+
+def read_export(file: InputFile, tables: Tables, sink: Sink) -> None:
+    export = _Export(file, tables, sink)
+    export.read_ops()
+    export.read_calls()
+    export.read_nvtx()
+    export.read_openacc()
+    export.read_thread_names()
+    sink.describe(zero_ns=0)
+
+
+class _Export:
+    def __init__(self, file: InputFile, tables: Tables, sink: Sink) -> None:
+        self._file, self._tables, self._sink = file, tables, sink
+        self._strings = Strings(tables)
+        self._domains: dict[tuple[int, int], str] = {}
+
+    def read_ops(self) -> None:
+        kernel_columns = (*convert.KERNEL_NAMES.values(), *convert.KERNEL_CONFIG)
+        for table, columns, to_rows in (
+            ("KERNEL", kernel_columns, partial(convert.kernels, self._strings)),
+            ("MEMCPY", ("bytes", "copyKind", "srcKind", "dstKind"), convert.copies),
+            ("MEMSET", ("bytes",), convert.memsets),
+            ("GRAPH_TRACE", ("graphId",), convert.graphs),
+        ):
+            for rows in self._scan(_CUPTI + table, (*convert.OP, *columns), to_rows):
+                self._sink.add("ops", rows)
+                if table == "GRAPH_TRACE":
+                    self._sink.note("graph_level_capture", len(rows))
+
+    def read_calls(self) -> None:
+        columns = (*_HOST, "eventClass", "correlationId", "nameId")
+        for rows in self._scan(_CUPTI + "RUNTIME", columns, partial(convert.calls, self._strings)):
+            self._sink.add("calls", rows)
+
+    def read_nvtx(self) -> None:
+        columns = (*_HOST, "eventType", "textId", "domainId")
+        batches = self._scan("NVTX_EVENTS", columns, partial(convert.nvtx, self._strings), "text")
+        waiting = []  # On disk: ranges of a domain whose name may come further on.
+        for ranges, definitions in batches:
+            if definitions:
+                self._define(definitions)
+            if self._domains_of(ranges) <= self._domains.keys():
+                self._add_ranges(ranges)
+                continue
+            waiting.append(str(self._sink.scratch / f"ranges-{len(waiting)}.arrows"))
+            with (
+                pa.OSFile(waiting[-1], "wb") as file,
+                pa.ipc.new_stream(file, ranges.schema) as out,
+            ):
+                out.write_table(ranges)
+        for path in waiting:
+            with pa.ipc.open_stream(pa.OSFile(path)) as stream:
+                self._add_ranges(stream.read_all())
+
+    def read_openacc(self) -> None:
+        columns = (*_HOST, "eventKind", "lineNo", "srcFile")
+        for table in ("OPENACC_OTHER", "OPENACC_DATA", "OPENACC_LAUNCH"):
+            for rows in self._scan(
+                _CUPTI + table, columns, partial(convert.openacc, self._strings)
+            ):
+                self._sink.add("regions", rows)
+
+    def read_thread_names(self) -> None:
+        for rows in self._tables.scan(
+            "ThreadNames", ["globalTid", "nameId"], (), lambda rows: rows
+        ):
+            names = {"name": self._strings.names(rows["nameId"])}
+            self._sink.add("threads", convert.process_and_thread(rows["globalTid"]) | names)
+
+    def _scan(
+        self,
+        table: str,
+        integers: Sequence[str],
+        to_rows: Callable[[pa.Table], Result],
+        *texts: str,
+    ) -> Iterator[Result]:
+        present = self._tables.columns(table)
+        if present and not {"start", "end"} <= set(present):
+            raise self._file.error(f"table {table} has no start and end columns")
+        return self._tables.scan(table, integers, texts, to_rows)
+
+    def _define(self, rows: pa.Table) -> None:
+        by_id = self._strings.names(rows["textId"]).to_pylist()
+        texts = zip(rows["text"].to_pylist(), by_id, strict=True)
+        names = [other if raw is None else raw.decode(errors="replace") for raw, other in texts]
+        named = pa.table(convert.process_and_thread(rows["globalTid"]) | {"name": names})
+        kind = to_numpy(rows["eventType"])
+        self._sink.add("threads", named.filter(to_arrow(kind == convert.THREAD_NAME)))
+        owners = zip(to_numpy(named["process"]), to_numpy(rows["domainId"]), strict=True)
+        for (process, domain), name, is_domain in zip(
+            owners, names, kind == convert.DOMAIN_NAME, strict=True
+        ):
+            if is_domain and name:
+                self._domains[int(process), int(domain)] = name
+
+    def _domains_of(self, ranges: pa.Table) -> set[tuple[int, int]]:
+        """The (process, domain) pairs in use, but for the default domain."""
+        domains = to_numpy(ranges["domain"])
+        chosen = np.flatnonzero(domains > 0)
+        processes, domains = to_numpy(ranges["process"])[chosen], domains[chosen]
+        return {
+            (int(process), int(domain))
+            for process in np.unique(processes)
+            for domain in np.unique(domains[processes == process])
+        }
+
+    def _add_ranges(self, ranges: pa.Table) -> None:
+        if not len(ranges):
+            return
+        name = ranges["name"].chunk(0)
+        texts, codes = name.dictionary.to_pylist(), to_numpy(name.indices)
+        ids = self._sink.intern(texts)[codes]
+        for process, domain in sorted(self._domains_of(ranges) & self._domains.keys()):
+            inside = (to_numpy(ranges["process"]) == process) & (
+                to_numpy(ranges["domain"]) == domain
+            )
+            used, places = np.unique(codes[inside], return_inverse=True)
+            prefixed = [f"{self._domains[process, domain]}:{texts[code]}" for code in used]
+            ids[inside] = self._sink.intern(prefixed)[places]
+        ranges = ranges.drop_columns(["name", "domain"]).append_column("name_id", to_arrow(ids))
+        if ranges["end_ns"].null_count:
+            self._sink.add_unclosed("regions", ranges.filter(ranges["end_ns"].is_null()))
+            ranges = ranges.filter(ranges["end_ns"].is_valid())
+        self._sink.add("regions", ranges)

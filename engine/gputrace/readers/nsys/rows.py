@@ -1,0 +1,147 @@
+"""Batches of an export's tables, as rows of ours. These run on the worker threads."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import Array, to_arrow, to_numpy
+from gputrace.events import DIRECTIONS, LAUNCH_CONFIG, Kind
+from gputrace.readers.nsys.strings import Strings
+from gputrace.readers.texts import decode_texts, split_counters
+from gputrace_kernels.arrays import NULL
+
+OP = ("start", "end", "deviceId", "streamId", "correlationId", "globalPid")
+KERNEL_NAMES = {"name": "demangledName", "base_name": "shortName", "mangled_name": "mangledName"}
+KERNEL_CONFIG = ("gridX", "gridY", "gridZ", "blockX", "blockY", "blockZ")
+
+_BACKTRACE_TWIN = 67
+_PAGEABLE = 0
+_VERSION_SUFFIX = re.compile(r"_v\d{4,}$")
+_PUSH_POP, _START_END = 59, 60
+THREAD_NAME, DOMAIN_NAME = 39, 75
+_OPENACC_CONSTRUCTS = {9: "compute construct", 10: "update", 11: "enter data", 12: "exit data"}
+
+
+def kernels(strings: Strings, rows: pa.Table) -> pa.Table:
+    names = {ours: strings.names(rows[theirs]) for ours, theirs in KERNEL_NAMES.items()}
+    if names["name"].null_count:
+        names["name"] = strings.names(rows["demangledName"].fill_null(rows["shortName"]))
+    config = {ours: rows[theirs] for ours, theirs in zip(LAUNCH_CONFIG, KERNEL_CONFIG, strict=True)}
+    return _ops(rows, Kind.KERNEL, names | config)
+
+
+def copies(rows: pa.Table) -> pa.Table:
+    # Our directions are numbered as copyKind is.
+    kinds = to_numpy(rows["copyKind"])
+    direction = to_arrow(
+        np.where((kinds > 0) & (kinds < len(DIRECTIONS)), kinds, 0).astype(np.int8)
+    )
+    source, target = to_numpy(rows["srcKind"]), to_numpy(rows["dstKind"])
+    pageable = (source == _PAGEABLE) | (target == _PAGEABLE)
+    columns = {
+        "name": _named(direction, lambda code: f"Memcpy {DIRECTIONS[code]}"),
+        "direction": direction,
+        "bytes": rows["bytes"],
+        "pageable": to_arrow(pageable, (source != NULL) | (target != NULL)),
+    }
+    return _ops(rows, Kind.COPY, columns)
+
+
+def memsets(rows: pa.Table) -> pa.Table:
+    name = _named(to_arrow(np.zeros(len(rows), np.int8)), lambda _: "Memset")
+    return _ops(rows, Kind.MEMSET, {"name": name, "bytes": rows["bytes"]})
+
+
+def graphs(rows: pa.Table) -> pa.Table:
+    ids = rows["graphId"].combine_chunks()
+    name = _named(ids, lambda graph: "[CUDA graph]" if graph is None else f"[CUDA graph {graph}]")
+    return _ops(rows, Kind.KERNEL, {"name": name})
+
+
+def calls(strings: Strings, rows: pa.Table) -> pa.Table:
+    rows = _where(rows, to_numpy(rows["eventClass"]) != _BACKTRACE_TWIN)
+    names = strings.names(rows["nameId"])
+    plain = [_VERSION_SUFFIX.sub("", name) for name in names.dictionary.to_pylist()]
+    name = pa.DictionaryArray.from_arrays(names.indices, pa.array(plain, pa.large_string()))
+    return pa.table(_host(rows) | {"name": name, "correlation": rows["correlationId"]})
+
+
+def nvtx(strings: Strings, rows: pa.Table) -> tuple[pa.Table, pa.Table | None]:
+    """The ranges, with `domain` beside their columns; and the rows that name something, if any."""
+    kind = to_numpy(rows["eventType"])
+    naming = (kind == THREAD_NAME) | (kind == DOMAIN_NAME)
+    definitions = rows.filter(to_arrow(naming)) if naming.any() else None
+    is_range = (kind == _PUSH_POP) | (kind == _START_END)
+    rows, kind = _where(rows, is_range), kind[is_range]
+    patterns, counters = split_counters(rows["text"])
+    name = decode_texts(patterns)
+    if rows["text"].null_count:
+        by_id = ~to_numpy(rows["text"].is_valid()).view(np.bool_)
+        codes, texts, counters[:, by_id] = strings.patterns(to_numpy(rows["textId"])[by_id])
+        indices = to_numpy(name.indices).copy()
+        indices[by_id] = codes + len(name.dictionary)
+        both = pa.concat_arrays([name.dictionary, pa.array(texts, pa.large_string())])
+        name = pa.DictionaryArray.from_arrays(to_arrow(indices), both)
+    columns = {
+        "name": name,
+        "any_thread": to_arrow(kind == _START_END),
+        "counter_1": to_arrow(counters[0]),
+        "counter_2": to_arrow(counters[1]),
+        "domain": rows["domainId"],
+    }
+    return pa.table(_host(rows) | columns), definitions
+
+
+def openacc(strings: Strings, rows: pa.Table) -> pa.Table:
+    rows = _where(rows, np.isin(to_numpy(rows["eventKind"]), list(_OPENACC_CONSTRUCTS)))
+    keys = np.stack([to_numpy(rows[name]) for name in ("eventKind", "srcFile", "lineNo")], axis=1)
+    places, codes = np.unique(keys, axis=0, return_inverse=True)
+    files = strings.names(pa.chunked_array([to_arrow(places[:, 1])])).to_pylist()
+    names = [
+        f"{_OPENACC_CONSTRUCTS[kind]} ({(file or '?').rpartition('/')[2]}:"
+        f"{'?' if line == NULL else line})"
+        for (kind, _, line), file in zip(places.tolist(), files, strict=True)
+    ]
+    name = pa.DictionaryArray.from_arrays(to_arrow(codes.ravel()), pa.array(names, pa.string()))
+    return pa.table(_host(rows) | {"name": name})
+
+
+def process_and_thread(global_ids: pa.ChunkedArray) -> dict[str, pa.Array]:
+    ids = to_numpy(global_ids)
+    known = ids != NULL if global_ids.null_count else None
+    return {
+        "process": to_arrow(ids >> 24 & 0xFFFFFF, known),
+        "thread": to_arrow(ids & 0xFFFFFF, known),
+    }
+
+
+def _host(rows: pa.Table) -> dict[str, Any]:
+    return {"start_ns": rows["start"], "end_ns": rows["end"]} | process_and_thread(
+        rows["globalTid"]
+    )
+
+
+def _ops(rows: pa.Table, kind: Kind, columns: dict[str, Any]) -> pa.Table:
+    common = {
+        "start_ns": rows["start"],
+        "end_ns": rows["end"],
+        "kind": to_arrow(np.full(len(rows), kind, np.int8)),
+        "process": process_and_thread(rows["globalPid"])["process"],
+        "device": rows["deviceId"],
+        "stream": rows["streamId"],
+        "correlation": rows["correlationId"],
+    }
+    return pa.table(common | columns)
+
+
+def _named(keys: pa.Array, name: Callable[[Any], str]) -> pa.DictionaryArray:
+    encoded = keys.dictionary_encode(null_encoding="encode")
+    names = pa.array(map(name, encoded.dictionary.to_pylist()), pa.string())
+    return pa.DictionaryArray.from_arrays(encoded.indices, names)
+
+
+def _where(rows: pa.Table, keep: Array) -> pa.Table:
+    return rows if keep.all() else rows.filter(to_arrow(keep))

@@ -1,0 +1,61 @@
+"""The `StringIds` table."""
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import Array, to_arrow, to_numpy
+from gputrace.readers.nsys.tables import Tables
+from gputrace.readers.texts import decode_texts, split_counters
+from gputrace_kernels.arrays import NULL
+
+UNKNOWN = "[unknown]"
+
+
+class Strings:
+    """Held as patterns and counters, since a capture may hold millions that differ only there."""
+
+    def __init__(self, tables: Tables) -> None:
+        known = {UNKNOWN: 0}
+        ids, patterns = [np.array([NULL])], [np.zeros(1, np.int32)]
+        counters = [np.full((2, 1), NULL)]
+        for batch_ids, names, lifted in tables.scan("StringIds", ["id"], ["value"], _split):
+            codes = [known.setdefault(name, len(known)) for name in names.dictionary.to_pylist()]
+            ids.append(batch_ids)
+            patterns.append(np.array(codes, np.int32)[to_numpy(names.indices)])
+            counters.append(lifted)
+        self._texts = list(known)
+        self._ids, self._patterns = np.concatenate(ids), np.concatenate(patterns)
+        self._counters = np.concatenate(counters, axis=1)
+        if (self._ids[1:] < self._ids[:-1]).any():
+            order = np.argsort(self._ids, kind="stable")
+            self._ids, self._patterns = self._ids[order], self._patterns[order]
+            self._counters = self._counters[:, order]
+
+    def names(self, ids: pa.ChunkedArray) -> pa.DictionaryArray:
+        """The strings, whole. A null id gives null."""
+        encoded = ids.combine_chunks().dictionary_encode()
+        texts = [self._whole(row) for row in self._rows(to_numpy(encoded.dictionary))]
+        return pa.DictionaryArray.from_arrays(encoded.indices, pa.array(texts, pa.large_string()))
+
+    def patterns(self, ids: Array) -> tuple[Array, list[str], Array]:
+        """For each id its place in a list of patterns; that list; and two rows of counters."""
+        rows = self._rows(ids)
+        encoded = to_arrow(self._patterns[rows]).dictionary_encode()
+        texts = [self._texts[code] for code in encoded.dictionary.to_pylist()]
+        return to_numpy(encoded.indices), texts, self._counters[:, rows]
+
+    def _rows(self, ids: Array) -> Array:
+        rows = np.minimum(np.searchsorted(self._ids, ids), len(self._ids) - 1)
+        return np.where(self._ids[rows] == ids, rows, 0)
+
+    def _whole(self, row: int) -> str:
+        text: str = self._texts[self._patterns[row]]
+        for number, counter in enumerate(self._counters[:, row], 1):
+            if counter != NULL:
+                text = text.replace(f"{{{number}}}", str(counter))
+        return text
+
+
+def _split(rows: pa.Table) -> tuple[Array, pa.DictionaryArray, Array]:
+    patterns, counters = split_counters(rows["value"])
+    return to_numpy(rows["id"]).copy(), decode_texts(patterns), counters

@@ -1,0 +1,89 @@
+"""Turns the names that profilers print into ours, once for each distinct name."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from gputrace.events import DIRECTIONS, Kind
+
+_ENDS = r"(host|device|array|peer|[hdap])"
+_DIRECTION = re.compile(rf"{_ENDS}[-_ ]?(?:to|2)[-_ ]?{_ENDS}[\W_]*$", re.IGNORECASE)
+_CUDA_MEMORY_OP = re.compile(r"\[(?:CUDA |Unified )[^\]]*mem(cpy|set)[^\]]*\]$", re.IGNORECASE)
+
+
+class OpName(NamedTuple):
+    """What a name says about an op."""
+
+    name: str
+    kind: Kind = Kind.KERNEL
+    direction: int | None = None
+
+
+MEMSET = OpName("Memset", Kind.MEMSET)
+
+
+def copy_of(direction: str) -> OpName:
+    """A copy in one of `DIRECTIONS`."""
+    return OpName(f"Memcpy {direction}", Kind.COPY, DIRECTIONS.index(direction))
+
+
+def copy_named(text: str) -> OpName:
+    """A copy whose text ends in a direction: `HtoD`, `H2D`, `Host-to-Device`, `HOST_TO_DEVICE`."""
+    ends = _DIRECTION.search(text)
+    direction = f"{ends[1][0].upper()}to{ends[2][0].upper()}" if ends else "unknown"
+    if "unified" in text.lower():
+        direction = f"unified {direction}"
+    return copy_of(direction if direction in DIRECTIONS else "unknown")
+
+
+def cuda_op(text: str) -> OpName:
+    """NVIDIA's tools print copies and memsets in square brackets; all else is a kernel."""
+    memory_op = _CUDA_MEMORY_OP.match(text)
+    if not memory_op:
+        return OpName(text)
+    return copy_named(text) if memory_op[1].lower() == "cpy" else MEMSET
+
+
+def op_columns(labels: pa.Array, parse: Callable[[Any], OpName]) -> dict[str, pa.Array]:
+    """The `name`, `kind` and `direction` of each op."""
+    distinct, rows = _distinct(labels)
+    ops = [parse(label) for label in distinct]
+    return {
+        "name": pa.array([op.name for op in ops], pa.string()).take(rows),
+        "kind": pa.array([int(op.kind) for op in ops], pa.int8()).take(rows),
+        "direction": pa.array([op.direction for op in ops], pa.int8()).take(rows),
+    }
+
+
+def map_distinct(values: pa.Array, convert: Callable[[Any], Any], to: pa.DataType) -> pa.Array:
+    """`convert` of each value that is not null."""
+    distinct, rows = _distinct(values)
+    return pa.array([convert(value) for value in distinct], to).take(rows)
+
+
+def trailing_number(texts: pa.Array) -> pa.Array:
+    """The id in `7`, `Agent 7` or `Tesla V100 (7)`; null where the text ends in none."""
+
+    def number(text: str) -> int | None:
+        found = re.search(r"(?:^|[ (])(\d{1,18})(?:[.,]0+)?\)?$", text)
+        return int(found[1]) if found else None
+
+    return map_distinct(texts, number, pa.int64())
+
+
+def is_pageable(source: pa.Array, destination: pa.Array) -> pa.Array:
+    """Whether either of two memory kinds reads `Pageable`; null where neither is stated."""
+    import pyarrow.compute as pc
+
+    return pc.or_kleene(
+        *(pc.equal(pc.utf8_lower(end), "pageable") for end in (source, destination))
+    )
+
+
+def _distinct(values: pa.Array) -> tuple[list[Any], pa.Array]:
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    encoded = values.dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices

@@ -1,0 +1,177 @@
+"""An SQLite file, opened so that it cannot be changed."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from gputrace.readers.base import Sink
+from gputrace.readers.files import MAX_VALUE_BYTES, InputFile
+from gputrace.readers.sqlite.pages import Header, Layout, PageFile, UnusualValueError
+from gputrace.readers.texts import decode_texts
+
+Result = TypeVar("Result")
+
+_MAGIC = b"SQLite format 3\0"
+_BATCH_ROWS = 1 << 16
+
+
+def is_sqlite(file: InputFile) -> bool:
+    return file.head.startswith(_MAGIC)
+
+
+def table_names(file: InputFile) -> frozenset[str]:
+    """The tables and views of `file`; none if it is not a plain SQLite file."""
+    if not is_sqlite(file) or file.compressed:
+        return frozenset()
+    with _connect(file) as (connection, _):
+        rows = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+        return frozenset(name.decode(errors="replace") for (name,) in rows)
+
+
+@contextmanager
+def open_database(file: InputFile, sink: Sink, *, by_pages: bool = True) -> Iterator["Database"]:
+    with _connect(file) as (connection, pages):
+        yield Database(file, sink, connection, pages() if by_pages else None)
+
+
+@contextmanager
+def _connect(
+    file: InputFile,
+) -> Iterator[tuple[sqlite3.Connection, Callable[[], PageFile | None]]]:
+    path = file.path.resolve()
+    logs = (path.with_name(path.name + suffix) for suffix in ("-wal", "-journal"))
+    live_log = any(log.exists() and log.stat().st_size for log in logs)
+    uri = f"{path.as_uri()}?{'mode=ro' if live_log else 'immutable=1'}"
+    with path.open("rb") as raw:
+        header = Header.read(file, raw, live_log=live_log)
+        covered = header.utf8 and not live_log
+        try:
+            with closing(sqlite3.connect(uri, uri=True)) as connection:
+                connection.text_factory = bytes
+                connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
+                yield connection, lambda: PageFile(file, raw, header) if covered else None
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            raise file.error(f"corrupt or unreadable SQLite file: {error}") from error
+
+
+class Database:
+    def __init__(
+        self, file: InputFile, sink: Sink, connection: sqlite3.Connection, pages: PageFile | None
+    ) -> None:
+        self._file, self._sink, self._connection, self._pages = file, sink, connection, pages
+        self._bytes_read = 0
+
+    def columns(self, table: str) -> list[str]:
+        """The columns of a table or view; none if there is no such table."""
+        rows = self._connection.execute("SELECT name FROM pragma_table_xinfo(?)", [table])
+        return [name.decode(errors="replace") for (name,) in rows]
+
+    def batches(
+        self, table: str, integers: Sequence[str] = (), texts: Sequence[str] = ()
+    ) -> Iterator[pa.Table]:
+        """Every row, in order. A column that the table lacks is null."""
+
+        def decode(rows: pa.Table) -> pa.Table:
+            decoded = {name: decode_texts(rows[name]).cast(pa.string()) for name in texts}
+            return pa.table({name: rows[name] for name in integers} | decoded)
+
+        return self.scan(table, integers, texts, decode)
+
+    def scan(
+        self,
+        table: str,
+        integers: Sequence[str],
+        texts: Sequence[str],
+        convert: Callable[[pa.Table], Result],
+    ) -> Iterator[Result]:
+        """Like `batches` with texts left as bytes, and `convert` applied on the worker threads."""
+        present = set(self.columns(table))
+        if not present:
+            return
+        absent = [(name, pa.int64()) for name in integers if name not in present]
+        absent += [(name, pa.large_binary()) for name in texts if name not in present]
+        integers = [name for name in integers if name in present]
+        texts = [name for name in texts if name in present]
+
+        def complete(rows: pa.Table) -> Result:
+            for name, kind in absent:
+                rows = rows.append_column(name, pa.nulls(rows.num_rows, kind))
+            return convert(rows)
+
+        if not integers and not texts:
+            raise self._file.error(f"table {table} has none of the expected columns")
+        done = 0
+        pages, layout = self._pages, self._layout(table, [*integers, *texts])
+        if pages and layout and layout.rowid_alias not in texts:
+
+            def decode(leaves: Any) -> tuple[int, int, Result]:
+                rows = pages.decode(leaves, layout, integers, texts)
+                return len(leaves), rows.num_rows, complete(rows)
+
+            page_size = self._connection.execute("PRAGMA page_size").fetchone()[0]
+            try:
+                batches = pages.batches_of_leaves(layout.root)
+                for leaves, rows, result in self._sink.workers.map(decode, batches):
+                    done += rows
+                    self._bytes_read += leaves * page_size
+                    self._sink.progress(self._bytes_read, self._file.path.stat().st_size)
+                    yield result
+                return
+            except UnusualValueError:
+                pass
+        yield from map(complete, self._through_module(table, integers, texts, done))
+
+    def _layout(self, table: str, wanted: Sequence[str]) -> Layout | None:
+        """None for a view, and for a table whose values are not all in its rows."""
+        ask = self._connection.execute
+        query = "SELECT rootpage FROM sqlite_master WHERE type = 'table' AND name = ?"
+        root = ask(query, [table]).fetchone()
+        if not root or not isinstance(root[0], int) or root[0] < 2:
+            return None
+        query = "SELECT name, type, dflt_value, pk, hidden FROM pragma_table_xinfo(?)"
+        described = [(n.decode(errors="replace"), *rest) for n, *rest in ask(query, [table])]
+        for name, _, default, _, hidden in described:
+            if hidden or (name in wanted and default and default.upper() != b"NULL"):
+                return None
+        # A primary key has an index unless it is the rowid; WITHOUT ROWID, the table is that index.
+        query = "SELECT name FROM pragma_index_list(?) WHERE origin = 'pk'"
+        index = ask(query, [table]).fetchone()
+        if index and ask("SELECT 1 FROM pragma_index_info(?)", [table]).fetchone():
+            return None
+        keys = [name for name, _, _, key, _ in described if key]
+        positions = {column[0]: position for position, column in enumerate(described)}
+        return Layout(root[0], positions, keys[0] if keys and not index else None)
+
+    def _through_module(
+        self, table: str, integers: Sequence[str], texts: Sequence[str], skip: int
+    ) -> Iterator[pa.Table]:
+        selected = [*map(_quote, integers), *(f"CAST({_quote(name)} AS TEXT)" for name in texts)]
+        query = f"SELECT {', '.join(selected)} FROM {_quote(table)} NOT INDEXED LIMIT -1 OFFSET ?"
+        cursor = self._connection.execute(query, [skip])
+        while rows := cursor.fetchmany(_BATCH_ROWS):
+            values = dict(zip([*integers, *texts], zip(*rows, strict=True), strict=True))
+            columns = {name: self._integers(table, name, values[name]) for name in integers}
+            columns |= {name: pa.array(values[name], pa.large_binary()) for name in texts}
+            yield pa.table(columns)
+
+    def _integers(self, table: str, column: str, values: Sequence[Any]) -> pa.Array:
+        if set(map(type, values)) <= {int, type(None)}:
+            return pa.array(values, pa.int64())
+        try:  # Files that went through a data frame hold whole numbers as floats or text.
+            return pa.array([_whole_number(value) for value in values], pa.int64())
+        except (ValueError, OverflowError) as error:
+            cause = f"column {column} of {table} holds a value that is not a whole number"
+            raise self._file.error(f"{cause} ({error})") from error
+
+
+def _whole_number(value: Any) -> int | None:
+    if isinstance(value, float) and not value.is_integer():
+        raise ValueError(value)
+    return None if value is None else int(value)
+
+
+def _quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

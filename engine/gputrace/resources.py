@@ -1,0 +1,115 @@
+"""The threads and memory that this process may use."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeVar
+
+from gputrace.errors import UsageError
+from gputrace.units import format_bytes, parse_size
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MIN_MEMORY = 500 * 10**6
+"""The libraries alone take about half of this."""
+
+_MEMORY_PER_THREAD = 150 * 10**6
+
+
+@dataclass(frozen=True)
+class Resources:
+    threads: int
+    memory: int
+
+    @classmethod
+    def allowed(cls, threads: int | None = None, memory: int | str | None = None) -> Self:
+        """What the user asked for; else what affinity, cgroups and the machine allow."""
+        if threads is not None and threads < 1:
+            raise UsageError(f"--threads must be at least 1, not {threads}")
+        limit = allowed_memory() if memory is None else parse_size(memory)
+        if memory is not None and limit < MIN_MEMORY:
+            raise UsageError(f"--memory-limit must be at least {format_bytes(MIN_MEMORY)}")
+        threads = min(threads or allowed_threads(), max(1, limit // _MEMORY_PER_THREAD))
+        return cls(threads, limit)
+
+    def split(self, tasks: int) -> tuple[int, "Resources"]:
+        """How many of `tasks` to run at once, and what each may use."""
+        at_once = max(1, min(tasks, self.threads, self.memory // MIN_MEMORY))
+        return at_once, Resources(self.threads // at_once, self.memory // at_once)
+
+
+def allowed_threads(root: Path = Path("/")) -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    limits = [len(affinity(0)) if affinity else os.cpu_count() or 1]
+    for folder in _cgroups(root, "cpu"):
+        old_style = ("cpu.cfs_quota_us", "cpu.cfs_period_us")
+        quota = _numbers(folder, "cpu.max") or _numbers(folder, *old_style)
+        if len(quota) == 2:
+            limits.append(math.ceil(quota[0] / quota[1]))
+    return min(limits)
+
+
+def allowed_memory(root: Path = Path("/")) -> int:
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for folder in _cgroups(root, "memory"):
+        limits += _numbers(folder, "memory.max", "memory.high", "memory.limit_in_bytes")
+    return min(limits)
+
+
+def _cgroups(root: Path, controller: str) -> Iterator[Path]:
+    """This process's cgroup and its ancestors, in version 1 or 2."""
+    for line in _read(root / "proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(path.lstrip("/"))
+            for folder in (group, *group.parents):
+                yield root / "sys/fs/cgroup" / controllers / folder
+
+
+def _numbers(folder: Path, *names: str) -> list[int]:
+    words = (word for name in names for word in _read(folder / name).split())
+    return [int(word) for word in words if word.isdigit()]
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:  # No such controller here.
+        return ""
+
+
+class Workers:
+    """A pool of threads. With one thread, work runs in the caller's."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self._pool = ThreadPoolExecutor(threads, "gputrace") if threads > 1 else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
+        if self._pool:
+            return self._pool.submit(function, item)
+        future: Future[Result] = Future()
+        future.set_result(function(item))
+        return future
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in order, with only a few items in flight at a time."""
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(self.submit(function, item))
+            if len(pending) > (self.threads if self._pool else 0):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,171 @@
+"""Which ops a range owns, and how long they ran.
+
+Launches are laid out in *lanes*, one per thread, each sorted by time. What a range owns in a lane
+is then one stretch of positions, a *claim*, however many ops it holds.
+"""
+
+from gputrace_kernels.arrays import (
+    FAR,
+    Bytes,
+    Indexes,
+    Longs,
+    OutIndexes,
+    OutLongs,
+    OutTable,
+    Table,
+)
+from gputrace_kernels.jit import helper, kernel
+from gputrace_kernels.search import seek
+from gputrace_kernels.sorting import sort_slice
+
+COUNTED, IS_KERNEL = 1, 2
+"""The flags of an op."""
+
+OPS, KERNEL_TIME, OP_TIME = 0, 1, 2
+"""The columns of the totals of owned work."""
+
+
+@kernel
+def build_hulls(ops: Indexes, starts: Longs, ends: Longs, tree: OutTable) -> None:
+    """Fill a segment tree, of twice as many rows as `ops`, with earliest starts and latest ends."""
+    size = len(ops)
+    for i in range(size):
+        empty = starts[ops[i]] == ends[ops[i]]
+        tree[size + i, 0] = FAR if empty else starts[ops[i]]
+        tree[size + i, 1] = -FAR if empty else ends[ops[i]]
+    for node in range(size - 1, 0, -1):
+        tree[node, 0] = min(tree[2 * node, 0], tree[2 * node + 1, 0])
+        tree[node, 1] = max(tree[2 * node, 1], tree[2 * node + 1, 1])
+
+
+@helper
+def hull(tree: Table, low: int, high: int) -> tuple[int, int]:
+    """The earliest start and latest end of the ops at positions [low, high)."""
+    start, end = FAR, -FAR
+    low += len(tree) >> 1
+    high += len(tree) >> 1
+    while low < high:
+        if low & 1:
+            start, end = min(start, tree[low, 0]), max(end, tree[low, 1])
+        if high & 1:
+            start, end = min(start, tree[high - 1, 0]), max(end, tree[high - 1, 1])
+        low, high = (low + 1) >> 1, high >> 1
+    return start, end
+
+
+@kernel
+def claim_launches(
+    starts: OutLongs,
+    ends: OutLongs,
+    threads: Longs,
+    groups: Indexes,
+    lane_threads: Longs,
+    lane_offsets: Longs,
+    common_lane: int,
+    times: Longs,
+    tree: Table,
+    hints: OutLongs,
+    claim_groups: OutIndexes,
+    claim_lows: OutLongs,
+    claim_highs: OutIndexes,
+) -> int:
+    """Widen each range to its extent, in place, and list its claims. Returns how many there are.
+
+    A range claims from the lane of its thread, and from `common_lane` unless that is -1.
+    `lane_threads` is sorted, and `hints` comes as a copy of `lane_offsets`.
+    """
+    count = own_lane = 0
+    for i in range(len(starts)):
+        if groups[i] < 0:
+            continue
+        start, end = starts[i], ends[i]
+        own_lane = seek(lane_threads, 0, len(lane_threads), own_lane, threads[i])
+        launches = own_lane < len(lane_threads) and lane_threads[own_lane] == threads[i]
+        for turn in range(2):
+            lane = common_lane if turn else own_lane if launches else -1
+            if lane < 0:
+                continue
+            stop = lane_offsets[lane + 1]
+            low = hints[lane] = seek(times, lane_offsets[lane], stop, hints[lane], start)
+            high = seek(times, low, stop, low, end)
+            if low < high:
+                first, last = hull(tree, low, high)
+                starts[i], ends[i] = min(starts[i], first), max(ends[i], last)
+                claim_groups[count], claim_lows[count], claim_highs[count] = groups[i], low, high
+                count += 1
+    return count
+
+
+@kernel
+def join_claims(offsets: OutLongs, lows: OutLongs, highs: OutIndexes) -> int:
+    """Join each group's overlapping claims, in place. Returns how many positions they hold.
+
+    The claims of a group lie between two offsets, sorted by `lows`.
+    """
+    count = held = stop = 0
+    for group in range(len(offsets) - 1):
+        first, stop = stop, offsets[group + 1]
+        for i in range(first, stop):
+            if i > first and lows[i] < highs[count - 1]:
+                held += max(0, highs[i] - highs[count - 1])
+                highs[count - 1] = max(highs[count - 1], highs[i])
+            else:
+                held += highs[i] - lows[i]
+                lows[count], highs[count] = lows[i], highs[i]
+                count += 1
+        offsets[group + 1] = count
+    return held
+
+
+@kernel
+def measure_owned(
+    offsets: Longs,
+    lows: Longs,
+    highs: Indexes,
+    wanted: Bytes,
+    ops: Indexes,
+    starts: Longs,
+    ends: Longs,
+    flags: Bytes,
+    owned: OutLongs,
+    unused: OutIndexes,
+    spare_keys: OutLongs,
+    spare_payload: OutIndexes,
+    totals: OutTable,
+) -> None:
+    """Fill the `totals` of each wanted group by visiting the ops of its joined claims.
+
+    `ops` maps positions to ops, which are sorted by start. The four scratch arrays are as long.
+    """
+    for group in range(len(offsets) - 1):
+        if not wanted[group]:
+            continue
+        count, in_order = 0, True
+        for claim in range(offsets[group], offsets[group + 1]):
+            for position in range(lows[claim], highs[claim]):
+                in_order &= count == 0 or owned[count - 1] <= ops[position]
+                owned[count] = ops[position]
+                count += 1
+        if not in_order:
+            sort_slice(owned, unused, 0, count, spare_keys, spare_payload)
+        reach = kernel_reach = -FAR
+        for i in range(count):
+            op = owned[i]
+            if i and op == owned[i - 1]:  # Claimed through two lanes.
+                continue
+            totals[group, OPS] += flags[op] & COUNTED
+            if ends[op] > reach:
+                totals[group, OP_TIME] += ends[op] - max(starts[op], reach)
+                reach = ends[op]
+            if flags[op] & IS_KERNEL and ends[op] > kernel_reach:
+                totals[group, KERNEL_TIME] += ends[op] - max(starts[op], kernel_reach)
+                kernel_reach = ends[op]
+
+
+@kernel
+def tally(groups: Indexes, starts: Longs, ends: Longs, counted: Bytes, totals: OutTable) -> None:
+    """Add to each group's row the number of its counted intervals, and their summed lengths."""
+    for i in range(len(groups)):
+        if counted[i] and groups[i] >= 0:
+            totals[groups[i], 0] += 1
+            totals[groups[i], 1] += ends[i] - starts[i]

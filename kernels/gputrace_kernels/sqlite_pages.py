@@ -1,0 +1,182 @@
+"""Rows from the leaf pages of an SQLite table, after sqlite.org's "Database File Format".
+
+Nothing in the file is trusted: every offset is checked before it is read.
+"""
+
+import numpy as np
+
+from gputrace_kernels.arrays import NULL, Bytes, Longs, OutBytes, OutLongs, OutTable
+from gputrace_kernels.jit import helper, kernel
+
+DONE, CORRUPT, UNUSUAL, NO_ROOM, TOO_LONG = range(5)
+"""UNUSUAL: a value is not of its column's type. NO_ROOM: call again with a larger `text`."""
+
+SKIP, TEXT = -1, -2
+"""In `slots`, beside the rows of `values`."""
+
+_LEAF = 13
+
+
+@helper
+def _unsigned(data: Bytes, position: int, size: int) -> int:
+    value = 0
+    for i in range(size):
+        value = value << 8 | data[np.uint64(position + i)]
+    return value
+
+
+@helper
+def _varint(data: Bytes, position: int, stop: int) -> tuple[int, int]:
+    """The value and the position after it, which is past `stop` if it does not fit."""
+    value = 0
+    for i in range(9):
+        if position + i >= stop:
+            break
+        byte = data[np.uint64(position + i)]
+        if i == 8:
+            return value << 8 | byte, position + 9
+        value = value << 7 | byte & 127
+        if byte < 128:
+            return value, position + i + 1
+    return 0, stop + 1
+
+
+@kernel
+def count_rows(file: Bytes, page_size: int, usable: int, pages: Longs) -> int:
+    """The rows on `pages`, or minus the number of the first page that is no table leaf."""
+    rows = 0
+    for page in pages:
+        if page < 2 or page > len(file) // page_size:
+            return -max(page, 1)
+        base = (page - 1) * page_size
+        cells = _unsigned(file, base + 3, 2)
+        if file[base] != _LEAF or 8 + 2 * cells > usable:
+            return -page
+        rows += cells
+    return rows
+
+
+@helper
+def _gather_payload(
+    file: Bytes, page_size: int, usable: int, position: int, local: int, size: int, whole: OutBytes
+) -> bool:
+    """Copy as much of an overflowing payload as fits into `whole`."""
+    for i in range(local):
+        whole[i] = file[position + i]
+    page, copied = _unsigned(file, position + local, 4), local
+    while copied < size:
+        if page < 2 or page > len(file) // page_size:
+            return False
+        base = (page - 1) * page_size
+        for i in range(min(usable - 4, min(size, len(whole)) - copied)):
+            whole[copied + i] = file[base + 4 + i]
+        copied += usable - 4
+        page = _unsigned(file, base, 4)
+    return page == 0  # A chain with a cycle never ends.
+
+
+@helper
+def _decode_record(
+    data: Bytes,
+    start: int,
+    stop: int,
+    slots: Longs,
+    row: int,
+    values: OutTable,
+    text_ends: OutLongs,
+    has_text: OutBytes,
+    text: OutBytes,
+) -> int:
+    header_size, cursor = _varint(data, start, stop)
+    if cursor > stop or header_size < cursor - start or header_size > stop - start:
+        return CORRUPT
+    body = header_stop = start + header_size
+    for slot in slots:
+        serial = 0  # Columns added after the row was written are null.
+        if cursor < header_stop:
+            serial = data[np.uint64(cursor)]
+            cursor += 1
+            if serial >= 128:
+                serial, cursor = _varint(data, cursor - 1, header_stop)
+                if cursor > header_stop or serial < 0:
+                    return CORRUPT
+        size = (serial - 12) >> 1 if serial >= 12 else 0x000088643210 >> 4 * serial & 15
+        if size > stop - body or serial == 10 or serial == 11:
+            return CORRUPT
+        if slot >= 0:
+            if serial == 7 or serial >= 12:
+                return UNUSUAL
+            value = NULL if serial == 0 else serial - 8
+            if size:
+                unused_bits = 64 - 8 * size
+                value = _unsigned(data, body, size) << unused_bits >> unused_bits
+            values[np.uint64(slot), np.uint64(row)] = value
+        elif slot == TEXT and serial:
+            if serial < 12:
+                return UNUSUAL
+            used = text_ends[row]
+            if size > len(text) - used:
+                return NO_ROOM
+            for i in range(size):
+                text[np.uint64(used + i)] = data[np.uint64(body + i)]
+            text_ends[row + 1], has_text[row] = used + size, 1
+        body += size
+    return DONE
+
+
+@kernel
+def decode_rows(
+    file: Bytes,
+    page_size: int,
+    usable: int,
+    pages: Longs,
+    slots: Longs,
+    rowid_slot: int,
+    values: OutTable,
+    text_ends: OutLongs,
+    has_text: OutBytes,
+    text: OutBytes,
+    whole: OutBytes,
+) -> tuple[int, int]:
+    """Decode the rows that `count_rows` counted. Returns a status, and the page it concerns.
+
+    `slots` says where each leading column goes; `rowid_slot` is SKIP or a row of `values`.
+    `text_ends` is one longer than the rows. `whole`, at least a page long, is scratch space.
+    """
+    row = text_ends[0] = 0
+    overflow_left = len(file)  # Rows that share one long chain must not make this quadratic.
+    for page in pages:
+        base = (page - 1) * page_size
+        stop = base + usable
+        cells = _unsigned(file, base + 3, 2)
+        if 8 + 2 * cells > usable or cells > len(has_text) - row:
+            return CORRUPT, page
+        for cell in range(cells):
+            offset = _unsigned(file, base + 8 + 2 * cell, 2)
+            size, position = _varint(file, base + offset, stop)
+            rowid, position = _varint(file, position, stop)
+            if offset < 8 + 2 * cells or position > stop or size < 0:
+                return CORRUPT, page
+            text_ends[row + 1], has_text[row] = text_ends[row], 0
+            data, data_stop = file, position + size
+            if size > usable - 35:
+                least = (usable - 12) * 32 // 255 - 23
+                local = least + (size - least) % (usable - 4)
+                local = local if local <= usable - 35 else least
+                overflow_left -= size - local
+                if overflow_left < 0 or position + local + 4 > stop:
+                    return CORRUPT, page
+                if not _gather_payload(file, page_size, usable, position, local, size, whole):
+                    return CORRUPT, page
+                data, position, data_stop = whole, 0, min(size, len(whole))
+            elif data_stop > stop:
+                return CORRUPT, page
+            status = _decode_record(
+                data, position, data_stop, slots, row, values, text_ends, has_text, text
+            )
+            if status != DONE:
+                return TOO_LONG if status == CORRUPT and size > len(whole) else status, page
+            if rowid_slot >= 0:
+                values[rowid_slot, row] = rowid
+            row += 1
+    return DONE, 0

@@ -1,0 +1,37 @@
+"""The "Accelerator Kernel Timing data" that PGI and NVIDIA HPC SDK programs print as they exit."""
+
+import re
+from collections.abc import Sequence
+
+from gputrace.readers.acc_time.log import TITLE, read_regions
+from gputrace.readers.acc_time.totals import kernel_totals, region_totals
+from gputrace.readers.base import Reader, Sink
+from gputrace.readers.files import HEAD_BYTES, InputFile
+
+
+def _recognises(file: InputFile) -> bool:
+    """The log comes last, so under long output it is looked for at the end of the file too."""
+    if file.head.startswith(b"SQLite format") or not file.head:
+        return False
+    if b"accelerator" in file.head.lower() and TITLE.search(file.head_text):
+        return not re.match(rb'\s*(\[\s*)?\{\s*"', file.head)
+    if len(file.head) < HEAD_BYTES or file.compressed:
+        return False
+    with file.path.open("rb") as raw:
+        raw.seek(max(0, file.path.stat().st_size - HEAD_BYTES))
+        return b"\nAccelerator Kernel Timing data" in raw.read()
+
+
+def _read(files: Sequence[InputFile], sink: Sink) -> None:
+    (file,) = files
+    regions = read_regions(file, sink)
+    if not regions:
+        raise file.error("no region follows the title 'Accelerator Kernel Timing data'")
+    try:
+        sink.add("region_totals", region_totals(regions))
+        sink.add("kernel_totals", kernel_totals(regions))
+    except OverflowError:
+        raise file.error("its times add up to more than 292 years") from None
+
+
+READERS: tuple[Reader, ...] = (Reader("acc-time", _recognises, _read),)

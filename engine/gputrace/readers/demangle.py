@@ -1,0 +1,61 @@
+"""C++ symbols as their source spells them, through the system's demangler."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from gputrace.readers.base import Sink
+
+# LLVM's goes first: GNU's gives up on long symbols, which template libraries are full of.
+_PROGRAMS = ("llvm-cxxfilt", "c++filt")
+_SYMBOL = re.compile(r"_Z[\w$.]+", re.ASCII)
+_TIMEOUT_S = 120
+
+
+class Demangler:
+    """Demangles the kernel names of one source. Names that are not mangled pass through."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._known: dict[str, str] = {}
+
+    def columns(self, names: pa.Array) -> dict[str, pa.Array]:
+        """The `name` and `mangled_name` of each op."""
+        import pyarrow.compute as pc
+
+        distinct = pc.unique(names)
+        symbols = [name for name in distinct.to_pylist() if name and _SYMBOL.fullmatch(name)]
+        if not symbols:
+            return {"name": names}
+        if new := [symbol for symbol in symbols if symbol not in self._known]:
+            self._known.update(zip(new, self._demangled(new), strict=True))
+        at = pc.index_in(names, pa.array(symbols))
+        readable = pa.array([self._known[symbol] for symbol in symbols]).take(at)
+        return {"name": pc.coalesce(readable, names), "mangled_name": pa.array(symbols).take(at)}
+
+    def _demangled(self, symbols: Sequence[str]) -> Sequence[str]:
+        for program in filter(None, map(shutil.which, _PROGRAMS)):
+            try:
+                lines = subprocess.run(
+                    [program, "--no-strip-underscore"],
+                    input="\n".join(symbols) + "\n",
+                    capture_output=True,
+                    encoding="utf-8",
+                    errors="replace",
+                    timeout=_TIMEOUT_S,
+                    check=True,
+                ).stdout.splitlines()
+            except (OSError, subprocess.SubprocessError):
+                continue
+            if len(lines) == len(symbols):
+                return lines
+        self._sink.note(
+            "mangled_names",
+            len(symbols),
+            "Kernel names stay mangled, as neither llvm-cxxfilt nor c++filt could be run. "
+            "Install one (binutils has c++filt) and delete the store.",
+        )
+        return symbols

@@ -1,0 +1,111 @@
+"""The trace reports of `nsys stats --format csv`. The files of one run form one source."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import pyarrow as pa
+
+from gputrace.readers.base import Reader, Sink
+from gputrace.readers.delimited import Batch, Header
+from gputrace.readers.delimited.traces import note_duplicate, trace_batches
+from gputrace.readers.files import InputFile
+from gputrace.readers.nsys_csv import linking, reports
+from gputrace.readers.nsys_csv.reports import Report
+
+_REPORT_SUFFIX = re.compile(
+    r"(cuda_?)?(gpu|api|kern_?exec|nvtx_?(pp|push_?pop))_?trace([-_:](base|mangled|nvtx-name))*",
+    re.IGNORECASE,
+)
+
+
+def _run_name(file: InputFile) -> str | None:
+    stem = re.sub(r"(\.(csv|tsv|txt|gz|zst))+$", "", file.path.name, flags=re.IGNORECASE)
+    run, found = _REPORT_SUFFIX.subn("*", stem)
+    return run if found else None
+
+
+class _Run:
+    """The reports overlap: the execution trace only supplies what the others do not hold."""
+
+    def __init__(self, files: Sequence[InputFile], sink: Sink) -> None:
+        self._sink = sink
+        self._files: dict[Report, tuple[InputFile, Header]] = {}
+        self._processes: set[int] = set()
+        for file in files:
+            found = reports.identify(file)
+            if found is None:
+                raise file.error("is not a trace report of nsys stats")
+            if found[0] in self._files:
+                note_duplicate(sink, file, self._files[found[0]][0])
+            else:
+                self._files[found[0]] = file, found[1]
+
+    def read(self) -> None:
+        self._sink.describe(zero_ns=0)
+        for batch in self._batches(Report.RANGES):
+            self._add("regions", reports.regions(batch))
+        call_keys = self._read_calls()
+        launches = _joined(map(reports.launches, self._batches(Report.EXECUTION)))
+        if launches is not None:
+            self._saw_processes(launches)
+        if Report.GPU in self._files:
+            self._read_ops(call_keys, launches)
+        elif launches is not None:
+            launches = linking.correlated_by_call(launches, call_keys)
+            self._add("ops", linking.ops_of(launches))
+            if call_keys is None:
+                self._add("calls", linking.calls_of(launches))
+
+    def _read_calls(self) -> pa.Table | None:
+        keys = []
+        threads: set[tuple[int, int, str]] = set()
+        for batch in self._batches(Report.API):
+            calls = reports.calls(batch)
+            self._add("calls", calls)
+            threads |= reports.named_threads(batch, calls)
+            if len(self._files) > 1:
+                keys.append(calls.select(linking.CALL_KEYS))
+        if threads:
+            columns = zip(*sorted(threads), strict=True)
+            self._add("threads", pa.table(list(columns), names=["process", "thread", "name"]))
+        return _joined(keys)
+
+    def _read_ops(self, call_keys: pa.Table | None, launches: pa.Table | None) -> None:
+        parts = map(reports.ops, self._batches(Report.GPU))
+        if len(self._processes) == 1:
+            self._sink.describe(process=min(self._processes))
+        if len(self._processes) <= 1 and (launches is None or call_keys is not None):
+            for part in parts:
+                self._sink.add("ops", part.drop_columns("context"))
+        elif (ops := _joined(parts)) is not None:
+            if len(self._processes) > 1:
+                ops = linking.with_processes(ops, call_keys, launches)
+            self._sink.add("ops", ops.drop_columns("context"))
+            if call_keys is None and launches is not None:
+                self._add("calls", linking.calls_of(linking.correlated_by_op(launches, ops)))
+
+    def _batches(self, report: Report) -> Iterator[Batch]:
+        if report in self._files:
+            yield from trace_batches(*self._files[report], self._sink)
+
+    def _add(self, table: str, rows: pa.Table) -> None:
+        self._saw_processes(rows)
+        self._sink.add(table, rows)
+
+    def _saw_processes(self, rows: pa.Table) -> None:
+        self._processes.update(rows["process"].unique().drop_null().to_pylist())
+
+
+def _joined(parts: Iterable[pa.Table]) -> pa.Table | None:
+    tables = list(parts)
+    return pa.concat_tables(tables) if tables else None
+
+
+READERS: tuple[Reader, ...] = (
+    Reader(
+        "nsys-csv",
+        lambda file: reports.identify(file) is not None,
+        lambda files, sink: _Run(files, sink).read(),
+        _run_name,
+    ),
+)

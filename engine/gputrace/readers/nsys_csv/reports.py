@@ -1,0 +1,114 @@
+"""The columns of each trace report."""
+
+from enum import Enum
+
+import pyarrow as pa
+
+from gputrace.events import LAUNCH_CONFIG
+from gputrace.readers.delimited import Batch, Header, find_header
+from gputrace.readers.delimited.sizes import byte_counts
+from gputrace.readers.delimited.traces import interval, times
+from gputrace.readers.files import InputFile
+from gputrace.readers.op_names import cuda_op, is_pageable, op_columns, trailing_number
+
+_START = ("Start", "Start Time")
+_DURATION = ("Duration", "Dur")
+_GEOMETRY = ("GrdX", "GrdY", "GrdZ", "BlkX", "BlkY", "BlkZ")
+
+
+class Report(Enum):
+    """A report, by the columns that tell it."""
+
+    GPU = ("Strm", _START, _DURATION, "Name")
+    API = ("CorrID", "Tid", _START, _DURATION, "Name")
+    EXECUTION = ("API Start", "API Dur", "Kernel Start", "Kernel Dur", "Kernel Name")
+    RANGES = (("RangeId", "RangeStack", "DurNonChild"), _START, "End", "Name", "TID")
+
+
+def identify(file: InputFile) -> tuple[Report, Header] | None:
+    """The first trace report in the file."""
+    found = [(report, header) for report in Report if (header := find_header(file, report.value))]
+    return min(found, key=lambda each: each[1].line, default=None)
+
+
+def ops(batch: Batch) -> pa.Table:
+    """Rows of the GPU trace, with their `context`. The report does not name the process."""
+    return pa.table(
+        {
+            **interval(batch, _START, _DURATION, "ns"),
+            **op_columns(batch.text("Name", required=True), cuda_op),
+            **dict(zip(LAUNCH_CONFIG, map(batch.integers, _GEOMETRY), strict=True)),
+            "device": trailing_number(batch.text("Device")),
+            "context": batch.integers("Ctx"),
+            "stream": batch.integers("Strm"),
+            "correlation": batch.integers("CorrId"),
+            "bytes": byte_counts(batch, "Bytes", kilo=1000),
+            "pageable": is_pageable(batch.text("SrcMemKd"), batch.text("DstMemKd")),
+        }
+    )
+
+
+def calls(batch: Batch) -> pa.Table:
+    """Rows of the API trace."""
+    return pa.table(
+        {
+            **interval(batch, _START, _DURATION, "ns"),
+            **_thread(batch),
+            "name": _call_names(batch, "Name"),
+            "correlation": batch.integers("CorrID"),
+        }
+    )
+
+
+def named_threads(batch: Batch, calls: pa.Table) -> set[tuple[int, int, str]]:
+    """The process, thread and name of the threads that have one."""
+    rows = calls.select(["process", "thread"]).append_column("name", batch.text("Thread Name"))
+    distinct = rows.drop_null().group_by(rows.column_names).aggregate([])
+    return {(row["process"], row["thread"], row["name"]) for row in distinct.to_pylist()}
+
+
+def launches(batch: Batch) -> pa.Table:
+    """Rows of the execution trace: a kernel each, and its call in the `call_` columns."""
+    import pyarrow.compute as pc
+
+    call = interval(batch, "API Start", "API Dur", "ns")
+    sizes = [
+        pc.extract_regex(batch.text(column), r"^(?P<x>\d{1,18}) +(?P<y>\d{1,18}) +(?P<z>\d{1,18})$")
+        for column in ("GridXYZ", "BlockXYZ")
+    ]
+    geometry = [axis.cast(pa.int64()) for size in sizes for axis in size.flatten()]
+    return pa.table(
+        {
+            **interval(batch, "Kernel Start", "Kernel Dur", "ns"),
+            **_thread(batch),
+            **dict(zip(LAUNCH_CONFIG, geometry, strict=True)),
+            **{f"call_{name}": values for name, values in call.items()},
+            "name": batch.text("Kernel Name", required=True),
+            "call_name": _call_names(batch, "API Function"),
+            "device": batch.integers("DevId"),
+        }
+    )
+
+
+def regions(batch: Batch) -> pa.Table:
+    """Rows of the push/pop trace. Newer versions write the default domain as a bare colon."""
+    import pyarrow.compute as pc
+
+    return pa.table(
+        {
+            "start_ns": times(batch, _START, "ns"),
+            "end_ns": times(batch, "End", "ns"),
+            "name": pc.replace_substring_regex(batch.text("Name").fill_null(""), "^:([^:])", r"\1"),
+            **_thread(batch),
+        }
+    )
+
+
+def _thread(batch: Batch) -> dict[str, pa.Array]:
+    return {"process": batch.integers("PID"), "thread": batch.integers("TID")}
+
+
+def _call_names(batch: Batch, column: str) -> pa.Array:
+    import pyarrow.compute as pc
+
+    return pc.replace_substring_regex(batch.text(column, required=True), r"_v\d{4,}$", "")

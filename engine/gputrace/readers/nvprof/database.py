@@ -1,0 +1,193 @@
+"""The SQLite files of `nvprof -o` (`.nvvp`, `.nvprof`): a table for each kind of CUPTI record."""
+
+from collections.abc import Iterator, Sequence
+from importlib.resources import files as package_files
+
+import pyarrow as pa
+
+from gputrace.events import DIRECTIONS, FIRST_UNIFIED_DIRECTION, LAUNCH_CONFIG, Kind
+from gputrace.readers.base import Sink
+from gputrace.readers.demangle import Demangler
+from gputrace.readers.files import InputFile
+from gputrace.readers.op_names import MEMSET, OpName, copy_of, map_distinct, op_columns
+from gputrace.readers.sqlite import Database, open_database, table_names
+
+_PREFIX = "CUPTI_ACTIVITY_KIND_"
+_OP = {
+    "start_ns": "start",
+    "end_ns": "end",
+    "device": "deviceId",
+    "stream": "streamId",
+    "correlation": "correlationId",
+}
+_GEOMETRY = ("gridX", "gridY", "gridZ", "blockX", "blockY", "blockZ")
+_PAGEABLE = 1
+_MIGRATIONS = {1: "unified HtoD", 2: "unified DtoH", 8: "unified DtoD"}
+_RANGE_START, _RANGE_END = 2, 4
+_THREAD_OBJECT = 2
+_THREAD_BITS = 0xFFFFFFFF  # Calls hold a signed 32-bit thread id, and markers a wider one.
+
+
+def recognises(file: InputFile) -> bool:
+    """Nsight Systems has tables of the same names, but keeps its strings in `StringIds`."""
+    tables = table_names(file)
+    return "StringTable" in tables and any(name.startswith(_PREFIX) for name in tables)
+
+
+def read(files: Sequence[InputFile], sink: Sink) -> None:
+    """Read one file, which holds one process."""
+    (file,) = files
+    with open_database(file, sink) as database:
+        profile = _Profile(database, sink)
+        for ops in (profile.kernels(), profile.copies(), profile.memsets(), profile.migrations()):
+            for rows in ops:
+                sink.add("ops", rows)
+        profile.read_calls("RUNTIME")
+        profile.read_calls("DRIVER")
+        profile.read_ranges()
+        profile.read_thread_names()
+
+
+class _Profile:
+    def __init__(self, database: Database, sink: Sink) -> None:
+        self._database, self._sink = database, sink
+        self._strings: dict[int, str] = {}
+        for rows in database.batches("StringTable", ["_id_"], ["value"]):
+            ids, values = rows["_id_"].to_pylist(), rows["value"].to_pylist()
+            self._strings.update(zip(ids, values, strict=True))
+
+    def kernels(self) -> Iterator[dict[str, pa.Array]]:
+        demangler = Demangler(self._sink)
+        for table in ("CONCURRENT_KERNEL", "KERNEL", "CDP_KERNEL"):
+            for rows in self._batches(table, *_OP.values(), *_GEOMETRY, "name"):
+                yield {
+                    **_op(rows),
+                    **{ours: rows[its] for ours, its in zip(LAUNCH_CONFIG, _GEOMETRY, strict=True)},
+                    **demangler.columns(self._names(rows["name"])),
+                    "kind": pa.repeat(pa.scalar(int(Kind.KERNEL), pa.int8()), len(rows)),
+                }
+
+    def copies(self) -> Iterator[dict[str, pa.Array]]:
+        import pyarrow.compute as pc
+
+        columns = ("copyKind", "srcKind", "dstKind", "bytes", "runtimeCorrelationId")
+        for table in ("MEMCPY", "MEMCPY2"):
+            for rows in self._batches(table, *_OP.values(), *columns):
+                # Old files give the driver's call in correlationId, and the runtime's apart.
+                runtime = rows["runtimeCorrelationId"].fill_null(0)
+                ends = (pc.equal(rows[end], _PAGEABLE) for end in ("srcKind", "dstKind"))
+                yield {
+                    **_op(rows),
+                    **op_columns(rows["copyKind"].fill_null(0), _copy),
+                    "correlation": pc.if_else(pc.equal(runtime, 0), rows["correlationId"], runtime),
+                    "bytes": rows["bytes"],
+                    "pageable": pc.or_kleene(*ends),
+                }
+
+    def memsets(self) -> Iterator[dict[str, pa.Array]]:
+        for rows in self._batches("MEMSET", *_OP.values(), "bytes"):
+            named = op_columns(pa.repeat(0, len(rows)), lambda _: MEMSET)
+            yield {**_op(rows), **named, "bytes": rows["bytes"]}
+
+    def migrations(self) -> Iterator[dict[str, pa.Array]]:
+        import pyarrow.compute as pc
+
+        columns = ("start", "end", "counterKind", "value", "srcId", "dstId")
+        for counters in self._batches("UNIFIED_MEMORY_COUNTER", *columns):
+            rows = counters.filter(pc.field("counterKind").isin(list(_MIGRATIONS)))
+            from_host = pc.equal(rows["counterKind"], 1)
+            yield {
+                **op_columns(rows["counterKind"], lambda kind: copy_of(_MIGRATIONS[kind])),
+                "start_ns": rows["start"],
+                "end_ns": rows["end"],
+                "device": pc.if_else(from_host, rows["dstId"], rows["srcId"]),
+                "bytes": rows["value"],
+            }
+
+    def read_calls(self, api: str) -> None:
+        """A call is stored as a number, its place in CUPTI's list of callbacks."""
+        import pyarrow.compute as pc
+
+        listed = package_files(__package__).joinpath(f"{api.lower()}_calls.txt").read_text("ascii")
+        names = dict(enumerate(listed.split(), 1))
+
+        def name(callback: int) -> str:
+            return names.get(callback) or f"CUDA {api.lower()} call {callback}"
+
+        for rows in self._batches(
+            api, "start", "end", "cbid", "processId", "threadId", "correlationId"
+        ):
+            if len(rows):
+                self._sink.describe(process=rows["processId"][0].as_py())
+            calls = {
+                "start_ns": rows["start"],
+                "end_ns": rows["end"],
+                "name": map_distinct(rows["cbid"].fill_null(0), name, pa.string()),
+                "thread": pc.bit_wise_and(rows["threadId"], _THREAD_BITS),
+                "correlation": rows["correlationId"],
+            }
+            self._sink.add("calls", calls)
+
+    def read_ranges(self) -> None:
+        """A range is two rows with one id. One that ends on another thread is a start/end range."""
+        import pyarrow.compute as pc
+
+        markers = self._with_threads("MARKER", "id", "flags", "timestamp", "name", "domain")
+        if markers is None:
+            return
+        starts, ends = (
+            markers.filter(pc.not_equal(pc.bit_wise_and(markers["flags"], edge), 0))
+            for edge in (_RANGE_START, _RANGE_END)
+        )
+        ends = ends.take(pc.index_in(starts["id"], ends["id"].combine_chunks()))
+        domains = map_distinct(
+            starts["domain"], lambda at: self._strings.get(at) or None, pa.utf8()
+        )
+        names = self._names(starts["name"])
+        ranges = pa.table(
+            {
+                "start_ns": starts["timestamp"],
+                "end_ns": ends["timestamp"],
+                "name": pc.coalesce(pc.binary_join_element_wise(domains, names, ":"), names),
+                "thread": starts["thread"],
+                "any_thread": pc.not_equal(starts["thread"], ends["thread"]).fill_null(False),
+            }
+        )
+        self._sink.add("regions", ranges.filter(pc.field("end_ns").is_valid()))
+        if len(unclosed := ranges.filter(pc.field("end_ns").is_null())):
+            self._sink.add_unclosed("regions", unclosed.drop_columns("end_ns"))
+
+    def read_thread_names(self) -> None:
+        import pyarrow.compute as pc
+
+        if (named := self._with_threads("NAME", "objectKind", "name")) is not None:
+            rows = named.filter(pc.field("objectKind") == _THREAD_OBJECT)
+            self._sink.add("threads", {"thread": rows["thread"], "name": self._names(rows["name"])})
+
+    def _with_threads(self, table: str, *columns: str) -> pa.Table | None:
+        """The whole table. Its `objectId` is a process id and a thread id, little-endian."""
+
+        def convert(rows: pa.Table) -> pa.Table:
+            threads = map_distinct(
+                rows["objectId"], lambda raw: int.from_bytes(raw[4:8], "little"), pa.int64()
+            )
+            return rows.select(columns).append_column("thread", threads)
+
+        parts = list(self._database.scan(_PREFIX + table, columns, ["objectId"], convert))
+        return pa.concat_tables(parts) if parts else None
+
+    def _batches(self, table: str, *columns: str) -> Iterator[pa.Table]:
+        return self._database.batches(_PREFIX + table, columns)
+
+    def _names(self, ids: pa.ChunkedArray) -> pa.Array:
+        return map_distinct(
+            ids.fill_null(0), lambda at: self._strings.get(at) or "[unnamed]", pa.string()
+        )
+
+
+def _op(rows: pa.Table) -> dict[str, pa.Array]:
+    return {ours: rows[its] for ours, its in _OP.items()}
+
+
+def _copy(kind: int) -> OpName:
+    return copy_of(DIRECTIONS[kind if 0 < kind < FIRST_UNIFIED_DIRECTION else 0])

@@ -1,0 +1,143 @@
+"""`nvprof --csv` with `--print-gpu-trace`, `--print-api-trace` or both."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from gputrace.events import LAUNCH_CONFIG
+from gputrace.readers.base import Sink
+from gputrace.readers.delimited import Batch, Header, column_key, find_header
+from gputrace.readers.delimited.sizes import byte_counts
+from gputrace.readers.delimited.traces import interval, times, trace_batches
+from gputrace.readers.demangle import Demangler
+from gputrace.readers.files import InputFile
+from gputrace.readers.op_names import cuda_op, is_pageable, op_columns, trailing_number
+
+_API_COLUMNS = {"start", "duration", "name", "correlationid", ""}
+_GEOMETRY = ("Grid X", "Grid Y", "Grid Z", "Block X", "Block Y", "Block Z")
+_ID_SUFFIX = r" \[(?P<id>\d{1,18})\]\)?$"
+_RANGE_EDGE = re.compile(r"\[Range (start|end)\] ?(.*?)(?: \(Domain: (.*)\))?", re.DOTALL)
+
+
+def _header(file: InputFile) -> Header | None:
+    header = find_header(file, ["Duration", "Start", "Name"])
+    if header is None:
+        return None
+    is_api_trace = set(map(column_key, header.columns)) <= _API_COLUMNS
+    is_gpu_trace = header.has("Device", "Stream", "Context")
+    return header if is_api_trace or is_gpu_trace or "NVPROF is" in header.preamble else None
+
+
+def recognises(file: InputFile) -> bool:
+    """Whether the file has the header of a GPU or API trace."""
+    return _header(file) is not None
+
+
+def read(files: Sequence[InputFile], sink: Sink) -> None:
+    """Read one file. With several processes it repeats its header and units for each."""
+    import pyarrow.compute as pc
+
+    (file,) = files
+    header = _header(file)
+    assert header is not None
+    sink.describe(zero_ns=0)
+    demangler, ranges = Demangler(sink), _Ranges(sink)
+    for batch in trace_batches(file, header, sink, _is_units_row):
+        names = batch.text("Name", required=True)
+        bracketed = pc.starts_with(names, "[")
+        on_device = pc.not_equal(batch.text("Device").fill_null("-"), "-")
+        # Other bracketed rows are page faults, throttling and marks, which are not work.
+        moves_memory = pc.match_substring_regex(names, r"(?i)^\[(CUDA|Unified)[^\]]* mem(cpy|set)")
+        if len(ops := batch.filter(pc.or_(moves_memory, pc.and_not(on_device, bracketed)))):
+            sink.add("ops", _ops(ops, demangler))
+        if len(calls := batch.filter(pc.invert(pc.or_(on_device, bracketed)))):
+            sink.add("calls", _calls(calls))
+        ranges.take(batch.filter(pc.starts_with(names, "[Range ")))
+    ranges.finish()
+
+
+def _is_units_row(header: Header, cells: Sequence[str]) -> bool:
+    return cells[header.find("Start") or 0].isalpha()
+
+
+def _process(batch: Batch) -> int | None:
+    ids = re.findall(r"^==(\d{1,18})==", batch.header.preamble, re.MULTILINE)
+    return int(ids[-1]) if ids else None
+
+
+def _event(batch: Batch) -> dict[str, pa.Array]:
+    import pyarrow.compute as pc
+
+    (suffix,) = pc.extract_regex(batch.text("Name"), _ID_SUFFIX).flatten()
+    return {
+        **interval(batch, "Start", "Duration"),
+        "process": pa.repeat(pa.scalar(_process(batch), pa.int64()), len(batch)),
+        "correlation": pc.coalesce(batch.integers("Correlation_ID"), suffix.cast(pa.int64())),
+    }
+
+
+def _ops(batch: Batch, demangler: Demangler) -> dict[str, pa.Array]:
+    import pyarrow.compute as pc
+
+    named = op_columns(pc.replace_substring_regex(batch.text("Name"), _ID_SUFFIX, ""), cuda_op)
+    return {
+        **_event(batch),
+        **named,
+        **demangler.columns(named["name"]),
+        **dict(zip(LAUNCH_CONFIG, map(batch.integers, _GEOMETRY), strict=True)),
+        "device": trailing_number(batch.text("Device")),
+        "stream": trailing_number(batch.text("Stream")),
+        "bytes": pc.coalesce(byte_counts(batch, "Size", kilo=1024), _migrated_bytes(batch)),
+        "pageable": is_pageable(batch.text("SrcMemType"), batch.text("DstMemType")),
+    }
+
+
+def _migrated_bytes(batch: Batch) -> pa.Array:
+    if batch.header.unit("Unified Memory"):
+        return byte_counts(batch, "Unified Memory", kilo=1024)
+    return trailing_number(batch.text("Unified Memory"))
+
+
+def _calls(batch: Batch) -> dict[str, pa.Array]:
+    """A launch is written with its kernel: `cudaLaunchKernel (scale(float*) [112])`."""
+    import pyarrow.compute as pc
+
+    return {
+        **_event(batch),
+        "name": pc.replace_substring_regex(batch.text("Name"), " [(\\[].*", ""),
+    }
+
+
+class _Ranges:
+    """Pairs the edges of NVTX ranges by name. The file names no threads."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._open: dict[tuple[int | None, str], list[int | None]] = defaultdict(list)
+
+    def take(self, batch: Batch) -> None:
+        closed = []
+        process = _process(batch)
+        edges = zip(batch.text("Name").to_pylist(), times(batch, "Start").to_pylist(), strict=True)
+        for text, time in edges:
+            if edge := _RANGE_EDGE.fullmatch(text):
+                name = f"{edge[3]}:{edge[2]}" if edge[3] else edge[2]
+                starts = self._open[process, name]
+                if edge[1] == "start":
+                    starts.append(time)
+                else:
+                    start = starts.pop() if starts else None
+                    closed.append({**_range(process, name, start), "end_ns": time})
+        if closed:
+            self._sink.add("regions", pa.Table.from_pylist(closed))
+
+    def finish(self) -> None:
+        rows = [_range(*key, start) for key, starts in self._open.items() for start in starts]
+        if rows:
+            self._sink.add_unclosed("regions", pa.Table.from_pylist(rows))
+
+
+def _range(process: int | None, name: str, start: int | None) -> dict[str, object]:
+    return {"process": process, "name": name, "start_ns": start, "any_thread": True}

@@ -1,0 +1,94 @@
+"""rocpd, rocprofv3's SQLite output, read through the views that it defines."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from gputrace.readers.base import Sink
+from gputrace.readers.demangle import Demangler
+from gputrace.readers.files import InputFile
+from gputrace.readers.op_names import map_distinct, op_columns
+from gputrace.readers.rocprof import conventions
+from gputrace.readers.sqlite import Database, open_database, table_names
+
+_VIEWS = ("kernels", "memory_copies", "regions")
+_EVENT = {"start_ns": "start", "end_ns": "end", "process": "pid", "correlation": "stack_id"}
+_SIZES = [[f"{size}_{axis}" for axis in "xyz"] for size in ("grid", "workgroup")]
+_AGENTS = ("src_agent_abs_index", "dst_agent_abs_index", "agent_abs_index")
+
+
+def recognises(file: InputFile) -> bool:
+    """The views' names are common words, so rocpd's tables or columns must show too."""
+    tables = table_names(file)
+    has_tables = any(name.startswith("rocpd_") for name in tables)
+    return not tables.isdisjoint(_VIEWS) and (has_tables or b"stack_id" in file.head)
+
+
+def read(files: Sequence[InputFile], sink: Sink) -> None:
+    """Read one database."""
+    (file,) = files
+    with open_database(file, sink) as database:
+        for view in _VIEWS:
+            columns = database.columns(view)
+            if columns and (missing := {"name", "start", "end"}.difference(columns)):
+                raise file.error(f"the view {view} lacks the column {min(missing)}")
+        for ops in (_kernels(database, Demangler(sink)), _copies(database)):
+            for rows in ops:
+                sink.add("ops", rows)
+        _add_host_events(database, sink)
+
+
+def _event(rows: pa.Table) -> dict[str, pa.Array]:
+    return {ours: rows[its] for ours, its in _EVENT.items()}
+
+
+def _kernels(database: Database, demangler: Demangler) -> Iterator[dict[str, pa.Array]]:
+    columns = [*_EVENT.values(), "stream_id", "agent_abs_index", *_SIZES[0], *_SIZES[1]]
+    for rows in database.batches("kernels", columns, ["name"]):
+        yield {
+            **_event(rows),
+            **conventions.kernel_columns(rows["name"].fill_null("[unnamed]"), demangler),
+            **conventions.launch_config(*(rows.select(size).columns for size in _SIZES)),
+            "device": rows["agent_abs_index"],
+            "stream": rows["stream_id"],
+        }
+
+
+def _copies(database: Database) -> Iterator[dict[str, pa.Array]]:
+    import pyarrow.compute as pc
+
+    columns = [*_EVENT.values(), "stream_id", "size", *_AGENTS]
+    for rows in database.batches("memory_copies", columns, ["name"]):
+        named = op_columns(rows["name"].fill_null(""), conventions.copy_or_fill)
+        source, destination, agent = (rows[name] for name in _AGENTS)
+        at_gpu_end = conventions.copy_device(named["name"], source, destination)
+        yield {
+            **_event(rows),
+            **named,
+            "device": pc.coalesce(at_gpu_end, agent),
+            "stream": rows["stream_id"],
+            "bytes": rows["size"],
+        }
+
+
+def _add_host_events(database: Database, sink: Sink) -> None:
+    """A ROCTx range may be named for the function that opened it, with its text in `extdata`."""
+    import pyarrow.compute as pc
+
+    texts = ["name", "category", "extdata"]
+    for rows in database.batches("regions", [*_EVENT.values(), "tid"], texts):
+        names = rows["name"].fill_null("[unnamed]")
+        extras = pc.if_else(pc.starts_with(names, "roctx"), rows["extdata"], None)
+        shown = pc.coalesce(map_distinct(extras, _message, pa.string()), names)
+        events = pa.table(_event(rows) | {"name": shown, "thread": rows["tid"]})
+        any_thread = pc.match_substring_regex(names, "^roctx(ProcessRange|RangeStart)")
+        conventions.add_host_events(sink, events, rows["category"], any_thread)
+
+
+def _message(extdata: str) -> str | None:
+    try:
+        message = json.loads(extdata).get("message")
+    except (ValueError, AttributeError, RecursionError):
+        return None
+    return message.encode(errors="replace").decode() if isinstance(message, str) else None

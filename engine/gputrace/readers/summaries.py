@@ -1,0 +1,153 @@
+"""Profiler output that holds no events to aggregate, and the export to make instead."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from gputrace.readers.base import Reader, Sink
+from gputrace.readers.delimited import Names, find_header
+from gputrace.readers.files import InputFile
+from gputrace.readers.sqlite import table_names
+
+_NSYS = "Export the timeline with\n    nsys export --type sqlite --output run.sqlite run.nsys-rep"
+_NVPROF = (
+    "Record the timeline with\n    nvprof --output-profile run.nvvp PROGRAM\n"
+    "or\n    nvprof --print-gpu-trace --csv --log-file run.csv PROGRAM"
+)
+_ROCPROF = (
+    "Give the trace that was written beside it (results.csv, results.db or *_kernel_trace.csv), "
+    "or record one with\n    rocprofv3 --runtime-trace --output-format csv -- PROGRAM"
+)
+_PYTORCH = 'Give the trace itself, which PyTorch writes with prof.export_chrome_trace("run.json")'
+
+_NO_EVENTS = ", which holds totals but no events"
+
+Test = Callable[[InputFile], bool]
+
+
+def _columns(*required: Names) -> Test:
+    return lambda file: find_header(file, required) is not None
+
+
+def _line(word: str, pattern: str) -> Test:
+    """Whether text that starts at `word` matches; a literal start keeps the search quick."""
+    compiled = re.compile((re.escape(word) + pattern).encode())
+    return lambda file: compiled.search(file.head) is not None
+
+
+@dataclass(frozen=True)
+class _Summary:
+    what: str
+    advice: str
+    tests: tuple[Test, ...]
+
+
+_SUMMARIES = (
+    _Summary(
+        "a summary from nsys stats" + _NO_EVENTS,
+        _NSYS,
+        (
+            _columns(
+                ("Total Time", "Total Proj Time"), ("Instances", "Num Calls", "Range Instances")
+            ),
+            _columns(
+                ("Total", "Total Time"),
+                ("Count", "Operations"),
+                ("Operation", "Name"),
+                ("Avg", "Average"),
+            ),
+            _columns("TAvg", "Kernel Name"),
+            _line("Total Time", r" ?(\(\w+\))? +(Instances|Num Calls|Calls|Count|Operations) "),
+            _line("Total (", r"\w+\) +(Count|Operations) "),
+            _line(" TAvg", r" ?\(\w+\) "),
+        ),
+    ),
+    _Summary(
+        "a report from nsys stats in a form that gputrace does not read",
+        _NSYS,
+        (
+            _columns("Projected Start", "Orig Start"),
+            _line("Start", r"( Time)? ?\(\w+\) +(Duration|End|API Dur) ?\(\w+\) "),
+            _line("Generating SQLite file ", ""),
+            _line("Processing [", r"[^\n]{1,500}\.sqlite\] with \["),
+        ),
+    ),
+    _Summary(
+        "an unfinished Nsight Systems capture",
+        "Turn it into a report with\n    QdstrmImporter --input-file run.qdstrm",
+        (lambda file: file.path.suffix == ".qdstrm",),
+    ),
+    _Summary(
+        "an nvprof summary" + _NO_EVENTS,
+        _NVPROF,
+        (_columns("Time", "Calls", "Avg", "Name"), _line("Time(%)", r" +Time +Calls +Avg ")),
+    ),
+    _Summary(
+        "nvprof's output for the terminal, whose times are rounded",
+        _NVPROF,
+        (_line("Start", r" +Duration +(Grid Size|Name)"), _line("== NVPROF is profiling", "")),
+    ),
+    _Summary(
+        "a rocprof summary" + _NO_EVENTS,
+        _ROCPROF,
+        (
+            _columns("TotalDurationNs", "Calls", "Name"),
+            _columns("Total_Duration", "Calls", "Percentage"),
+            _line("ROCPROFV3 SUMMARY", ""),
+        ),
+    ),
+    _Summary(
+        "rocprof output with no timestamps",
+        "Record them with\n    rocprof --timestamp on PROGRAM",
+        (_columns("gpu-id", "KernelName"), lambda file: "KERN" in table_names(file)),
+    ),
+    _Summary(
+        "a rocprofv3 list of agents, counters or allocations, not of timed work",
+        _ROCPROF,
+        (
+            _columns("Counter_Name", "Counter_Value"),
+            _columns("Logical_Node_Id", "Agent_Type"),
+            _columns("Kind", "Operation", "Agent_Id", "Start_Timestamp"),
+        ),
+    ),
+    _Summary(
+        "rocprofv3's JSON output, which gputrace does not read",
+        _ROCPROF,
+        (_line('"rocprofiler-sdk-tool"', r"\s*:"),),
+    ),
+    _Summary(
+        "a TraceLens summary" + _NO_EVENTS,
+        _PYTORCH,
+        (_columns("type", "time ms", "percent"), _columns("total_direct_kernel_time_ms", "name")),
+    ),
+    _Summary(
+        "a table from PyTorch's key_averages()" + _NO_EVENTS,
+        _PYTORCH,
+        (_line("Self CPU %", r" +Self CPU"),),
+    ),
+    _Summary(
+        "an XPlane file, which gputrace does not read",
+        "Give the *.trace.json.gz that TensorFlow or JAX wrote beside it",
+        (lambda file: file.path.name.endswith(".xplane.pb"),),
+    ),
+    _Summary(
+        "a Perfetto protobuf trace, which gputrace does not read",
+        "Export CSV or JSON from the profiler that wrote it; for rocprofv3, --output-format csv",
+        (lambda file: file.path.suffix in (".pftrace", ".perfetto-trace"),),
+    ),
+)
+
+
+def _identify(file: InputFile) -> _Summary | None:
+    if not file.head:
+        return None
+    return next((each for each in _SUMMARIES if any(test(file) for test in each.tests)), None)
+
+
+def _refuse(files: Sequence[InputFile], _sink: Sink) -> None:
+    summary = _identify(files[0])
+    assert summary is not None
+    raise files[0].error(f"this is {summary.what}. {summary.advice}")
+
+
+READERS: tuple[Reader, ...] = (Reader("summary", lambda file: bool(_identify(file)), _refuse),)

@@ -102,8 +102,11 @@ PLAIN_TABLES = {
             ("block", pa.string()),
         ]
     ),
+    # In base units. Rows with a line or an instruction break a launch's total down.
     "metrics": pa.schema(
         [
+            # Shared by the rows of one launch, or of one summary, whose `value` is a mean.
+            ("record", pa.int64()),
             ("name", pa.string()),
             ("launch", pa.int64()),
             ("launches", pa.int64()),
@@ -117,6 +120,8 @@ PLAIN_TABLES = {
             ("text", pa.string()),
             ("file", pa.string()),
             ("line", pa.int64()),
+            ("code", pa.string()),
+            ("address", pa.string()),
             ("instruction", pa.string()),
         ]
     ),

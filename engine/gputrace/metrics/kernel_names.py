@@ -1,0 +1,120 @@
+"""Match kernel names across tools, which spell templates and arguments differently."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_ANONYMOUS = re.compile(r"(\(anonymous namespace\)|<?unnamed>|_GLOBAL__N_\w+)::")
+_DECORATION = re.compile(r"( \[clone [^\]]*\]|\.kd| \[\d+\])$|\[abi:\w+\]")
+_SPELLINGS = tuple(
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\(instance (\d+)\)\]", r"#\1}"),
+        (r"\[lambda", "{lambda"),
+        (r"\b\w+::", ""),
+        (r"(?<![\w)])\((?:\w+ )*\w+\)(?=-?\d)", ""),  # the cast in (int)4
+        (r"\b(\d+)[uUlL]+\b", r"\1"),
+        (r"\btrue\b", "1"),
+        (r"\bfalse\b", "0"),
+        (r"\b(const|void|struct|class|__restrict__|restrict)\b|\s", ""),
+    )
+)
+
+
+@dataclass(frozen=True)
+class KernelName:
+    scope: tuple[str, ...]
+    base: str
+    template: str | None
+    """In a spelling common to all tools; None where the name shows none. Likewise `arguments`."""
+    arguments: str | None
+
+
+@dataclass(frozen=True)
+class Match:
+    name: str | None
+    how: str
+    """`exact`, `signature`, `base name`, `ambiguous` or `none`."""
+
+
+def parse_kernel_name(name: str) -> KernelName:
+    rest = _DECORATION.sub("", _ANONYMOUS.sub("", name.strip()))
+    rest, arguments = _split_last_group(rest, "(", ")")
+    rest, template = _split_last_group(rest, "<", ">")
+    if "(" not in rest and "<" not in rest and (arguments is not None or rest.startswith("void ")):
+        rest = rest.rpartition(" ")[2]
+    *scope, base = rest.removeprefix("void ").split("::")
+    return KernelName(
+        tuple(part for each in scope if (part := _common_spelling(each))),
+        base,
+        None if template is None else _common_spelling(template),
+        None if arguments is None else _common_spelling(arguments),
+    )
+
+
+def _split_last_group(text: str, opening: str, closing: str) -> tuple[str, str | None]:
+    if text.endswith(closing):
+        depth = 0
+        for position in range(len(text) - 1, 0, -1):
+            depth += (text[position] == closing) - (text[position] == opening)
+            if depth == 0:
+                return text[:position].rstrip(), text[position + 1 : -1]
+    return text, None
+
+
+def _common_spelling(text: str) -> str:
+    for pattern, replacement in _SPELLINGS:
+        text = pattern.sub(replacement, text)
+    # Inside a lambda's name one tool writes the types of parameters and another T1, T2.
+    return _without_parameter_lists(text) if "{lambda" in text else text
+
+
+def _without_parameter_lists(text: str) -> str:
+    replaced = 1
+    while replaced:
+        text, replaced = re.subn(r"\([^()]*\)", "", text)
+    return text
+
+
+class KernelMatcher:
+    """Finds, for a name from one tool, the same kernel among the names from another."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._by_base: dict[str, dict[str, KernelName]] = defaultdict(dict)
+        for name in names:
+            parsed = parse_kernel_name(name)
+            self._by_base[parsed.base][name] = parsed
+
+    def match(self, name: str) -> Match:
+        wanted = parse_kernel_name(name)
+        candidates = self._by_base.get(wanted.base, {})
+        if name in candidates:
+            return Match(name, "exact")
+        fits = {other: fit for other, its in candidates.items() if (fit := _fit(wanted, its))}
+        if not fits:
+            return Match(None, "none")
+        best = max(fits.values())
+        winners = [other for other, fit in fits.items() if fit == best]
+        if len(winners) > 1:
+            return Match(None, "ambiguous")
+        return Match(winners[0], "signature" if best[0] else "base name")
+
+
+def _fit(one: KernelName, other: KernelName) -> tuple[bool, bool, bool] | None:
+    """How much of two names with one base agrees; None if something contradicts."""
+    shared = min(len(one.scope), len(other.scope))
+    # Tools drop outer namespaces, and some drop inner ones.
+    if shared and not (set(one.scope) <= set(other.scope) or set(other.scope) <= set(one.scope)):
+        return None
+    both_templates = one.template is not None and other.template is not None
+    both_arguments = one.arguments is not None and other.arguments is not None
+    if both_templates and one.template != other.template:
+        return None
+    # The arguments of a template may be written T1, T2, so only those of plain functions count.
+    if both_arguments and not both_templates and one.arguments != other.arguments:
+        return None
+    if both_arguments and (one.template is None) != (other.template is None):
+        return None
+    same_arguments = both_arguments and one.arguments == other.arguments
+    return both_templates or same_arguments, same_arguments, one.scope == other.scope

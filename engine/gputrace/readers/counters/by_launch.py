@@ -1,0 +1,85 @@
+"""Nsight Compute's CSV with one row per launch and one column per metric: the raw page."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import to_arrow, to_numpy
+from gputrace.metrics.base_units import base_unit
+from gputrace.metrics.grammar import parse_name
+from gputrace.readers.base import Sink
+from gputrace.readers.counters import labels
+from gputrace.readers.counters.cells import Cells, cell_reader
+from gputrace.readers.counters.lines import mentions
+from gputrace.readers.counters.records import Records
+from gputrace.readers.delimited import Header, find_header, read_batches
+from gputrace.readers.files import InputFile
+
+_NOT_METRICS = ("grid size", "block size")
+
+
+def _header(file: InputFile) -> Header | None:
+    if not mentions(file, *labels.KERNEL_COLUMN):
+        return None
+    header = find_header(file, [labels.KERNEL_COLUMN, "ID"])
+    if not header or header.has("Metric Name") or header.has("Source"):
+        return None
+    if any(_is_telling(labels.split_unit(name)[0]) for name in header.columns):
+        return header
+    return None
+
+
+def _is_telling(label: str) -> bool:
+    return bool(parse_name(label)) or label.lower() in ("inst_executed", "estimated speedup")
+
+
+def _is_units_row(header: Header, cells: Sequence[str]) -> bool:
+    return not any(
+        cells[at] for name in ("ID", labels.KERNEL_COLUMN) if (at := header.find(name)) is not None
+    )
+
+
+def _metric_columns(header: Header) -> list[tuple[int, str, str]]:
+    """The position, label and unit of each."""
+    columns = []
+    for at, heading in enumerate(header.columns):
+        label, unit = labels.split_unit(heading)
+        unit = (header.units[at] if header.units else "") or unit
+        displayed = unit and labels.metric_name(label, base_unit(unit)[0]) != label
+        if labels.is_metric_name(label) or (displayed and label.lower() not in _NOT_METRICS):
+            columns.append((at, label, unit))
+    return columns
+
+
+def _collect(file: InputFile, sink: Sink, cells: Cells) -> None:
+    header = _header(file)
+    assert header is not None
+    records = Records(cells)
+    for batch in read_batches(file, header, sink, is_units_row=_is_units_row):
+        if not (columns := _metric_columns(batch.header)):
+            return
+        positions, names, units = zip(*columns, strict=True)
+        values = [batch.text(at) for at in positions]
+        if not batch.header.units and any(
+            "time_duration" in name and not unit for name, unit in zip(names, units, strict=True)
+        ):
+            raise file.error(f"line {batch.header.line}: the row of units under the header is gone")
+        blank = values[-1].is_null()
+        if blank.true_count and positions[-1] == len(header.columns) - 1:
+            line = batch.lines.filter(blank)[0].as_py()
+            detail = (
+                f"Rows end early, and the rest counts as unknown (line {line} of {file.label})."
+            )
+            sink.note("blank_values", blank.true_count, detail)
+        column_of = to_arrow(np.repeat(np.arange(len(names), dtype=np.int32), len(batch)))
+        cells.extend(
+            record=np.tile(records.of(batch), len(names)),
+            label=pa.array(names).dictionary_encode().take(column_of),
+            unit=pa.array(units).dictionary_encode().take(column_of),
+            value=pa.concat_arrays(values),
+            line=np.tile(to_numpy(batch.lines), len(names)),
+        )
+
+
+READER = cell_reader("ncu-raw", lambda file: _header(file) is not None, _collect)

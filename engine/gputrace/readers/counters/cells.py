@@ -1,0 +1,230 @@
+"""Every layout comes down to cells: a launch, a label, a unit and a value, all as printed.
+
+They are kept until the file ends, because its last number may be the one to show the decimal mark.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import Array, to_arrow, to_numpy
+from gputrace.metrics.base_units import base_unit
+from gputrace.metrics.combining import combining_rule
+from gputrace.readers.base import Reader, Sink
+from gputrace.readers.counters import labels
+from gputrace.readers.counters.values import Expectations, Values, scaled
+from gputrace.readers.delimited import BadNumberError
+from gputrace.readers.files import InputFile
+
+_ROWS_AT_ONCE = 1 << 15
+_SAME_WITHIN = 0.01
+"""One figure, printed twice in different units, differs by its rounding."""
+
+_WORDS = pa.dictionary(pa.int32(), pa.string())
+_COLUMNS = {
+    "record": pa.int64(),
+    "label": _WORDS,
+    "unit": _WORDS,
+    "value": pa.string(),
+    "line": pa.int64(),
+    "min": pa.string(),
+    "max": pa.string(),
+    # nvprof scales the three figures of one row separately.
+    "min_unit": _WORDS,
+    "max_unit": _WORDS,
+    "text": pa.string(),
+    # The reader's own number for the source line or instruction that a cell belongs to.
+    "place": pa.int64(),
+}
+
+
+class Record(NamedTuple):
+    """One launch, or one summary of several."""
+
+    name: str
+    launch: int | None = None
+    launches: int = 1
+    process: int | None = None
+    device: int | None = None
+
+
+class Cells:
+    """Collects the cells of one file."""
+
+    def __init__(self, file: InputFile, sink: Sink, decimal: str | None = None) -> None:
+        self._file, self._sink, self._decimal = file, sink, decimal
+        self._records: list[Record] = []
+        self._pieces: list[pa.Table] = []
+        self._rows: list[tuple[Any, ...]] = []
+
+    def record(self, record: Record) -> int:
+        """The number by which cells refer to `record`."""
+        self._records.append(record)
+        return len(self._records) - 1
+
+    def add(self, record: int, label: str, unit: str, value: str, line: int, *limits: str) -> None:
+        """One cell, perhaps with its minimum and maximum."""
+        self._rows.append((record, label, unit, value, line, *(limits or (None, None))))
+        if len(self._rows) >= _ROWS_AT_ONCE:
+            self._flush()
+
+    def extend(self, **columns: Any) -> None:
+        """Many cells, as arrays or lists named as in `_COLUMNS`."""
+        length = len(columns["value"])
+        arrays = {name: _as_array(columns.get(name), t, length) for name, t in _COLUMNS.items()}
+        self._pieces.append(pa.table(arrays))
+
+    def _flush(self) -> None:
+        rows, self._rows = self._rows, []
+        if rows:
+            self.extend(**dict(zip(_COLUMNS, zip(*rows, strict=True), strict=False)))
+
+    def measurements(self) -> pa.Table:
+        """record, place, metric, unit, value, min, max and text, in base units."""
+        self._flush()
+        if not any(self._pieces):
+            raise self._file.error("it is an export of hardware metrics, but holds none")
+        table, self._pieces = pa.concat_tables(self._pieces), []
+        cells = {name: table[name].combine_chunks() for name in table.column_names}
+        kinds = _Kinds(cells["label"], cells["unit"])
+        values = Values(self._sink, kinds.expectations(), self._decimal)
+        figures: dict[str, Array] = {}
+        for name in ("value", "min", "max"):
+            if name != "value" and cells[name].null_count == len(table):
+                continue
+            try:
+                numbers, words = values.parse(cells[name])
+            except BadNumberError as bad:
+                line, value, label = (cells[c][bad.row].as_py() for c in ("line", name, "label"))
+                label = label.rpartition(labels.TABLE_MARK)[2]
+                cause = f"line {line}: {value[:60]!r} for {label} {bad.cause}"
+                raise self._file.error(cause) from None
+            own_units = cells.get(f"{name}_unit")
+            units = cells["unit"] if own_units is None or own_units.null_count else own_units
+            factors = [base_unit(unit)[1] for unit in units.dictionary.to_pylist()]
+            figures[name] = scaled(numbers, factors, to_numpy(units.indices))
+            if name == "value" and cells["text"].null_count == len(table):
+                cells["text"] = words
+        rows = pa.table(
+            {
+                **{name: cells[name] for name in ("record", "place", "text")},
+                **kinds.columns(),
+                **{name: to_arrow(each, np.isfinite(each)) for name, each in figures.items()},
+            }
+        )
+        return rows.filter(to_arrow(self._first_of_each(cells, kinds, figures["value"])))
+
+    def _first_of_each(self, cells: dict[str, pa.Array], kinds: "_Kinds", values: Array) -> Array:
+        """Sections repeat each other's metrics, which must not count twice."""
+        places, records = to_numpy(cells["place"], -1), to_numpy(cells["record"])
+        owners = np.where(places < 0, records, len(self._records) + places)
+        keys = owners * len(kinds.distinct) + kinds.identities
+        order = np.lexsort((np.isnan(values), keys))
+        repeats = keys[order][1:] == keys[order][:-1]
+        later, earlier = order[1:][repeats], order[:-1][repeats]
+        differ = np.abs(values[later] - values[earlier]) > _SAME_WITHIN * np.abs(values[earlier])
+        if differ.any():
+            line = cells["line"][later[differ].min()].as_py()
+            self._sink.note(
+                "repeated_metrics",
+                int(differ.sum()),
+                "A launch has two different values under one name, and the first was kept "
+                f"(line {line} of {self._file.label}). ncu --page raw prints unique names.",
+            )
+        keep = np.ones(len(keys), bool)
+        keep[later] = False
+        return keep
+
+    def store(self, rows: pa.Table, places: pa.Table | None = None) -> None:
+        """Write measurements to the sink, with the columns of their record and of their place."""
+        fields = zip(Record._fields, zip(*self._records, strict=True), strict=True)
+        records = pa.table(
+            {f: pa.array(each, pa.string() if f == "name" else pa.int64()) for f, each in fields}
+        )
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            piece = rows.slice(start, _ROWS_AT_ONCE)
+            parts = [piece.drop_columns("place"), records.take(piece["record"])]
+            if places is not None:
+                parts.append(places.take(piece["place"]))
+            columns = {name: part[name] for part in parts for name in part.column_names}
+            columns |= {name: columns[name].cast(pa.string()) for name in ("metric", "unit")}
+            self._sink.add("metrics", pa.table(columns))
+
+
+class _Kinds:
+    """The few distinct (metric, base unit) pairs among many cells."""
+
+    def __init__(self, cell_labels: pa.Array, cell_units: pa.Array) -> None:
+        names, units = cell_labels.dictionary.to_pylist(), cell_units.dictionary.to_pylist()
+        pairs = to_numpy(cell_labels.indices).astype(np.int64) * len(units)
+        codes, self._which = np.unique(pairs + to_numpy(cell_units.indices), return_inverse=True)
+        self._kinds: list[tuple[str, str]] = []
+        self._unscaled: list[bool] = []
+        for code in codes.tolist():
+            unit, factor = base_unit(units[code % len(units)])
+            self._kinds.append((labels.metric_name(names[code // len(units)], unit), unit))
+            self._unscaled.append(factor == 1)
+        self.distinct = {kind: at for at, kind in enumerate(dict.fromkeys(self._kinds))}
+        self.identities = self._spread(self.distinct[kind] for kind in self._kinds)
+
+    def _spread(self, per_kind: Iterable[Any]) -> Array:
+        spread: Array = np.array(list(per_kind))[self._which]
+        return spread
+
+    def expectations(self) -> Expectations:
+        counts = [combining_rule(*kind, ()).nature == "count" for kind in self._kinds]
+        whole = (
+            count and unscaled and not metric.endswith((".avg", "_avg"))
+            for (metric, _), count, unscaled in zip(
+                self._kinds, counts, self._unscaled, strict=True
+            )
+        )
+        return Expectations(
+            number=self._spread(labels.must_be_number(*kind) for kind in self._kinds)
+            | self._spread(counts),
+            text=self._spread(labels.is_text(metric) for metric, _ in self._kinds),
+            count=self._spread(counts),
+            whole=self._spread(whole),
+        )
+
+    def columns(self) -> dict[str, pa.Array]:
+        which = to_arrow(self.identities.astype(np.int32))
+        metrics = pa.array([metric for metric, _ in self.distinct], pa.string())
+        units = pa.array([unit or None for _, unit in self.distinct], pa.string())
+        return {
+            "metric": pa.DictionaryArray.from_arrays(which, metrics),
+            "unit": pa.DictionaryArray.from_arrays(which, units),
+        }
+
+
+def _as_array(values: Any, kind: pa.DataType, length: int) -> pa.Array:
+    if values is None:
+        return pa.nulls(length, kind)
+    if isinstance(values, np.ndarray):
+        return to_arrow(values)
+    if not isinstance(values, pa.Array):
+        values = pa.array(values, pa.string() if kind == _WORDS else kind)
+    return values.fill_null("").dictionary_encode() if kind == _WORDS != values.type else values
+
+
+def repeated(word: str, times: int) -> pa.Array:
+    """A column of labels or units that are all the same."""
+    return pa.DictionaryArray.from_arrays(to_arrow(np.zeros(times, np.int32)), [word])
+
+
+def cell_reader(
+    name: str,
+    recognises: Callable[[InputFile], bool],
+    collect: Callable[[InputFile, Sink, Cells], None],
+) -> Reader:
+    """A reader for a layout that only has to find its cells."""
+
+    def read(files: Sequence[InputFile], sink: Sink) -> None:
+        (file,) = files
+        cells = Cells(file, sink)
+        collect(file, sink, cells)
+        cells.store(cells.measurements())
+
+    return Reader(name, recognises, read)

@@ -1,0 +1,80 @@
+"""Which launch, or which summary, each row of a table belongs to."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import Array, to_arrow, to_numpy
+from gputrace.readers.counters.cells import Cells, Record
+from gputrace.readers.counters.labels import KERNEL_COLUMN
+from gputrace.readers.delimited import Batch, Names
+
+_KERNEL = (*KERNEL_COLUMN, "Kernel")
+_LAUNCH = ("ID", "Correlation_ID")
+_PROCESS = ("Process ID", "Process")
+_IDENTITY: tuple[Names, ...] = (
+    *(_KERNEL, _LAUNCH, "Invocations", _PROCESS, "Device"),
+    *("Host Name", "Grid Size", "Block Size"),
+)
+_NUMBER_WITHIN = re.compile(r"^(\d+)$|^\[(\d+)\]|\((\d+)\)$")
+_NVPROF_PROCESS = re.compile(r"^==(\d+)==", re.MULTILINE)
+
+
+def number_within(text: str | None) -> int | None:
+    """The id in `7`, `[7] python` or `Tesla V100 (7)`."""
+    found = _NUMBER_WITHIN.search(text or "")
+    digits = found[found.lastindex or 0] if found else ""
+    return int(digits) if 0 < len(digits) < 19 else None
+
+
+class Records:
+    """Numbers the records of one file, in whatever order its rows come."""
+
+    def __init__(self, cells: Cells) -> None:
+        self._cells = cells
+        self._known: dict[tuple[object, ...], int] = {}
+
+    def of(self, batch: Batch) -> Array:
+        """The record of each row."""
+        batch.text(_KERNEL, required=True)
+        for column in ("ID", "Invocations"):
+            batch.text(column, required=batch.header.has(column))
+        starts = _changes([batch.text(column) for column in _IDENTITY])
+        firsts = batch.filter(to_arrow(starts))
+        texts = [firsts.text(column).to_pylist() for column in _IDENTITY]
+        launches, counts = (_whole_numbers(firsts, c) for c in (_LAUNCH, "Invocations"))
+        stated = _NVPROF_PROCESS.findall(batch.header.preamble)
+        default_process = number_within(stated[-1]) if stated else None
+        numbers = np.empty(len(firsts), np.int64)
+        for row, identity in enumerate(zip(*texts, strict=True)):
+            # Launch ids start again under each header of files that were joined.
+            key = (batch.header.line, *identity)
+            if key not in self._known:
+                name, _, _, process, device = identity[:5]
+                if (count := counts[row]) is not None and count < 1:
+                    raise firsts.error(row, f"a kernel cannot have {count} invocations")
+                process = number_within(process) if process else default_process
+                record = Record(name, launches[row], count or 1, process, number_within(device))
+                self._known[key] = self._cells.record(record)
+            numbers[row] = self._known[key]
+        per_row: Array = numbers[np.cumsum(starts) - 1]
+        return per_row
+
+
+def _whole_numbers(batch: Batch, column: Names) -> list[int | None]:
+    numbers: list[int | None] = batch.integers(column).to_pylist()
+    return numbers
+
+
+def _changes(columns: Sequence[pa.Array]) -> Array:
+    """Whether each row differs from the one above."""
+    import pyarrow.compute as pc
+
+    changed = np.zeros(len(columns[0]), bool)
+    changed[0] = True
+    for column in columns:
+        filled = column.fill_null("")
+        changed[1:] |= to_numpy(pc.not_equal(filled[1:], filled[:-1])).astype(bool)
+    return changed

@@ -1,0 +1,247 @@
+"""Nsight Compute's source page: rows of instructions, of source lines, or of both.
+
+Each kernel and each of its files has a header of its own, under rows that name them. Only the
+figures that add up over instructions are kept.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.metrics import catalogue
+from gputrace.metrics.combining import combining_rule
+from gputrace.readers.base import Reader, Sink
+from gputrace.readers.counters import labels
+from gputrace.readers.counters.cells import Cells, Record, repeated
+from gputrace.readers.counters.lines import cut_short, mentions, numbered_lines, split_cells
+from gputrace.readers.delimited import Header, find_header
+from gputrace.readers.files import InputFile
+
+_FIGURES = (
+    *("Instructions Executed", "# Samples", "Warp Stall Sampling", "Sampling Data"),
+    *("inst_executed", "smsp__pcsamp_sample_count"),
+)
+_KERNEL = ("kernel name", "function name")
+_FILE = ("file path", "file name", "file", "source file")
+_LINE = ("line no", "line", "line number", "#")
+_BLANKS = ("", "-", "...")
+_ROWS_AT_ONCE = 1 << 14
+
+
+class _Place(NamedTuple):
+    file: str | None
+    line: int | None
+    code: str | None
+    address: str | None = None
+    instruction: str | None = None
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """Where a header has each thing."""
+
+    width: int
+    kernel: int | None
+    file: int | None
+    line: int | None
+    address: int | None
+    code: int | None
+    instruction: int | None
+    metrics: dict[str, int]
+
+    @classmethod
+    def of(cls, headings: list[str]) -> "_Columns":
+        lower = [heading.lower() for heading in headings]
+
+        def find(*names: str) -> int | None:
+            return next((lower.index(name) for name in names if name in lower), None)
+
+        sources = [at for at, name in enumerate(lower) if name in ("source", "sass", "instruction")]
+        address = find("address", "# address")
+        # Beside addresses alone, "#" numbers the instructions.
+        line = find(*(_LINE if address is None or len(sources) > 1 else _LINE[:-1]))
+        metrics = {_additive_metric(name): at for at, name in reversed(list(enumerate(lower)))}
+        return cls(
+            width=len(headings),
+            kernel=find(*_KERNEL),
+            file=find(*_FILE),
+            line=line,
+            address=address,
+            code=sources[0] if line is not None else None,
+            instruction=sources[-1] if address is not None else None,
+            metrics={metric: at for metric, at in metrics.items() if metric},
+        )
+
+
+def _additive_metric(heading: str) -> str | None:
+    if known := catalogue.display_names("source_columns").get(heading):
+        return known
+    if heading.startswith("stall_"):
+        spelling = heading.removeprefix("stall_")
+        reason = catalogue.stall_reasons().get(spelling)
+        name = reason.name if reason else spelling
+        return None if "issued" in spelling else f"smsp__pcsamp_warps_issue_stalled_{name}"
+    counts = labels.is_metric_name(heading) and combining_rule(heading, "", ()).nature == "count"
+    return heading if counts else None
+
+
+class _Page:
+    """Keeps the finest rows only: a line's own figures repeat those of its instructions."""
+
+    def __init__(self, file: InputFile, cells: Cells) -> None:
+        self._file, self._cells = file, cells
+        self.places: list[_Place] = []
+        self.columns: _Columns | None = None
+        self._kernel, self._path = labels.UNNAMED_KERNEL, ""
+        self._launches = 0
+        self._records: dict[str, tuple[int, set[str]]] = {}
+        self._above = _Place(None, None, None)
+        self._rows: list[tuple[int, int, _Place, list[str]]] = []
+
+    def take_title(self, title: str, value: str) -> None:
+        self.flush()
+        if title in _KERNEL:
+            self._kernel = value
+        else:
+            self._path = value
+
+    def take_header(self, headings: list[str]) -> None:
+        self.flush()
+        self.columns = _Columns.of(headings)
+        self._above = _Place(self._path or None, None, None)
+        # The same file of the same kernel again is that kernel's next launch.
+        if self._path in self._records.get(self._kernel, (0, ()))[1]:
+            del self._records[self._kernel]
+
+    def take_row(self, number: int, row: list[str]) -> None:
+        columns = self.columns
+        assert columns is not None
+
+        def cell(at: int | None) -> str | None:
+            return None if at is None or row[at] in _BLANKS else row[at]
+
+        address, line = cell(columns.address), cell(columns.line)
+        if line is not None:
+            if not line.isdecimal() or len(line) > 18:
+                raise self._file.error(f"line {number}: {line[:60]!r} is not a line number")
+            above = self._above
+            code = None if address and columns.code == columns.instruction else cell(columns.code)
+            place = _Place(cell(columns.file) or above.file, int(line), code)
+            self._above = above if place[:2] == above[:2] and not code else place
+        elif address is None:
+            return
+        place = self._above
+        if address is not None:
+            if self._rows and self._rows[-1][2] == place:
+                self._rows.pop()
+            place = place._replace(address=address, instruction=cell(columns.instruction) or "")
+        if len(self._rows) >= _ROWS_AT_ONCE:
+            self.flush()
+        self._rows.append((self._record(cell(columns.kernel) or self._kernel), number, place, row))
+
+    def _record(self, kernel: str) -> int:
+        if kernel not in self._records:
+            self._records[kernel] = self._cells.record(Record(kernel, self._launches)), set()
+            self._launches += 1
+        record, paths = self._records[kernel]
+        paths.add(self._path)
+        return record
+
+    def flush(self) -> None:
+        if not self._rows or self.columns is None:
+            return
+        records, numbers, places, rows = zip(*self._rows, strict=True)
+        shared = {
+            "record": np.array(records, np.int64),
+            "line": np.array(numbers, np.int64),
+            "place": np.arange(len(places), dtype=np.int64) + len(self.places),
+            "unit": repeated("", len(rows)),
+        }
+        by_column = list(zip(*rows, strict=False))
+        for metric, at in self.columns.metrics.items():
+            self._cells.extend(label=repeated(metric, len(rows)), value=by_column[at], **shared)
+        self.places += places
+        self._rows = []
+
+
+def _header(file: InputFile) -> Header | None:
+    return find_header(file, [_FIGURES, "Source"]) if mentions(file, *_FIGURES) else None
+
+
+def _read(files: Sequence[InputFile], sink: Sink) -> None:
+    (file,) = files
+    header = _header(file)
+    assert header is not None
+    cells = Cells(file, sink)
+    page = _Page(file, cells)
+    for number, line in numbered_lines(file, sink):
+        row = split_cells(file, number, line, header.delimiter)
+        if not any(row) or line.startswith("=="):
+            continue
+        title = row[0].lower()
+        if title in _KERNEL + _FILE and len(row) > 1 and not any(row[2:]):
+            page.take_title(title, row[1])
+        elif number == header.line or _is_header(row, header):
+            page.take_header(row)
+        elif page.columns is not None:
+            if len(row) != page.columns.width or line.count('"') % 2:
+                row = _split_between_quotes(line, header.delimiter, page.columns) or row
+            if len(row) >= page.columns.width and not any(row[page.columns.width :]):
+                page.take_row(number, row)
+            elif not line.endswith("\n"):
+                cut_short(file, sink, number)
+            else:
+                cause = f"the row has {len(row)} cells, but its header has {page.columns.width}"
+                raise file.error(f"line {number}: {cause}")
+    page.flush()
+    rows = cells.measurements()
+    places = pa.table(
+        {
+            name: pa.array(column, pa.int64() if name == "line" else pa.string())
+            for name, column in zip(_Place._fields, zip(*page.places, strict=True), strict=True)
+        }
+    )
+    cells.store(_launch_totals(rows, places))
+    cells.store(rows.filter(rows["value"].is_valid()), places)
+
+
+def _is_header(row: list[str], first: Header) -> bool:
+    return row[0].lower() == first.columns[0].lower() and "source" in map(str.lower, row)
+
+
+def _split_between_quotes(line: str, delimiter: str, columns: _Columns) -> list[str] | None:
+    """Quotes in source code are not escaped, so what is too much belongs to the code."""
+    line, between = line.strip(), f'"{delimiter}"'
+    parts = line[1:-1].split(between)
+    surplus = len(parts) - columns.width
+    if line[0] != '"' or line[-1] != '"' or surplus < 0 or columns.code is None:
+        return None
+    code = slice(columns.code, columns.code + surplus + 1)
+    parts[code] = [between.join(parts[code])]
+    return [part.strip() for part in parts]
+
+
+def _launch_totals(rows: pa.Table, places: pa.Table) -> pa.Table:
+    """What the raw page shows. An inlined instruction is listed under several lines."""
+    import pyarrow.compute as pc
+
+    addresses = places["address"].combine_chunks().dictionary_encode().indices.take(rows["place"])
+    spots = pc.coalesce(pc.subtract(-1, addresses.cast(pa.int64())), rows["place"])
+    once = rows.append_column("spot", spots).group_by(["record", "metric", "spot"])
+    distinct = once.aggregate([("value", "max")])
+    totals = distinct.group_by(["record", "metric"]).aggregate([("value_max", "sum")])
+    return pa.table(
+        {
+            "record": totals["record"],
+            "metric": totals["metric"],
+            "value": totals["value_max_sum"],
+            "unit": pa.nulls(len(totals), pa.string()),
+            "place": pa.nulls(len(totals), pa.int64()),
+        }
+    )
+
+
+READER = Reader("ncu-source", lambda file: _header(file) is not None, _read)

@@ -1,0 +1,79 @@
+"""The viewer's export: one row per metric, `name [unit],value`, and one column per launch."""
+
+import re
+from dataclasses import dataclass, field
+
+from gputrace.readers.base import Sink
+from gputrace.readers.counters import labels
+from gputrace.readers.counters.cells import Cells, Record, cell_reader
+from gputrace.readers.counters.lines import cut_short, numbered_lines, split_cells
+from gputrace.readers.counters.records import number_within
+from gputrace.readers.files import InputFile
+
+_LOOKED_AT = 1 << 18
+_NAME_ROW = re.compile(rb'[\r\n]"? ?(?:function|demangled|kernel) name ?"? ?([,;\t|])')
+_METRIC_ROW = re.compile(rb'[\r\n]"? ?[a-z0-9]+__[\w.]+( \[[^\]\n]*\])? ?"? ?[,;\t|]')
+
+
+@dataclass
+class _Block:
+    """The rows from one `ID` row to the next."""
+
+    facts: dict[str, list[str]] = field(default_factory=dict)
+    metrics: list[tuple[int, str, list[str]]] = field(default_factory=list)
+
+    def fact(self, column: int, *names: str) -> str | None:
+        rows = (self.facts.get(name.lower(), []) for name in names)
+        return next((row[column] for row in rows if column < len(row) and row[column]), None)
+
+
+def _delimiter(file: InputFile) -> str | None:
+    head = b"\n" + file.head[:_LOOKED_AT].lower()
+    found = b"__" in head and _NAME_ROW.search(head)
+    return found[1].decode() if found and _METRIC_ROW.search(head) else None
+
+
+def _collect(file: InputFile, sink: Sink, cells: Cells) -> None:
+    delimiter = _delimiter(file)
+    assert delimiter is not None
+    block = _Block()
+    for number, line in numbered_lines(file, sink):
+        heading, *values = split_cells(file, number, line, delimiter) or [""]
+        is_metric = labels.is_metric_name(labels.split_unit(heading)[0])
+        broken = line.count('"') % 2 == 1 or not values
+        if broken and not line.endswith("\n") and heading.strip("\x1a"):
+            cut_short(file, sink, number)
+        elif is_metric and broken:
+            raise file.error(f"line {number}: the row has no value, or a quote is not closed")
+        elif is_metric:
+            block.metrics.append((number, heading, values))
+            if heading.lower() == "device__attribute_device_index":
+                block.facts.setdefault("device", values)
+        elif values:
+            if heading.lower() == "id" and "id" in block.facts:
+                _add_block(file, cells, block)
+                block = _Block()
+            block.facts[heading.lower()] = values
+    _add_block(file, cells, block)
+
+
+def _add_block(file: InputFile, cells: Cells, block: _Block) -> None:
+    records: list[int] = []
+    while name := block.fact(len(records), *labels.KERNEL_COLUMN):
+        launch, process, device = (
+            number_within(block.fact(len(records), *names))
+            for names in (["ID"], ["Process", "Process ID"], ["Device"])
+        )
+        records.append(cells.record(Record(name, launch, 1, process, device)))
+    for number, heading, values in block.metrics:
+        if len(values) < len(records) or any(values[len(records) :]):
+            raise file.error(
+                f"line {number}: the row has {len(values)} values for {len(records)} named "
+                "launches. A value that holds the delimiter needs quotes."
+            )
+        label, unit = labels.split_unit(heading)
+        for record, value in zip(records, values, strict=False):
+            cells.add(record, label, unit, value, number)
+
+
+READER = cell_reader("ncu-transposed", lambda file: _delimiter(file) is not None, _collect)

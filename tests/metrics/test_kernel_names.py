@@ -1,0 +1,46 @@
+import pytest
+
+from gputrace.metrics.kernel_names import KernelMatcher, Match
+
+
+@pytest.mark.parametrize(
+    ("timeline", "profiled"),
+    [
+        ("saxpy(int, float const*, float*)", "saxpy(int, const float *, float *)"),
+        ("void gemm<float>(float*, int)", "void gemm<float>(T1 *, int)"),
+        ("void k<4, true, 8ul>(int)", "void k<(int)4, (bool)1, (unsigned long)8>(int)"),
+        ("void k<(ns::Mode)2>(int)", "void k<2>(int)"),
+        ("void (anonymous namespace)::t<32>(int)", "void unnamed>::t<32>(int)"),
+        (
+            "void at::native::v<at::Fill<float>, P<char*, 1> >(int)",
+            "void v<Fill<float>, P<char *, 1>>(int)",
+        ),
+        (
+            "void e<128, f(at::It&)::{lambda(int)#1}>(int, f(at::It&)::{lambda(int)#1})",
+            "void e<(int)128, f(at::It &)::[lambda(int) (instance 1)]>(int, T2)",
+        ),
+    ],
+)
+def test_spellings_of_one_kernel_match(timeline, profiled):
+    assert KernelMatcher([profiled, "other(int)"]).match(timeline) == Match(profiled, "signature")
+
+
+@pytest.mark.parametrize(
+    ("timeline", "profiled"),
+    [
+        ("void gemm<float>(float*)", "void gemm<double>(T1 *)"),
+        ("void k<4>(int)", "void k<(int)8>(int)"),
+        ("copy(float*)", "copy(double *)"),
+        ("a::copy(float*)", "b::copy(float *)"),
+        ("gemm_v1(int)", "gemm_v10(int)"),
+    ],
+)
+def test_different_kernels_do_not_match(timeline, profiled):
+    assert KernelMatcher([profiled]).match(timeline) == Match(None, "none")
+
+
+def test_a_bare_name_matches_only_one_candidate():
+    assert KernelMatcher(["add"]).match("void add<int>(int*)") == Match("add", "base name")
+    assert KernelMatcher(["void add<1>()", "void add<2>()"]).match("add") == Match(
+        None, "ambiguous"
+    )

@@ -1,0 +1,176 @@
+from types import SimpleNamespace
+
+import pyarrow as pa
+import pytest
+
+from gputrace.errors import InputError
+from gputrace.readers.counters import READERS
+from gputrace.readers.files import InputFile
+from metrics import exports
+from metrics.exports import DURATION, STORE_SECTORS, Launch
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, *, decimal=None, salvage=False, encoding="utf-8"):
+        path = tmp_path / "export.txt"
+        path.write_bytes(content.encode(encoding))
+        file, rows, notes = InputFile(path, "export.txt"), [], {}
+        sink = SimpleNamespace(
+            decimal=decimal,
+            salvage=salvage,
+            add=lambda _table, piece: rows.extend(pa.table(piece).to_pylist()),
+            note=lambda code, _count, detail="": notes.update({code: detail}),
+            progress=lambda *_: None,
+        )
+        (reader,) = [reader for reader in READERS if reader.recognises(file)]
+        reader.read([file], sink)
+        values = {(row["name"], row["metric"]): row["value"] for row in rows}
+        return SimpleNamespace(rows=rows, notes=notes, values=values)
+
+    return read
+
+
+every_layout = pytest.mark.parametrize("layout", exports.LAYOUTS)
+KERNEL = "void k<(int)2, float>(T2 *, int)"
+LAUNCHES = [
+    Launch(
+        KERNEL,
+        {
+            DURATION: ("usecond", 1741.86),
+            STORE_SECTORS: ("sector", 4194304),
+            "dram__bytes.sum.per_second": ("Gbyte/s", 1.5),
+            "sm__cycles_elapsed.avg.per_second": ("cycle/nsecond", 1.25),
+            "lts__t_sector_hit_rate.pct": ("%", "n/a"),
+            "l1tex__t_sector_hit_rate.pct": ("%", "(!) nan"),
+            "launch__func_cache_config": "CachePreferNone",
+        },
+    )
+]
+
+
+@every_layout
+@pytest.mark.parametrize(("decimal", "encoding"), [(".", "utf-8"), (",", "utf-16")])
+def test_every_layout_gives_base_units(read, layout, decimal, encoding):
+    found = read(layout(LAUNCHES, decimal).replace("\n", "\r\n"), encoding=encoding)
+    assert [(row["unit"], row["value"], row["text"]) for row in found.rows] == [
+        ("ns", 1741860, None),
+        ("sector", 4194304, None),
+        ("byte/s", 1.5e9, None),
+        ("cycle/s", 1.25e9, None),
+        ("%", None, None),
+        ("%", None, None),
+        (None, None, "CachePreferNone"),
+    ]
+    assert {(row["name"], row["process"]) for row in found.rows} == {(KERNEL, 7)}
+    assert not found.notes
+
+
+@every_layout
+def test_an_open_decimal_mark_asks_for_the_flag(read, layout):
+    content = layout([Launch("k", {DURATION: ("us", "1.234")})])
+    with pytest.raises(InputError, match=r"line \d+: '1.234.*--decimal"):
+        read(content)
+    assert read(content, decimal=".").values["k", DURATION] == 1234
+    assert read(content, decimal=",").values["k", DURATION] == 1234000
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [(("%", "3,50"), 1234000), (("%", "3.50"), 1234), (("sector", "65,536"), 1234)],
+)
+def test_a_later_value_settles_the_decimal_mark(read, other, expected):
+    launch = Launch("k", {DURATION: ("us", "1.234"), STORE_SECTORS: other})
+    assert read(exports.details([launch])).values["k", DURATION] == expected
+
+
+@every_layout
+def test_a_bad_number_names_its_line(read, layout):
+    content = layout([Launch("k", {DURATION: ("ns", 5), STORE_SECTORS: ("sector", "12x4")})])
+    line = content[: content.index("12x4")].count("\n") + 1
+    with pytest.raises(InputError, match=f"export.txt: line {line}: '12x4.*not a number"):
+        read(content)
+
+
+def test_a_row_that_lost_its_cells_names_its_line(read):
+    with pytest.raises(InputError, match="line 12: the row has no value"):
+        read(exports.details(LAUNCHES) + '"1","7","k"\n')
+
+
+@pytest.mark.parametrize("layout", [exports.details, exports.transposed, exports.text])
+def test_a_file_cut_inside_a_number_needs_salvage(read, layout):
+    content = layout(LAUNCHES)
+    content = content[: content.index("4,194,304") + 5]
+    with pytest.raises(InputError, match="--salvage"):
+        read(content)
+    found = read(content, salvage=True)
+    assert (found.values, list(found.notes)) == ({(KERNEL, DURATION): 1741860}, ["truncated"])
+
+
+def test_display_names_go_by_their_unit_and_count_once(read):
+    rows = [["ID", "Kernel Name", "Body Item Label", "Metric Name", "Metric Unit", "Metric Value"]]
+    rows += [
+        [0, "k", *cell]
+        for cell in (
+            ("", "Memory Throughput", "%", "61.84"),
+            ("", "Memory Throughput", "Gbyte/second", "2"),
+            ("", "Duration", "us", "3"),
+            ("", DURATION, "ns", "3,000"),
+            ("Warp State", "Stall MIO Throttle", "inst", "4.30"),
+            ("Pipes", "ALU", "%", "9"),
+        )
+    ]
+    assert [(row["metric"], row["value"]) for row in read(exports.as_csv(rows)).rows] == [
+        ("gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed", 61.84),
+        ("dram__bytes.sum.per_second", 2e9),
+        (DURATION, 3000),
+        (exports.stall("mio_throttle"), 4.3),
+        ("Pipes: ALU", 9),
+    ]
+
+
+@pytest.mark.parametrize("layout", [exports.details, exports.raw, exports.transposed, exports.text])
+def test_joined_exports_keep_launches_with_one_id_apart(read, layout):
+    content = layout(LAUNCHES).replace("result: 3, fine\n", "")
+    rows = read(content * 2).rows
+    assert len({row["record"] for row in rows if row["metric"] == DURATION}) == 2
+
+
+def test_listed_instances_of_a_count_are_added(read):
+    launch = Launch("k", {"inst_executed": "1,024.00; 4.00", "thread_inst_executed": "96 (32; 64)"})
+    assert list(read(exports.raw([launch])).values.values()) == [1028, 96]
+
+
+def test_a_text_summary_gives_invocations_and_limits(read):
+    (row,) = read("""\
+[9] app@host
+  k(float *, int), Block Size 256, Grid Size 32, Device 1, 3 invocations
+    Section: GPU Speed Of Light Throughput
+    Metric Name Metric Unit Minimum  Maximum  Average
+    ----------- ----------- -------- -------- --------
+    Duration    usecond     1.000000 4.000000 2.000000
+
+""").rows
+    wanted = ("name", "device", "launches", "min", "max", "value")
+    assert [row[key] for key in wanted] == ["k(float *, int)", 1, 3, 1000, 4000, 2000]
+
+
+def test_nvprof_values_carry_their_own_units(read):
+    rows = read("""\
+==42== Metric result:
+"Device","Kernel","Invocations","Metric Name","Metric Description","Min","Max","Avg"
+"Tesla (1)","k(int)",4,"gld_throughput","",512.000000MB/s,2.000000GB/s,1.000000GB/s
+"Tesla (1)","k(int)",4,"gld_efficiency","",25.000000%,75.000000%,50.500000%
+"Tesla (1)","k(int)",4,"l2_utilization","","Low (1)","Mid (5)","Low (2)"
+""").rows
+    assert [tuple(row[key] for key in ("unit", "min", "value", "max", "text")) for row in rows] == [
+        ("byte/s", 2**29, 2**30, 2**31, None),
+        ("%", 25, 50.5, 75, None),
+        (None, 1, 2, 5, "Low"),
+    ]
+    assert {(row["process"], row["device"], row["launches"]) for row in rows} == {(42, 1, 4)}
+
+
+def test_a_header_alone_is_an_error(read):
+    with pytest.raises(InputError, match="holds none"):
+        read(exports.details([]))

@@ -85,7 +85,7 @@ _SUMMARIES = (
     _Summary(
         "nvprof's output for the terminal, whose times are rounded",
         _NVPROF,
-        (_line("Start", r" +Duration +(Grid Size|Name)"), _line("== NVPROF is profiling", "")),
+        (_line("Start", r" +Duration +(Grid Size|Name)"),),
     ),
     _Summary(
         "a rocprof summary" + _NO_EVENTS,
@@ -135,6 +135,12 @@ _SUMMARIES = (
         "Export CSV or JSON from the profiler that wrote it; for rocprofv3, --output-format csv",
         (lambda file: file.path.suffix in (".pftrace", ".perfetto-trace"),),
     ),
+    _Summary(
+        "a trace CSV that lacks a column: the start, the duration or end, the name, or the place",
+        "Give the file as the profiler wrote it",
+        (_columns(("CorrId", "Kernel Dur", "RangeId", "Grid X", "BeginNs", "Start_Timestamp")),),
+    ),
+    _Summary("an nvprof log with no trace in it", _NVPROF, (_line("== NVPROF is profiling", ""),)),
 )
 
 

@@ -57,6 +57,8 @@ _ARGUMENT_KEYS = {
     "block": (TRIPLE, COLUMNS["block_x"]),
     "BeginNs": (INTEGER, COLUMNS["begin_ns"]),
     "EndNs": (INTEGER, COLUMNS["finish_ns"]),
+    "Index": (INTEGER, COLUMNS["correlation"]),
+    "dev-id": (INTEGER, COLUMNS["device"]),
     "name": (TEXT, DETAIL),
     "kernel_details": (TEXT, DETAIL),
     "memcpy_details": (TEXT, DETAIL),

@@ -79,7 +79,7 @@ def find_header(file: InputFile, required: Sequence[Names]) -> Header | None:
     head = file.head.replace(b"\r", b"\n") if ends_lines_with_cr(file) else file.head
     for start, end in _lines_with_words(head.lower(), required):
         text = head[start:end].decode(errors="replace").strip("\r\n\ufeff")
-        for delimiter in _DELIMITERS:
+        for delimiter in filter(text.count, _DELIMITERS):
             try:
                 cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
             except csv.Error:

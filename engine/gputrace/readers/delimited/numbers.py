@@ -16,6 +16,7 @@ _PATTERNS = {
 }
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _SPREADSHEET_ROUNDED = r"^[-+]?\d(\.\d{0,5})?[eE]\+?0*(9|[1-9]\d)$"
+_FRACTION = r"\.\d{0,2}[1-9]\d*$"
 _OTHER = {".": ",", ",": "."}
 
 
@@ -58,6 +59,8 @@ class Numbers:
             pc.match_substring_regex(plain, _SPREADSHEET_ROUNDED),
             "has lost its last digits, as in a spreadsheet. Use the file that the profiler wrote",
         )
+        if whole:
+            _refuse(pc.match_substring_regex(plain, _FRACTION), "is not a whole number")
         size = pc.abs(plain.cast(pa.float64()))
         _refuse(pc.greater_equal(size, 2.0**63 / scale), "is out of range")
         plain = pc.if_else(pc.less(size, 1e-15), "0", plain)

@@ -17,8 +17,9 @@ from gputrace.readers.files import CutShortError, InputFile
 MAX_LINE_BYTES = 16 << 20
 BLOCK_BYTES = 8 << 20
 
-_REMARK = re.compile(r"==\w*==|#(\s|#|$)")
-_REMARK_LINE = re.compile(rb"\n(==|#)")
+_PROFILER_REMARK = re.compile(r'"?==\w+==')
+_COMMENT = re.compile(r'"?(====|```|#(\s|#|$))')
+_NO_BREAK_SPACE = "\u00a0".encode()
 
 
 def read_batches(
@@ -99,7 +100,7 @@ class _Table:
     def _last_line(self) -> Iterator[_Piece]:
         """A last line with no line break is whole unless it has fewer cells than any other."""
         data, self._unread = self._repaired(self._unread), b""
-        if _REMARK.match(data.decode()):
+        if self._is_remark(data.decode()):
             return
         cells = self._split(data.decode())
         if cells is None or (any(cells) and len(cells) < self._narrowest):
@@ -115,6 +116,7 @@ class _Table:
     def _repaired(self, data: bytes) -> bytes:
         if data.isascii():
             return data
+        data = data.replace(_NO_BREAK_SPACE, b" ")  # Text that went through a web page has these.
         try:
             data.decode()
         except UnicodeDecodeError:
@@ -143,8 +145,6 @@ class _Table:
 
         if self._units_due or self._header.padded or data.count(b'"') % 2:
             return None
-        if data.startswith((b"==", b"#")) or _REMARK_LINE.search(data):
-            return None
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(data),
@@ -157,7 +157,8 @@ class _Table:
         except pa.ArrowInvalid:
             return None
         repeats_header = pc.any(pc.equal(table[0], self._header.columns[0])).as_py()
-        if len(table) != data.count(b"\n") or repeats_header:
+        has_remarks = pc.any(pc.match_substring_regex(table[0], "^(==|#|```)")).as_py()
+        if len(table) != data.count(b"\n") or repeats_header or has_remarks:
             return None
         return table.combine_chunks().to_batches()[0]
 
@@ -183,7 +184,7 @@ class _Table:
         """Rows that are not blank, with their first line. An open quote waits for more text."""
         record = ""
         for line in text.split("\n")[:-1]:
-            if not record and _REMARK.match(line):
+            if not record and self._is_remark(line):
                 self._remarks = [*self._remarks[-9:], line]
                 self._line += 1
                 continue
@@ -196,6 +197,15 @@ class _Table:
                 self._line += record.count("\n")
                 record = ""
         self._unread = record.encode() + self._unread
+
+    def _is_remark(self, line: str) -> bool:
+        """A full row is no comment, even if it starts with a name such as `# setup`."""
+        if _PROFILER_REMARK.match(line):
+            return True
+        delimiter = self._header.delimiter
+        return bool(_COMMENT.match(line)) and (
+            line.rstrip(f'{delimiter}"\r').count(delimiter) < len(self._names) - 1
+        )
 
     def _split(self, record: str) -> list[str] | None:
         """The cells of one row; None if a quote is still open."""

@@ -63,7 +63,7 @@ def _is_units_row(header: Header, cells: Sequence[str]) -> bool:
 
 
 def _process(batch: Batch) -> int | None:
-    ids = re.findall(r"^==(\d{1,18})==", batch.header.preamble, re.MULTILINE)
+    ids = re.findall(r'^"?==(\d{1,18})==', batch.header.preamble, re.MULTILINE)
     return int(ids[-1]) if ids else None
 
 

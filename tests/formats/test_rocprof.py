@@ -1,0 +1,102 @@
+import pytest
+
+from formats.recording import database, record, write
+from gputrace.errors import InputError
+
+TIMES = "Correlation_Id,Start_Timestamp,End_Timestamp"
+HOST = f"Domain,Function,Process_Id,Thread_Id,{TIMES}"
+V1 = "Index,KernelName,gpu-id,queue-id,pid,grd,wgr,BeginNs,EndNs"
+
+
+def test_v1_csv(tmp_path):
+    path = write(tmp_path / "r.csv", V1, '0,"f(int, int) [clone .kd]",2,1,9,1000,256,10,30')
+    assert record(path).pick("ops", "name device stream process grid_x block_x end_ns") == [
+        ("f(int, int)", 2, 1, 9, 4, 256, 30)
+    ]
+
+
+def test_v1_database_wins_over_its_csv_and_counts_a_kernel_once(tmp_path):
+    event = "BeginNs EndNs pid Name Index"
+    path = database(
+        tmp_path / "r.db",
+        KERN=("BeginNs EndNs pid KernelName gpu-id", (10, 30, 9, '"f.kd"', 2)),
+        OPS=(f"{event} dev-id", (10, 30, 9, "f", 5, 2), (31, 40, 9, '"<barrier packet>"', 6, 2)),
+        COPY=(f"{event} dev-id", (50, 60, 9, "CopyDeviceToHost", 7, 2)),
+        HIP=(f"{event} tid", (2, 4, 9, "hipLaunchKernel", 5, 3)),
+        HSA=(f"{event} tid", (1, 2, 9, "hsa_init", 5, 3), (3, 3, 9, "hsa_dispatch", 6, 3)),
+        rocTX=(f"{event} tid __lane", (1, 70, 9, "all", 0, 3, 0), (5, 6, 9, "mark", 1, 3, 3)),
+    )
+    run = record(write(tmp_path / "r.csv", V1, "0,f.kd,2,1,9,1,1,10,30"), path)
+    assert run.pick("ops", "name correlation") == [("f", 5), ("Memcpy DtoH", 7)]
+    assert run.pick("calls", "name correlation") == [("hipLaunchKernel", 5), ("hsa_init", None)]
+    assert run.pick("regions", "name any_thread") == [("all", True)]
+    assert run.notes == {"duplicate_input": 1}
+
+
+def test_v3_files_form_one_run(tmp_path):
+    run = record(
+        write(
+            tmp_path / "1_kernel_trace.csv",
+            f"Agent_Id,Queue_Id,Stream_Id,Kernel_Name,{TIMES},Workgroup_Size_Y,Grid_Size_Y",
+            "Agent 4,1,2,f,5,10,20,8,20",
+        ),
+        write(
+            tmp_path / "1_memory_copy_trace.csv",
+            f"Direction,Source_Agent_Id,Destination_Agent_Id,{TIMES}",
+            "MEMORY_COPY_HOST_TO_DEVICE,Agent 0,Agent 4,6,30,40",
+            "DEVICE_TO_HOST,4,0,7,50,60",
+        ),
+        write(tmp_path / "1_hip_api_trace.csv", HOST, "HIP_RUNTIME_API,hipLaunchKernel,9,3,5,2,4"),
+        write(
+            tmp_path / "1_marker_api_trace.csv",
+            HOST,
+            "MARKER_CORE_API,mark,9,3,1,1,1",
+            "MARKER_CONTROL_API,roctxProfilerPause,9,3,2,1,2",
+            "MARKER_CORE_API,pushed,9,3,3,1,8",
+            "MARKER_CORE_API,started,9,0,4,1,9",
+        ),
+    )
+    assert run.pick("ops", "name device stream grid_y correlation") == [
+        ("f", 4, 2, 3, 5),
+        ("Memcpy HtoD", 4, None, None, 6),
+        ("Memcpy DtoH", 4, None, None, 7),
+    ]
+    assert run.pick("calls", "name process") == [("hipLaunchKernel", run.facts["process"])]
+    assert run.pick("regions", "name any_thread") == [("pushed", False), ("started", True)]
+
+
+def test_counter_rows_are_not_taken_for_kernels(tmp_path):
+    header = f"Agent_Id,Kernel_Name,Counter_Name,Counter_Value,{TIMES}"
+    with pytest.raises(InputError, match="rocprofv3 --runtime-trace"):
+        record(write(tmp_path / "c.csv", header, "1,f,A,1,1,10,20", "1,f,B,1,1,10,20"))
+
+
+def test_rocpd_views(tmp_path):
+    event = "name start end pid tid stack_id"
+    path = database(
+        tmp_path / "1_results.db",
+        "CREATE VIEW kernels AS SELECT * FROM rocpd_k;"
+        "CREATE VIEW memory_copies AS SELECT * FROM rocpd_m;"
+        "CREATE VIEW regions AS SELECT * FROM rocpd_r;",
+        rocpd_k=(
+            f"{event} agent_abs_index grid_x workgroup_x",
+            ("f.kd", 10, 20, 9, 3, 5, 4, 64, 8),
+        ),
+        rocpd_m=(
+            f"{event} size src_agent_abs_index dst_agent_abs_index",
+            ("MEMORY_COPY_HOST_TO_DEVICE", 30, 40, 9, 3, 6, 512, 0, 4),
+        ),
+        rocpd_r=(
+            f"{event} category extdata",
+            ("hipLaunchKernel", 2, 4, 9, 3, 5, "HIP_RUNTIME_API_EXT", "{}"),
+            ("roctxThreadRangeA", 1, 8, 9, 3, 1, "MARKER_CORE_RANGE_API", '{"message": "step"}'),
+            ("plain", 1, 9, 9, 3, 2, "MARKER_CORE_API", None),
+        ),
+    )
+    run = record(path)
+    assert run.pick("ops", "name process device grid_x bytes correlation") == [
+        ("f", 9, 4, 8, None, 5),
+        ("Memcpy HtoD", 9, 4, None, 512, 6),
+    ]
+    assert run.pick("calls", "name thread correlation") == [("hipLaunchKernel", 3, 5)]
+    assert run.pick("regions", "name thread") == [("step", 3), ("plain", 3)]

@@ -5,7 +5,7 @@ import pytest
 
 from gputrace.errors import InputError
 from gputrace.readers.counters import READERS
-from gputrace.readers.files import InputFile
+from gputrace.readers.files import HEAD_BYTES, InputFile
 from metrics import exports
 from metrics.exports import DURATION, STORE_SECTORS, Launch
 
@@ -19,6 +19,7 @@ def read(tmp_path):
         sink = SimpleNamespace(
             decimal=decimal,
             salvage=salvage,
+            scratch=tmp_path,
             add=lambda _table, piece: rows.extend(pa.table(piece).to_pylist()),
             note=lambda code, _count, detail="": notes.update({code: detail}),
             progress=lambda *_: None,
@@ -169,6 +170,16 @@ def test_nvprof_values_carry_their_own_units(read):
         (None, 1, 2, 5, "Low"),
     ]
     assert {(row["process"], row["device"], row["launches"]) for row in rows} == {(42, 1, 4)}
+
+
+def test_a_large_page_of_short_rows_keeps_its_values_and_line_numbers(read):
+    launches = [Launch("k" * 500, {DURATION: ("ns", at)}) for at in range(1, 1201)]
+    content = exports.details(launches)
+    assert len(content) > HEAD_BYTES
+    without_last_rule = content[: content.rindex(",\n") + 1]
+    assert [row["value"] for row in read(without_last_rule).rows] == list(range(1, 1201))
+    with pytest.raises(InputError, match="line 2400: 'bad'"):
+        read(content.replace('"1,199"', '"bad"'), decimal=".")
 
 
 def test_a_header_alone_is_an_error(read):

@@ -53,13 +53,20 @@ def parse_kernel_name(name: str) -> KernelName:
     )
 
 
+def base_name(name: str) -> str:
+    """The function's own name, without namespaces, template arguments and parameters."""
+    return parse_kernel_name(name).base or name
+
+
 def _split_last_group(text: str, opening: str, closing: str) -> tuple[str, str | None]:
     if text.endswith(closing):
         depth = 0
         for position in range(len(text) - 1, 0, -1):
             depth += (text[position] == closing) - (text[position] == opening)
             if depth == 0:
-                return text[:position].rstrip(), text[position + 1 : -1]
+                # After a space it is a remark, as in "Memcpy HtoD (Pageable -> Device)".
+                remark = text[position - 1] == " "
+                return (text, None) if remark else (text[:position], text[position + 1 : -1])
     return text, None
 
 

@@ -18,13 +18,14 @@ _IDENTITY: tuple[Names, ...] = (
     *(_KERNEL, _LAUNCH, "Invocations", _PROCESS, "Device"),
     *("Host Name", "Grid Size", "Block Size"),
 )
-_NUMBER_WITHIN = re.compile(r"^(\d+)$|^\[(\d+)\]|\((\d+)\)$")
-_NVPROF_PROCESS = re.compile(r"^==(\d+)==", re.MULTILINE)
+_NUMBER_WITHIN = re.compile(r"^(\d+)(?:[.,]0{1,2})?$|^\[(\d+)\]|\((\d+)\)$")
+_GROUPING = re.compile(r"(?<=\d)[.,' \u00a0\u202f](?=\d{3})")
+_NVPROF_PROCESS = re.compile(r'^"?==(\d+)==', re.MULTILINE)
 
 
 def number_within(text: str | None) -> int | None:
     """The id in `7`, `[7] python` or `Tesla V100 (7)`."""
-    found = _NUMBER_WITHIN.search(text or "")
+    found = _NUMBER_WITHIN.search(_GROUPING.sub("", text or ""))
     digits = found[found.lastindex or 0] if found else ""
     return int(digits) if 0 < len(digits) < 19 else None
 

@@ -17,6 +17,7 @@ from gputrace.readers.base import Reader, Sink
 from gputrace.readers.counters import labels
 from gputrace.readers.counters.cells import Cells, Record, repeated
 from gputrace.readers.counters.lines import cut_short, mentions, numbered_lines, split_cells
+from gputrace.readers.counters.records import number_within
 from gputrace.readers.delimited import Header, find_header
 from gputrace.readers.files import InputFile
 
@@ -48,8 +49,8 @@ class _Columns:
     file: int | None
     line: int | None
     address: int | None
-    code: int | None
-    instruction: int | None
+    sources: list[int]
+    """The text of a line and that of an instruction have the same heading."""
     metrics: dict[str, int]
 
     @classmethod
@@ -70,8 +71,7 @@ class _Columns:
             file=find(*_FILE),
             line=line,
             address=address,
-            code=sources[0] if line is not None else None,
-            instruction=sources[-1] if address is not None else None,
+            sources=sources,
             metrics={metric: at for metric, at in metrics.items() if metric},
         )
 
@@ -124,12 +124,14 @@ class _Page:
             return None if at is None or row[at] in _BLANKS else row[at]
 
         address, line = cell(columns.address), cell(columns.line)
+        texts = [text for at in columns.sources if (text := cell(at))]
+        instruction = texts.pop() if address and texts else ""
         if line is not None:
-            if not line.isdecimal() or len(line) > 18:
+            if (line_number := number_within(line)) is None:
                 raise self._file.error(f"line {number}: {line[:60]!r} is not a line number")
             above = self._above
-            code = None if address and columns.code == columns.instruction else cell(columns.code)
-            place = _Place(cell(columns.file) or above.file, int(line), code)
+            code = texts[0] if texts else None
+            place = _Place(cell(columns.file) or above.file, line_number, code)
             self._above = above if place[:2] == above[:2] and not code else place
         elif address is None:
             return
@@ -137,7 +139,7 @@ class _Page:
         if address is not None:
             if self._rows and self._rows[-1][2] == place:
                 self._rows.pop()
-            place = place._replace(address=address, instruction=cell(columns.instruction) or "")
+            place = place._replace(address=address, instruction=instruction)
         if len(self._rows) >= _ROWS_AT_ONCE:
             self.flush()
         self._rows.append((self._record(cell(columns.kernel) or self._kernel), number, place, row))
@@ -179,7 +181,7 @@ def _read(files: Sequence[InputFile], sink: Sink) -> None:
     page = _Page(file, cells)
     for number, line in numbered_lines(file, sink):
         row = split_cells(file, number, line, header.delimiter)
-        if not any(row) or line.startswith("=="):
+        if not any(row) or line.startswith(("==", "```")):
             continue
         title = row[0].lower()
         if title in _KERNEL + _FILE and len(row) > 1 and not any(row[2:]):
@@ -217,9 +219,9 @@ def _split_between_quotes(line: str, delimiter: str, columns: _Columns) -> list[
     line, between = line.strip(), f'"{delimiter}"'
     parts = line[1:-1].split(between)
     surplus = len(parts) - columns.width
-    if line[0] != '"' or line[-1] != '"' or surplus < 0 or columns.code is None:
+    if line[0] != '"' or line[-1] != '"' or surplus < 0 or not columns.sources:
         return None
-    code = slice(columns.code, columns.code + surplus + 1)
+    code = slice(columns.sources[0], columns.sources[0] + surplus + 1)
     parts[code] = [between.join(parts[code])]
     return [part.strip() for part in parts]
 

@@ -1,0 +1,156 @@
+"""Figures worked out for each launch, then combined over the launches of each kernel.
+
+A figure is a total or a quotient of totals, so it comes out the same however launches are spread
+over files, and a quotient never mixes the launches that have one part with those that have both.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import Array, to_arrow, to_numpy
+from gputrace.columns import Column
+from gputrace.reports.hardware.launches import KEY_FIELDS, Launches
+from gputrace.reports.spec import Merger, Reduction
+from gputrace.sql import sql_file
+
+if TYPE_CHECKING:
+    from gputrace.reports.selection import Selection
+
+Figure = list[tuple[Array, Array | None]]
+"""Ways to get one figure, best first: a numerator, and a denominator unless it is a total."""
+
+KERNEL_NAME = Column("name", "name", "The kernel.")
+
+_SCHEMA = pa.schema(
+    [
+        *KEY_FIELDS,
+        ("figure", pa.string()),
+        ("choice", pa.int64()),
+        ("launches", pa.int64()),
+        ("numerator", pa.float64()),
+        ("denominator", pa.float64()),
+    ]
+)
+_KEY_TYPES = {"source": pa.string(), **dict(KEY_FIELDS)}
+
+
+def total(values: Array) -> Figure:
+    return [(values, None)]
+
+
+def ratio(numerator: Array, denominator: Array) -> Figure:
+    return [(numerator, denominator)]
+
+
+def mean(values: Array, *weights: Array) -> Figure:
+    """Weighted by the first of `weights` that every launch has, or else by none."""
+    return [(values * weight, weight) for weight in (*weights, np.ones(len(values)))]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel, or one of its launches, with the figures that could be had."""
+
+    keys: dict[str, Any]
+    figures: dict[str, float]
+
+
+@dataclass(frozen=True)
+class FigureSet:
+    """The figures behind one report."""
+
+    table: str
+    wanted: str
+    """A pattern for the metrics that `formulas` reads."""
+    formulas: Callable[[Launches], Mapping[str, Figure]]
+
+    @property
+    def reductions(self) -> tuple[Reduction, ...]:
+        return (self._reduce,)
+
+    def _reduce(self, selection: Selection) -> dict[str, pa.Table]:
+        if "metrics" not in selection.contents:
+            return {self.table: _SCHEMA.empty_table()}
+        launches = Launches(selection, self.wanted)
+        figures = {
+            "launches": total(np.ones(len(launches.keys))),
+            "duration_ns": total(launches.duration_ns),
+            **self.formulas(launches),
+        }
+        return {self.table: _summed(launches.keys, figures)}
+
+    def kernels(self, merger: Merger) -> list[Kernel]:
+        """Every profiled kernel, the longest first."""
+        sql = sql_file(__file__, "figures").replace("partial_figures", self.table)
+        rows = merger.query(sql).to_pylist()
+        if uneven := sum(row["uneven"] for row in rows):
+            merger.note(
+                "uneven_metrics",
+                uneven,
+                "Kernels have a counter for only some of their launches, and its figures cover "
+                "those launches alone. The metrics report counts the launches of each.",
+            )
+        return [
+            Kernel(
+                {key: row[key] for key in _KEY_TYPES},
+                dict(zip(row["figures"], row["values"], strict=True)),
+            )
+            for row in rows
+        ]
+
+
+def _summed(keys: pa.Table, figures: Mapping[str, Figure]) -> pa.Table:
+    names = [name for name, _ in KEY_FIELDS]
+    numbered = keys.append_column("row", to_arrow(np.arange(len(keys))))
+    groups = numbered.group_by(names).aggregate([("row", "list")])
+    members = groups["row_list"].combine_chunks()
+    group_of = np.empty(len(keys), np.int64)
+    group_of[to_numpy(members.flatten())] = to_numpy(members.value_parent_indices())
+    weights = to_numpy(keys["launches"])
+    pieces = [_SCHEMA.empty_table()]
+    for figure, choices in figures.items():
+        for choice, (numerator, denominator) in enumerate(choices):
+            known = np.isfinite(numerator if denominator is None else numerator + denominator)
+            if not known.any():
+                continue
+            present, which = np.unique(group_of[known], return_inverse=True)
+            counts, above, below = (
+                pa.nulls(len(present), pa.float64())
+                if each is None
+                else to_arrow(np.bincount(which, (each * weights)[known]))
+                for each in (np.ones(len(keys)), numerator, denominator)
+            )
+            labels = pa.repeat(figure, len(present)), pa.repeat(choice, len(present))
+            columns = groups.select(names).take(to_arrow(present)).columns
+            columns += [*labels, counts.cast(pa.int64()), above, below]
+            pieces.append(pa.table(columns, schema=_SCHEMA))
+    return pa.concat_tables(pieces).combine_chunks()
+
+
+def table_of(rows: Sequence[Mapping[str, Any]], columns: Iterable[Column]) -> pa.Table:
+    """Rows as a table with every key column. What a row lacks is null."""
+    types = _KEY_TYPES | {column.name: column.type for column in columns}
+    arrays = {}
+    for name, kind in types.items():
+        values = [row.get(name) for row in rows]
+        if kind == pa.int64():
+            values = [None if value is None else round(value) for value in values]
+        arrays[name] = pa.array(values, kind)
+    return pa.table(arrays)
+
+
+def note_missing(
+    merger: Merger, report: str, lacking: Iterable[Iterable[str]], hint: str = ""
+) -> None:
+    """Say which metrics would fill the report's nulls. `lacking` has an entry for each kernel."""
+    lists = [metrics for each in lacking if (metrics := list(each))]
+    if lists:
+        names = ",".join(dict.fromkeys(metric for each in lists for metric in each))
+        detail = f"Kernels lack counters for the {report} report. {hint}Collect them with: "
+        merger.note("missing_metrics", len(lists), f"{detail}ncu --metrics {names}")

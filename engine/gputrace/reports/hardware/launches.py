@@ -1,0 +1,99 @@
+"""The launches of one source, with each metric as an array: one value a launch, NaN if unknown."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import Array, to_numpy
+from gputrace.lazy import lazy
+from gputrace.metrics.grammar import parse_name
+from gputrace.sql import sql_file
+
+if TYPE_CHECKING:
+    from gputrace.reports.selection import Selection
+
+KEY_FIELDS = [
+    ("name", pa.string()),
+    *((key, pa.int64()) for key in ("process", "device", "launch")),
+]
+GROUPINGS = ("source", "process", "device", "launch")
+
+_FOR_DURATION = "time_duration|cycles_elapsed"
+_CLOCKS = ("sm", "smsp", "gpc")
+
+
+def first(*choices: Array) -> Array:
+    """For each launch, the first choice that is known."""
+    result = choices[0]
+    for choice in choices[1:]:
+        result = np.where(np.isnan(result), choice, result)
+    return result
+
+
+def quotient(numerator: Array, denominator: Array) -> Array:
+    """Unknown where the denominator is 0."""
+    return numerator / np.where(denominator == 0, np.nan, denominator)
+
+
+def launch_keys(selection: Selection) -> pa.Table:
+    """record, launches, and the keys by which launches are combined."""
+    return selection.styled(selection.query(sql_file(__file__, "records")), "name")
+
+
+class Launches:
+    """Holds the metrics whose names match the pattern `wanted`, and those that give durations."""
+
+    def __init__(self, selection: Selection, wanted: str = _FOR_DURATION) -> None:
+        self.keys = launch_keys(selection)
+        self.unknown: Array = np.full(len(self.keys), np.nan)
+        self._records = to_numpy(self.keys["record"])
+        pattern = f"{wanted}|{_FOR_DURATION}"
+        self._found = selection.query(sql_file(__file__, "launch_values"), wanted=pattern)
+        self._rows: dict[str, int] = {}
+        for row, metric in enumerate(self._found["metric"].to_pylist()):
+            self._rows[metric] = row
+            if (name := parse_name(metric)) and name.prefix.endswith("."):
+                self._rows.setdefault(metric.removeprefix(name.prefix), row)
+
+    def get(self, *metrics: str) -> Array:
+        """The first of `metrics` that was captured. `sm*__` stands for `smsp__` and `sm__`."""
+        spelled = (
+            metric.replace("sm*__", unit) for metric in metrics for unit in ("smsp__", "sm__")
+        )
+        found = [self._column(each) for each in dict.fromkeys(spelled) if each in self._rows]
+        return first(self.unknown, *found)
+
+    def matching(self, pattern: str) -> Iterator[tuple[str, Array]]:
+        """For each metric that `pattern` matches, its first group and its values."""
+        for metric in self._rows:
+            if found := re.fullmatch(pattern, metric):
+                yield found[1], self._column(metric)
+
+    def _column(self, metric: str) -> Array:
+        records, values = (self._found[c][self._rows[metric]].values for c in ("records", "values"))
+        column = self.unknown.copy()
+        column[np.searchsorted(self._records, to_numpy(records))] = to_numpy(values)
+        return column
+
+    @lazy
+    def duration_ns(self) -> Array:
+        """As measured, or else from cycles and their rate."""
+        measured = self.get(*(f"gpu__time_duration{s}" for s in (".sum", ".avg", ".max", "")))
+        from_cycles = (
+            1e9 * quotient(self.get(f"{cycles}.{rollup}"), self.get(f"{cycles}.{rate}.per_second"))
+            for rollup, rate in (("avg", "avg"), ("sum", "sum"), ("max", "max"), ("max", "avg"))
+            for cycles in (f"{unit}__cycles_elapsed" for unit in _CLOCKS)
+        )
+        return first(measured, *from_cycles)
+
+    @lazy
+    def elapsed_cycles(self) -> Array:
+        """On the clock of the SMs."""
+        rate = self.get(*(f"{unit}__cycles_elapsed.avg.per_second" for unit in _CLOCKS))
+        counted = (f"{unit}__cycles_elapsed.{r}" for r in ("avg", "max") for unit in _CLOCKS)
+        return first(self.get(*counted), rate * self.duration_ns / 1e9)

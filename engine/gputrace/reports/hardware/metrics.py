@@ -1,0 +1,79 @@
+"""The `metrics` report: every metric, combined over launches by the rule that fits its type."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.arrays import to_arrow
+from gputrace.columns import Column
+from gputrace.metrics.combining import DURATION, combining_rule
+from gputrace.reports.hardware.figures import KERNEL_NAME
+from gputrace.reports.hardware.launches import GROUPINGS, Launches
+from gputrace.reports.spec import Merger, Report
+from gputrace.sql import sql_file
+
+if TYPE_CHECKING:
+    from gputrace.reports.selection import Selection
+
+_RULES = pa.schema(
+    [
+        *((name, pa.string()) for name in ("metric", "unit", "nature", "numerator", "denominator")),
+        ("scale", pa.float64()),
+        ("per_second", pa.bool_()),
+    ]
+)
+
+
+def _reduce(selection: Selection) -> dict[str, pa.Table]:
+    launches = Launches(selection)
+    kinds = selection.query(sql_file(__file__, "captured")).to_pylist()
+    captured = {DURATION, *(kind["metric"] for kind in kinds)}
+    rules = [
+        kind | vars(rule) | {"per_second": rule.denominator == DURATION}
+        for kind in kinds
+        for rule in [combining_rule(kind["metric"], kind["unit"], captured)]
+    ]
+    durations = to_arrow(launches.duration_ns, np.isfinite(launches.duration_ns))
+    sums = selection.query(
+        sql_file(__file__, "metric_sums"),
+        launches=launches.keys.append_column("duration_ns", durations),
+        rules=pa.Table.from_pylist(rules, _RULES),
+    )
+    return {"metric_sums": sums}
+
+
+def _merge(merger: Merger) -> pa.Table:
+    return merger.query(sql_file(__file__, "metrics"))
+
+
+REPORT = Report(
+    name="metrics",
+    summary="Each hardware metric of each kernel, combined over its launches.",
+    columns=(
+        KERNEL_NAME,
+        Column("metric", "name", "The metric. `gputrace explain` says what it measures."),
+        Column("unit", "text", "The base unit: ns, byte, byte/s, cycle/s, and so on."),
+        Column("launches", "count", "Launches that have a value for this metric.", "n"),
+        Column("value", "number", "The launches' values, combined as `combined_by` says."),
+        Column("min", "number", "The lowest value of a single launch."),
+        Column("max", "number", "The highest value of a single launch."),
+        Column(
+            "combined_by",
+            "text",
+            "`sum` for counters. Rates, ratios and percentages are never added: they are "
+            "`recomputed` from their parts where those were captured, else `weighted by "
+            "duration`, else a plain `mean`, as launch settings are.",
+        ),
+        Column("text", "text", "The value, where it is a word."),
+    ),
+    merge=_merge,
+    shown=("name", "metric", "value", "unit", "launches", "combined_by"),
+    footer="Counters are added over launches; rates and percentages never are.",
+    reductions=(_reduce,),
+    reads=("metrics",),
+    by=GROUPINGS,
+    matched=("name", "metric"),
+)

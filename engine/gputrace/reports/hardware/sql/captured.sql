@@ -1,0 +1,1 @@
+SELECT DISTINCT metric, coalesce(unit, '') AS unit FROM metrics

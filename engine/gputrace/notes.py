@@ -55,6 +55,8 @@ MESSAGES = {
     ),
     "skipped_events": "Damaged events were skipped, and are in no figure.",
     "truncated": "The file is cut short. Figures cover only the whole events before the cut.",
+    "skipped_inputs": "Inputs could not be read, and are in no figure:",
+    "ignored_files": "Files were left out, being no traces or other exports of the same run:",
 }
 
 _IDLE_CAUSES = frozenset({"idle_host_ns", "idle_launch_ns", "idle_queued_ns"})

@@ -79,6 +79,24 @@ class Options:
         return frozenset(key for grouping in self.by for key in GROUPINGS[grouping])
 
     @property
+    def parameters(self) -> dict[str, Any]:
+        """What SQL can refer to, as `$by_device` and so on."""
+        keys = {key for keys in GROUPINGS.values() for key in keys}
+        plain = {name: getattr(self, name) for name in ("top", "names", "device", "windowed")}
+        return plain | {f"by_{key}": key in self.keys for key in keys}
+
+    @property
+    def selecting_flags(self) -> list[str]:
+        """The command-line flags that select the same events."""
+        flags = [f"--communication={pattern}" for pattern in self.communication]
+        times = {"start": self.start, "end": self.end}
+        flags += [f"--{name}={time}ns" for name, time in times.items() if time is not None]
+        for name in ("device", "within", "attribute"):
+            if getattr(self, name) != getattr(Options, name):
+                flags.append(f"--{name}={getattr(self, name)}")
+        return flags + ["--raw-names"] * self.raw_names + ["--merge-numbered"] * self.merge_numbered
+
+    @property
     def windowed(self) -> bool:
         return self.start is not None or self.end is not None or self.within is not None
 

@@ -16,7 +16,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MIN_MEMORY = 500 * 10**6
-"""The libraries alone take about half of this."""
+
+_LIBRARIES = 250 * 10**6
 
 _MEMORY_PER_THREAD = 150 * 10**6
 
@@ -36,6 +37,15 @@ class Resources:
             raise UsageError(f"--memory-limit must be at least {format_bytes(MIN_MEMORY)}")
         threads = min(threads or allowed_threads(), max(1, limit // _MEMORY_PER_THREAD))
         return cls(threads, limit)
+
+    @property
+    def array_memory(self) -> int:
+        """For the arrays of sweeps. Those beyond it are backed by files."""
+        return max(0, self.memory - _LIBRARIES) // 5
+
+    @property
+    def sql_memory(self) -> int:
+        return max(_LIBRARIES // 2, (self.memory - _LIBRARIES) // 3)
 
     def split(self, tasks: int) -> tuple[int, "Resources"]:
         """How many of `tasks` to run at once, and what each may use."""

@@ -6,18 +6,12 @@ from gputrace_kernels.search import seek
 
 
 @kernel
-def link(
-    wanted: Longs, correlations: Longs, calls: OutIndexes, call_starts: Longs, launches: OutIndexes
-) -> None:
-    """For each wanted correlation id, the earliest call that has it, or -1.
+def link(wanted: Longs, correlations: Longs, calls: Indexes, launches: OutIndexes) -> None:
+    """For each wanted correlation id, the first call that has it, or -1.
 
     `correlations` is sorted, and `calls` says whose each one is. Ids 0 and null link nothing.
     """
     count = len(correlations)
-    for i in range(count - 1, 0, -1):  # Bring the earliest call of each id to the front.
-        same = correlations[i] == correlations[i - 1]
-        if same and call_starts[calls[i]] < call_starts[calls[i - 1]]:
-            calls[i], calls[i - 1] = calls[i - 1], calls[i]
     position = 0
     for i in range(len(wanted)):
         launches[i] = -1

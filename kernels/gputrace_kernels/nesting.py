@@ -23,15 +23,23 @@ def innermost(
 
 @kernel
 def find_parents(
-    ranges: Indexes, ends: Longs, stack: OutIndexes, parents: OutIndexes, depths: OutIndexes
+    ranges: Indexes,
+    ends: Longs,
+    deepest: int,
+    stack: OutIndexes,
+    parents: OutIndexes,
+    depths: OutIndexes,
 ) -> None:
-    """Give each of `ranges` the last earlier one that wholly holds it, or -1, and its depth."""
+    """Give each of `ranges` the last earlier one that wholly holds it, or -1, and its depth.
+
+    Below the depth `deepest`, everything is a child of its ancestor just above it.
+    """
     depth = 0
     for current in ranges:
         while depth and ends[stack[depth - 1]] < ends[current]:
             depth -= 1
-        parents[current] = stack[depth - 1] if depth else -1
-        depths[current] = depth
+        depths[current] = min(depth, deepest)
+        parents[current] = stack[depths[current] - 1] if depth else -1
         stack[depth] = current
         depth += 1
 

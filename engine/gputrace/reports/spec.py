@@ -11,12 +11,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from gputrace.columns import Column
+import pyarrow as pa
+
+from gputrace.columns import Column, schema_of
 from gputrace.options import Options
+from gputrace.reports.common_columns import KEYS
+from gputrace.sql import sql_file
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from gputrace.reports.selection import Selection
 
 Content = Literal["timeline", "totals", "metrics"]
@@ -32,6 +34,10 @@ class Merger(Protocol):
     @property
     def contents(self) -> frozenset[str]:
         """What the sources hold between them; see `Content`."""
+
+    @property
+    def invocation(self) -> str:
+        """The `gputrace aggregate` command that selects these same events."""
 
     def query(self, sql: str, /, **values: Any) -> pa.Table:
         """Run SQL over the partial tables, each with `source_index` added, and over
@@ -69,3 +75,19 @@ class Report:
     """The groupings that it honours."""
     matched: tuple[str, ...] = ("name",)
     """The columns that `match` searches."""
+
+    def columns_by(self, keys: frozenset[str]) -> list[Column]:
+        """Its columns, after those that a grouping adds."""
+        own = {c.name: c for c in self.columns if not c.only_by or c.only_by in keys}
+        if added := keys - own.keys():
+            leading = [name for name in KEYS if name in added or name in keys]
+            return list(({name: KEYS[name] for name in leading} | own).values())
+        return list(own.values())
+
+    def table(self, rows: list[dict[str, Any]]) -> pa.Table:
+        return pa.Table.from_pylist(rows, schema_of(self.columns))
+
+
+def merge_in_sql(name: str, **values: Any) -> Callable[[Merger], pa.Table]:
+    """A merge that is the file `sql/NAME.sql`. It gives key columns as `by_KEY`."""
+    return lambda merger: merger.query(sql_file(__file__, name), **values)

@@ -1,0 +1,43 @@
+"""The list of subcommands. Their modules import nothing heavy until they run."""
+
+from typing import Annotated
+
+import typer
+
+import gputrace
+from gputrace.cli.aggregate import AggregateCommand, aggregate
+from gputrace.cli.convert import convert
+from gputrace.cli.explain import explain
+from gputrace.cli.generate import demo, generate
+from gputrace.cli.sql import sql
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gputrace {gputrace.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Where did the time go? Exact, fast aggregation of GPU profiler traces.
+
+    Start with `gputrace aggregate TRACE`, or with `gputrace demo` if you have no trace at hand.
+    """
+
+
+app.command(cls=AggregateCommand)(aggregate)
+for command in (explain, sql, convert, generate, demo):
+    app.command()(command)

@@ -1,0 +1,88 @@
+"""Progress and notes, on standard error."""
+
+import shutil
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+from gputrace.notes import Note
+from gputrace.progress import COMPILING, Progress
+from gputrace.render.text import printable, show
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_QUIET_SECONDS = 0.7
+_NARROWEST, _WIDEST = 60, 160
+
+
+def width_for(stream: TextIO) -> int:
+    from gputrace.render.terminal import WIDTH
+
+    columns = shutil.get_terminal_size().columns
+    return max(_NARROWEST, min(_WIDEST, columns)) if stream.isatty() else WIDTH
+
+
+def show_notes(notes: Sequence[Note]) -> None:
+    from gputrace.render.terminal import note_lines
+
+    sys.stdout.flush()
+    show(note_lines(notes, width_for(sys.stderr)), sys.stderr)
+
+
+@contextmanager
+def progress_display() -> Iterator[Progress]:
+    """A bar, once work has gone on for a moment, and only on a terminal."""
+    display = _Display()
+    timer = threading.Timer(_QUIET_SECONDS, display.appear)
+    if sys.stderr.isatty():
+        timer.start()
+    try:
+        yield display.update
+    finally:
+        timer.cancel()
+        if timer.is_alive():
+            timer.join()
+        if display.bar:
+            display.bar.stop()
+
+
+class _Display:
+    def __init__(self) -> None:
+        self.bar: rich.progress.Progress | None = None
+        self._state = ("starting", 0, 0)
+        self._said_compiling = False
+        self._lock = threading.Lock()
+
+    def appear(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        bar.start()
+        self.bar = bar
+        self.update(*self._state)
+
+    def update(self, stage: str, done: int, total: int) -> None:
+        with self._lock:
+            if stage == COMPILING:
+                if not self._said_compiling:
+                    print(f"gputrace: {stage}; this takes some seconds.", file=sys.stderr)
+                self._said_compiling = True
+                return
+            changed, self._state = stage != self._state[0], (stage, done, total)
+            if self.bar:
+                for task in self.bar.task_ids if changed else ():
+                    self.bar.remove_task(task)
+                if not self.bar.task_ids:
+                    self.bar.add_task(printable(stage), total=None)
+                self.bar.update(self.bar.task_ids[0], completed=done, total=total or None)

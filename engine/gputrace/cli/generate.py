@@ -1,0 +1,75 @@
+"""`gputrace generate` and `gputrace demo`."""
+
+import contextlib
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import gputrace_datagen
+from gputrace.cli.aggregate import aggregate
+from gputrace.cli.console import progress_display
+from gputrace.errors import UsageError
+
+Events = Annotated[
+    int, Option("--events", metavar="N", help="About how many ops, calls and ranges.")
+]
+
+
+def generate(
+    output: Annotated[
+        Path,
+        Argument(metavar="OUTPUT", help="A .sqlite, .json or .json.gz file; or a folder of ranks."),
+    ],
+    format: Annotated[
+        str | None,
+        Option("-f", "--format", metavar="NAME", help="nsys or kineto; else from the suffix."),
+    ] = None,
+    events: Events = 1_000_000,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same trace.")] = 0,
+    processes: Annotated[int, Option(metavar="N", help="With kineto, each is a file.")] = 1,
+    gpus: Annotated[int, Option(metavar="N", help="For each process.")] = 1,
+    streams: Annotated[int, Option(metavar="N", help="For each GPU.")] = 2,
+    scenario: Annotated[
+        str, Option(metavar="NAME", help=f"One of {', '.join(gputrace_datagen.SCENARIOS)}.")
+    ] = "training",
+    answers: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the planted answers here, as JSON.")
+    ] = None,
+) -> None:
+    """Write a synthetic trace whose answers are known."""
+    with progress_display() as progress:
+        try:
+            generated = gputrace_datagen.generate(
+                output,
+                format=format,
+                events=events,
+                seed=seed,
+                processes=processes,
+                gpus=gpus,
+                streams=streams,
+                scenario=scenario,
+                progress=lambda done, total: progress("generating", done, total),
+            )
+        except ValueError as error:
+            raise UsageError(str(error)) from error
+    if answers:
+        answers.write_text(json.dumps(generated.answers, indent=1) + "\n", encoding="utf-8")
+    print(f"Wrote {generated.events:,} events to {output}.", file=sys.stderr)
+
+
+def demo(events: Events = 1_000_000) -> None:
+    """Generate a trace in a temporary folder, then aggregate it."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        generate(Path("demo.sqlite"), events=events)
+        started = time.perf_counter()
+        aggregate([Path("demo.sqlite")], store=Path(folder))
+    print(
+        f"\nConverted and aggregated in {time.perf_counter() - started:.1f} s. To try the commands "
+        "above, first run: gputrace generate demo.sqlite",
+        file=sys.stderr,
+    )

@@ -1,0 +1,95 @@
+"""Lays rows out as aligned columns that fit a width."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from gputrace.columns import Column
+from gputrace.render.cells import format_cell, is_text
+from gputrace.render.shorten import shorten
+from gputrace.render.text import Line, printable, width_of, wrapped
+
+DOUBT = "*"
+
+_GUTTER = "  "
+_NARROWEST_NAME = 16
+_DEEPEST_INDENT = 8
+
+
+def grid(
+    columns: Sequence[Column],
+    rows: Sequence[dict[str, Any]],
+    width: int,
+    doubted: Collection[str] = (),
+    *,
+    keep_all: bool = False,
+) -> list[Line]:
+    """Names give way first. If that is not enough, columns go from the right, unless `keep_all`.
+    Prose goes below its row."""
+    prose = [column for column in columns if column.unit == "prose"]
+    columns = [column for column in columns if column.unit != "prose"]
+    headings = [printable(c.label) + DOUBT * (c.name in doubted) for c in columns]
+    cells = [[format_cell(column, row[column.name]) for row in rows] for column in columns]
+    indents = [
+        _GUTTER * min(row.get("level") or 0, _DEEPEST_INDENT) * (not keep_all) for row in rows
+    ]
+    widths = []
+    for column, heading, texts in zip(columns, headings, cells, strict=True):
+        leads = indents if column.name == "name" else [""] * len(rows)
+        natural = (
+            width_of(lead + printable(text)) for lead, text in zip(leads, texts, strict=True)
+        )
+        widths.append(max([width_of(heading), *natural]))
+    _fit(columns, headings, widths, width, keep_all)
+    for place, room in enumerate(widths):
+        if columns[place].name == "name" and any(indents):
+            cells[place] = _shorten_tree(cells[place], indents, room)
+        elif is_text(columns[place]):
+            short = shorten(cells[place], room)
+            cells[place] = [short[text] for text in cells[place]]
+    lines: list[Line] = [[(_joined(columns, headings, widths), "bold")]]
+    for number, row in enumerate(rows):
+        lines.append([(_joined(columns, [texts[number] for texts in cells], widths), "")])
+        for column in prose:
+            lines += wrapped(row[column.name] or "", width, "    ")
+    return lines
+
+
+def _fit(
+    columns: Sequence[Column], headings: list[str], widths: list[int], total: int, keep_all: bool
+) -> None:
+    """Shrink `widths`, and shorten the list, until the columns fit."""
+    natural = list(widths)
+    while True:
+        floors = [max(_NARROWEST_NAME, width_of(heading)) for heading in headings]
+        widths[:] = [min(room, total) for room in natural]
+        while sum(widths) + len(_GUTTER) * (len(widths) - 1) > total:
+            flexible = [
+                i for i, room in enumerate(widths) if is_text(columns[i]) and room > floors[i]
+            ]
+            if not flexible:
+                break
+            widths[max(flexible, key=widths.__getitem__)] -= 1
+        else:
+            return
+        if keep_all or len(natural) == 1:
+            return
+        natural.pop()
+
+
+def _shorten_tree(texts: list[str], indents: list[str], room: int) -> list[str]:
+    pairs = list(zip(indents, texts, strict=True))
+    by_level = {
+        indent: shorten(
+            [text for lead, text in pairs if lead == indent], max(8, room - len(indent))
+        )
+        for indent in set(indents)
+    }
+    return [indent[: max(0, room - 8)] + by_level[indent][text] for indent, text in pairs]
+
+
+def _joined(columns: Sequence[Column], texts: Sequence[str], widths: Sequence[int]) -> str:
+    padded = []
+    for column, text, room in zip(columns, texts, widths, strict=False):
+        padding = " " * (room - width_of(text))
+        padded.append(text + padding if is_text(column) else padding + text)
+    return _GUTTER.join(padded)

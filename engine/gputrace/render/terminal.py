@@ -1,0 +1,147 @@
+"""The report that a tired engineer reads in ten seconds."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from gputrace.notes import Note
+from gputrace.render.cells import format_cell
+from gputrace.render.grid import DOUBT, grid
+from gputrace.render.layout import Layout, lay_out
+from gputrace.render.shorten import shorten
+from gputrace.render.text import Line, plain, printable, wrapped
+from gputrace.reports.common_columns import CAUSES, HOST_PARTS
+from gputrace.results import Results
+from gputrace.units import format_time
+
+WIDTH = 100
+"""The width in a pipe or a file."""
+
+_ROWS_AMONG_OTHERS, _ROWS_ALONE = 8, 30
+_PARTS = (
+    ("compute_ns", "compute", "█", "green"),
+    ("exposed_comm_ns", "exposed comm", "▓", "magenta"),
+    ("exposed_memory_ns", "exposed memory", "▒", "cyan"),
+    ("idle_ns", "idle", "░", "red"),
+)
+
+
+def as_text(results: Results) -> str:
+    return plain(report_lines(results, WIDTH))
+
+
+def report_lines(results: Results, width: int) -> list[Line]:
+    first, *others = results.sources
+    more = f" and {len(others):,} more" if others else ""
+    title = shorten([first["path"]], width - len(more) - len(first["format"]) - 4)[first["path"]]
+    lines: list[Line] = [[(title, "bold"), (f" ({first['format']}){more}", "dim")]]
+    rows = _ROWS_AMONG_OTHERS if len(results.reports) > 3 else _ROWS_ALONE
+    for name in results.reports:
+        layout = lay_out(results, name, rows)
+        lines += [[], [(name.replace("_", " ").capitalize(), "bold underline")]]
+        lines += (
+            _body(layout, width)
+            if layout.rows
+            else wrapped(_nothing(name, results), width, style="dim")
+        )
+    return lines
+
+
+def note_lines(notes: Sequence[Note], width: int) -> list[Line]:
+    return [
+        line
+        for note in notes
+        for line in wrapped(
+            f"{note.code} ({note.count:,}): {note.message}", width, "note: ", "yellow"
+        )
+    ]
+
+
+def _nothing(report: str, results: Results) -> str:
+    if report != "findings":
+        return "None."
+    if any(note.code == "no_gpu_work" for note in results.notes):
+        return "The trace holds no GPU work."
+    return "Nothing stands out."
+
+
+def _body(layout: Layout, width: int) -> list[Line]:
+    if layout.report.name == "findings":
+        return list(_findings(layout, width))
+    shown = {column.name for column in layout.columns}
+    if layout.report.name == "devices":
+        lines = [line for row in layout.rows for line in _device(layout, row, width)]
+        shown |= {name for name, *_ in _PARTS} | {
+            c.name for c in CAUSES if any(r[c.name] for r in layout.rows)
+        }
+    else:
+        lines = grid(layout.columns, layout.rows, width, layout.doubted)
+    codes = [code for code, names in layout.doubts.items() if shown.intersection(names)]
+    doubt = (
+        f"{DOUBT} The capture may not support this figure; see the note {', '.join(codes)}."
+        * bool(codes)
+    )
+    for text in (layout.left_out, layout.report.footer, doubt):
+        lines += wrapped(text, width, style="dim")
+    return lines
+
+
+def _findings(layout: Layout, width: int) -> Iterator[Line]:
+    for number, row in enumerate(layout.rows, 1):
+        yield from wrapped(printable(row["text"]), width, f"{number}. ")
+        # A long command goes on over several lines, in a form that can still be pasted.
+        command = printable(row["command"])
+        room = width - 4
+        pieces = [command[start : start + room] for start in range(0, len(command), room)]
+        for place, piece in enumerate(pieces):
+            yield [("   " * (place == 0) + piece + "\\" * (place < len(pieces) - 1), "cyan")]
+
+
+def _device(layout: Layout, row: dict[str, Any], width: int) -> Iterator[Line]:
+    def figure(name: str, label: str) -> str:
+        share = f" {100 * row[name] / row['span_ns']:.1f}%" if row["span_ns"] else ""
+        return f"{label}{DOUBT * (name in layout.doubted)} {format_time(row[name])}{share}"
+
+    keys = [c for c in layout.columns if c.name in ("source", "process", "stream")]
+    sources = shorten([other["source"] for other in layout.rows], width // 3)
+    place = [
+        sources[row["source"]]
+        if key.name == "source"
+        else f"{key.label} {format_cell(key, row[key.name])}"
+        for key in keys
+    ]
+    title = ", ".join(["GPU" if row["device"] is None else f"GPU {row['device']}", *place])
+    span = f"span {format_time(row['span_ns'])}, {figure('busy_ns', 'busy')}, {row['ops']:,} ops"
+    yield from wrapped(f"{title}: {span}", width, indent="  ")
+    bar: Line = [("  ", "")]
+    legend: list[Line] = []
+    drawn = so_far = 0
+    for name, label, glyph, colour in _PARTS:
+        so_far += row[name]
+        cells = round((width - 4) * so_far / max(1, row["span_ns"])) - drawn
+        drawn += cells
+        bar.append((glyph * cells, colour))
+        if row[name]:
+            legend.append([(f"  {glyph} ", colour), (figure(name, label), "")])
+    yield bar
+    yield from _packed(legend, width)
+    causes = [figure(cause.name, cause.label) for cause in CAUSES if row[cause.name]]
+    if causes:
+        yield from wrapped(", ".join(causes), width, "  idle by cause: ")
+    parts = [
+        figure(part.name, part.label)
+        for part in HOST_PARTS
+        if 100 * row[part.name] > row["span_ns"]
+    ]
+    if parts:
+        yield from wrapped(", ".join(parts), width, "  of host: ")
+
+
+def _packed(items: list[Line], width: int) -> Iterator[Line]:
+    line: Line = []
+    for item in items:
+        if line and sum(len(text) for text, _ in line + item) > width:
+            yield line
+            line = []
+        line += item
+    if line:
+        yield line

@@ -1,0 +1,60 @@
+"""Lines of styled text. Nothing in them is ever read as markup."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterable
+from typing import TextIO
+
+Span = tuple[str, str]
+"""Text, and its style as rich spells it."""
+Line = list[Span]
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out what a terminal would act on, such as escape sequences."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def width_of(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    visible = (letter for letter in text if not unicodedata.combining(letter))
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in visible)
+
+
+def wrapped(
+    text: str, width: int, first: str = "", style: str = "", indent: str | None = None
+) -> list[Line]:
+    """Paragraphs broken into lines. `first` leads the first, and `indent` the others."""
+    indent = " " * len(first) if indent is None else indent
+    lines: list[str] = []
+    for paragraph in map(printable, text.split("\n")):
+        lines += textwrap.wrap(
+            paragraph,
+            width
+            - (width_of(paragraph) - len(paragraph) if width_of(paragraph) < width + 40 else 40),
+            initial_indent=indent if lines else first,
+            subsequent_indent=indent,
+            break_on_hyphens=False,
+        )
+    return [[(line, style)] for line in lines]
+
+
+def plain(lines: Iterable[Line]) -> str:
+    return "".join("".join(text for text, _ in line).rstrip() + "\n" for line in lines)
+
+
+def show(lines: Iterable[Line], stream: TextIO) -> None:
+    """In colour on a terminal, and plain anywhere else."""
+    if not stream.isatty():
+        stream.write(plain(lines))
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    text = Text("\n").join(Text.assemble(*line) for line in lines)
+    if text:
+        Console(file=stream, soft_wrap=True).print(text)

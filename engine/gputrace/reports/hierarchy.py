@@ -1,0 +1,54 @@
+"""Ordering and picking rows, in reports that are lists and in those that are trees."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+import pyarrow as pa
+
+
+def depth_first(nodes: Sequence[Hashable], parents: Sequence[Hashable]) -> list[int]:
+    """Row numbers with each row before its children. Siblings keep their order."""
+    known = set(nodes)
+    children = defaultdict(list)
+    for row in reversed(range(len(nodes))):
+        children[parents[row] if parents[row] in known else None].append(row)
+    order, stack = [], children.pop(None, [])
+    while stack:
+        order.append(stack.pop())
+        stack += children.pop(nodes[order[-1]], [])
+    return order
+
+
+def matching_rows(table: pa.Table, columns: Sequence[str], pattern: str) -> pa.Table:
+    """The rows in which any of `columns` matches; in a tree, with their ancestors."""
+    search = re.compile(pattern).search
+    texts = enumerate(zip(*(table[name].to_pylist() for name in columns), strict=True))
+    found = [row for row, values in texts if any(text and search(text) for text in values)]
+    return _with_ancestors(table, found, len(table))
+
+
+def top_rows(table: pa.Table, count: int) -> pa.Table:
+    """The first rows; of a tree, the largest that stay connected to their roots."""
+    if "level" not in table.column_names or len(table) <= count:
+        return table[:count]
+    weights = table["total_ns" if "total_ns" in table.column_names else "region_ns"].to_pylist()
+    return _with_ancestors(
+        table, sorted(range(len(table)), key=lambda r: -(weights[r] or 0)), count
+    )
+
+
+def _with_ancestors(table: pa.Table, rows: list[int], most: int) -> pa.Table:
+    levels = table["level"].to_pylist() if "level" in table.column_names else [0] * len(table)
+    parents: list[int | None] = []
+    trail: list[int] = []
+    for row, level in enumerate(levels):
+        trail[level:] = [row]
+        parents.append(trail[-2] if len(trail) > 1 else None)
+    chosen: dict[int, None] = {}
+    for row in rows:
+        line = [row]
+        while (parent := parents[line[-1]]) is not None and parent not in chosen:
+            line.append(parent)
+        chosen |= dict.fromkeys(reversed(line))
+    return table.take(pa.array(sorted(list(chosen)[:most]), pa.int64()))

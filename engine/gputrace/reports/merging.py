@@ -1,0 +1,73 @@
+"""The second step of a run: partial tables into reports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+
+from gputrace.columns import schema_of
+from gputrace.database import Database
+from gputrace.notes import Note, make_note
+from gputrace.options import Options
+from gputrace.reports.catalogue import REPORTS
+from gputrace.reports.partials import Partials
+from gputrace.reports.reducing import Grouping
+from gputrace.reports.spec import Report
+from gputrace.sql import sql_file
+from gputrace.store.manifest import Manifest
+from gputrace.store.views import sources_table
+
+
+@dataclass
+class Merge:
+    """Implements `gputrace.reports.spec.Merger`, under the grouping in `options`."""
+
+    options: Options
+    manifests: Sequence[Manifest]
+    contents: frozenset[str]
+    invocation: str
+    partials: Partials
+    database: Database
+    notes: dict[str, list[Note]] = field(default_factory=dict)
+    """By the report that made them."""
+    _report: str = ""
+    _done: dict[tuple[str, Grouping], pa.Table] = field(default_factory=dict)
+
+    def run(self, report: Report, grouping: Grouping) -> pa.Table:
+        """Every row, with exactly the report's columns."""
+        if (report.name, grouping) not in self._done:
+            merge = replace(self, options=replace(self.options, by=grouping), _report=report.name)
+            self.notes[report.name] = []
+            schema = schema_of(report.columns_by(merge.options.keys))
+            readable = self.contents.intersection(report.reads)
+            rows = self._conform(report.merge(merge), schema) if readable else schema.empty_table()
+            self._done[report.name, grouping] = rows
+        return self._done[report.name, grouping]
+
+    def report(self, name: str) -> pa.Table:
+        return self.run(REPORTS[name], ())
+
+    def query(self, sql: str, /, **values: Any) -> pa.Table:
+        relations = self.partials.relations(self.options.by) | {
+            "macros": sql_file(__file__, "statistics"),
+            "sources": lambda: sources_table(self.manifests),
+        }
+        return self.database.query(sql, relations, self.options.parameters | values)
+
+    def note(self, code: str, count: int, detail: str = "") -> None:
+        self.notes[self._report].append(make_note(code, count, detail))
+
+    def _conform(self, rows: pa.Table, schema: pa.Schema) -> pa.Table:
+        present = set(rows.column_names)
+        columns = []
+        for wanted in schema:
+            if wanted.name in present:
+                column = rows[wanted.name]
+            elif wanted.name == "source":
+                paths = [self.manifests[index].path for index in rows["by_source"].to_pylist()]
+                column = pa.array(paths, pa.string())
+            else:
+                column = rows[f"by_{wanted.name}"]
+            columns.append(column if column.type == wanted.type else column.cast(wanted.type))
+        return pa.table(columns, schema=schema)

@@ -1,0 +1,154 @@
+"""Statistics by name: `kernels`, `memory`, `api` and `combined`."""
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.columns import Column
+from gputrace.reports.common_columns import OP_GROUPINGS, PCT_OF_SPAN, SHARE, statistics
+from gputrace.reports.selection import Selection
+from gputrace.reports.spec import Report, merge_in_sql
+from gputrace.sql import sql_file
+
+
+def reduce_kernels(selection: Selection) -> dict[str, pa.Table]:
+    partials = selection.query(sql_file(__file__, "reduce_kernels"))
+    totals = selection.totals("kernel_totals")
+    return {"kernel_partials": selection.styled(partials, "name"), "kernel_totals": totals}
+
+
+def reduce_memory(selection: Selection) -> dict[str, pa.Table]:
+    return {"memory_partials": selection.query(sql_file(__file__, "reduce_memory"))}
+
+
+def reduce_calls(selection: Selection) -> dict[str, pa.Table]:
+    return {"call_partials": selection.query(sql_file(__file__, "reduce_calls"))}
+
+
+def reduce_spans(selection: Selection) -> dict[str, pa.Table]:
+    """The summed spans of the devices, without a sweep."""
+    devices = selection.query(sql_file(__file__, "reduce_spans")).to_pylist()
+    windows = {v.process: v.window for v in selection.views} if selection.options.windowed else {}
+    total = 0
+    for device in devices:
+        times = np.array([device["first_ns"], device["last_ns"]])
+        first, last = windows[device["process"]].clock(times) if windows else times
+        total += int(last - first)
+    return {"spans": pa.table({"span_ns": pa.array([total], pa.int64())})}
+
+
+_COUNT = Column("count", "count", "How many there were.")
+_STATISTICS = (_COUNT, *statistics("durations"))
+
+KERNEL_NAME = Column("name", "name", "The kernel's name, in the style of `--names`.")
+PCT_OF_KERNEL_TIME = Column(
+    "pct_of_kernel_time",
+    "percent",
+    "`total_ns` over the summed durations of all kernels: the Time(%) of the nsys kernel summary.",
+    "% kernel",
+)
+PCT_OF_GPU_TIME = Column(
+    "pct_of_gpu_time",
+    "percent",
+    "`total_ns` over the summed durations of all GPU work: kernels, copies and memsets.",
+    "% gpu",
+)
+PCT_OF_LISTED_TIME = Column(
+    "pct_of_listed_time",
+    "percent",
+    "`total_ns` over the summed durations of all calls, kernels, copies and memsets. Calls overlap "
+    "the work they wait for, so this is no share of elapsed time.",
+    "% listed",
+)
+
+KERNELS = Report(
+    "kernels",
+    "Kernel durations, by name.",
+    (
+        *(KERNEL_NAME, *_STATISTICS, PCT_OF_KERNEL_TIME, PCT_OF_GPU_TIME, SHARE, PCT_OF_SPAN),
+        Column("elapsed_ns", "ns", "OpenACC logs only: the kernel's time as the host saw it."),
+        Column(
+            "launch_overhead_ns",
+            "ns",
+            "OpenACC logs only: `elapsed_ns` minus `total_ns`.",
+            "overhead",
+        ),
+    ),
+    merge_in_sql("kernels"),
+    shown=(
+        *("name", "count", "total_ns", "median_ns", "elapsed_ns", "launch_overhead_ns"),
+        *("pct_of_kernel_time", "pct_of_gpu_time", "pct_of_span"),
+    ),
+    footer="% kernel: of summed kernel time. % gpu: of all GPU work, copies too. % span: of elapsed time.",
+    reductions=(reduce_kernels, reduce_memory, reduce_spans),
+    reads=("timeline", "totals"),
+    by=OP_GROUPINGS,
+)
+
+MEMORY = Report(
+    "memory",
+    "Copies by direction, and memsets.",
+    (
+        Column("name", "name", "The direction (H host, D device, A array, P peer), or `memset`."),
+        *_STATISTICS,
+        Column("bytes", "bytes", "The bytes moved or set; null where the trace gives no sizes."),
+        Column("avg_bytes", "bytes", "The mean size.", fractional=True),
+        Column("median_bytes", "bytes", "The median size.", "median size", fractional=True),
+        Column("min_bytes", "bytes", "The smallest size."),
+        Column("max_bytes", "bytes", "The largest size."),
+        Column("stddev_bytes", "bytes", "The sample standard deviation of sizes.", fractional=True),
+        Column(
+            "bytes_per_second",
+            "bytes/s",
+            "`bytes` over the summed durations of the ops that state a size.",
+            "bandwidth",
+        ),
+        Column(
+            "pageable_bytes", "bytes", "The bytes copied from or to pageable memory.", "pageable"
+        ),
+        Column("pageable_ns", "ns", "The summed durations of copies from or to pageable memory."),
+        *(SHARE, PCT_OF_SPAN),
+    ),
+    merge_in_sql("memory"),
+    shown=(
+        *("name", "count", "total_ns", "bytes", "median_bytes", "bytes_per_second"),
+        *("pageable_bytes", "pct_of_span"),
+    ),
+    footer="% span: of the devices' elapsed time, with overlapped time split evenly among ops.",
+    reductions=(reduce_memory, reduce_spans),
+    by=tuple(grouping for grouping in OP_GROUPINGS if grouping != "launch-config"),
+)
+
+API = Report(
+    "api",
+    "Host calls of the GPU runtime and driver, by name.",
+    (
+        Column("name", "name", "The call's name."),
+        *_STATISTICS,
+        Column(
+            "pct_of_api_time",
+            "percent",
+            "`total_ns` over the summed durations of all calls.",
+            "% api",
+        ),
+    ),
+    merge_in_sql("api"),
+    shown=("name", "count", "total_ns", "median_ns", "p99_ns", "max_ns", "pct_of_api_time"),
+    footer="% api: of the summed time of all calls, on all threads; waiting for the GPU counts.",
+    reductions=(reduce_calls,),
+    by=("source", "process"),
+)
+
+COMBINED = Report(
+    "combined",
+    "Calls, kernels and memory ops in one table.",
+    (
+        Column("name", "name", "The call, the kernel, or the direction of the copies."),
+        Column("category", "text", "`api`, `kernel` or `memory`."),
+        *(*_STATISTICS, PCT_OF_LISTED_TIME),
+    ),
+    merge_in_sql("combined"),
+    shown=("name", "category", "count", "total_ns", "median_ns", "pct_of_listed_time"),
+    footer="% listed: of calls, kernels and memory ops summed, though they overlap in time.",
+    reductions=(reduce_calls, reduce_kernels, reduce_memory),
+    by=("source", "process"),
+)

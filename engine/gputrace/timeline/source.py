@@ -1,0 +1,26 @@
+"""One source, with whatever of it is already in memory."""
+
+from gputrace.lazy import lazy
+from gputrace.options import Options
+from gputrace.resources import Resources
+from gputrace.store.store import Store
+from gputrace.timeline.events import Timeline
+from gputrace.timeline.names import Names
+from gputrace.timeline.view import View
+from gputrace.timeline.window import Window
+from gputrace.timeline.workspace import Workspace
+
+
+class Source:
+    def __init__(self, store: Store, resources: Resources) -> None:
+        self.store, self.resources = store, resources
+        self.names, self.space = Names(store), Workspace(resources)
+
+    @lazy
+    def timelines(self) -> list[Timeline]:
+        return [Timeline(self.store, process, self.space) for process in self.store.processes()]
+
+    def views(self, options: Options) -> list[View]:
+        """Each process, over all time."""
+        everything = Window.between(self.space)
+        return [View(timeline, self.names, options, everything) for timeline in self.timelines]

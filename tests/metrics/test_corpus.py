@@ -1,6 +1,7 @@
 import pytest
 
 import gputrace
+from gputrace.metrics.explain import explain_metric
 
 
 def rows_of(path, report):
@@ -30,6 +31,13 @@ def test_the_viewers_export_ranks_long_scoreboard_first(corpus):
         pytest.approx(5.78),
         pytest.approx(13.63),
     ]
+
+
+def test_no_real_name_is_taken_for_a_typo(corpus):
+    rows = rows_of(corpus / "ncu/gui-export-transposed.csv", "metrics")
+    suffixed = {row["metric"].split(".")[0]: row["metric"] for row in rows if "." in row["metric"]}
+    assert len(suffixed) > 200
+    assert [name for name in suffixed.values() if not explain_metric(name)["evaluable"]] == []
 
 
 def test_every_export_has_metrics_and_adds_no_percentage(corpus):

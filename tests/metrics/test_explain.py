@@ -52,6 +52,8 @@ def test_a_section_prefix_is_not_part_of_the_base():
         ("sm__inst_exectued.sum", "sm__inst_executed.sum"),
         ("sm_inst_executed", "sm__inst_executed"),
         ("dram__bytes.sum.per_sec", "dram__bytes.sum.per_second"),
+        ("lts__t_sectors_hit_rate.pct", "lts__t_sector_hit_rate.pct"),
+        ("launch__grid_siz", "launch__grid_size"),
         ("wavefrnt", "wavefront"),
     ],
 )

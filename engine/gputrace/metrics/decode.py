@@ -39,6 +39,8 @@ def decode(name: MetricName) -> Decoded:
 
 
 def _likely_type(name: MetricName, counts_something: bool) -> str | None:
+    if name.unit == "profiler" and name.suffix:
+        return "counter"
     if name.unit in SETTING_UNITS | {"sass", "derived"} or "pcsamp" in name.words:
         return "plain"
     if name.words[-1] == "throughput":

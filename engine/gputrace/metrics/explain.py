@@ -7,7 +7,8 @@ from gputrace.metrics import catalogue
 from gputrace.metrics.decode import decode
 from gputrace.metrics.grammar import RULES, SUFFIXES, MetricName, parse_name
 
-_TYPO_SIMILARITY = 0.85
+_SIMILAR_NAME = 0.8
+_SIMILAR_WORD = 0.7
 
 
 def explain_metric(name: str) -> dict[str, Any]:
@@ -74,23 +75,33 @@ def _outside_catalogue(name: MetricName) -> dict[str, Any]:
         description += f" Decoded from its parts: {'; '.join(decoded.parts)}."
     if decoded.unknown:
         description += f" Parts not known: {', '.join(decoded.unknown)}."
-    close = get_close_matches(name.base, catalogue.base_metrics(), cutoff=_TYPO_SIMILARITY)
-    # A name made of known parts is a sibling of its neighbours, not a misspelling of them.
-    if close and decoded.unknown and decoded.type != "plain":
+    close = get_close_matches(name.base, catalogue.base_metrics(), cutoff=_SIMILAR_NAME)
+    if meant := [base for base in close if _misspells(name, decoded.unknown, base)]:
         return {
             "description": description,
             "evaluable": False,
-            "reason": f"It looks like a misspelling of {close[0]}.",
-            "suggestions": [_keeping_suffix(base, name.suffix) for base in close],
+            "reason": f"It looks like a misspelling of {meant[0]}.",
+            "suggestions": [_keeping_suffix(base, name.suffix) for base in meant],
         }
-    found: dict[str, Any] = {"description": description, "suggestions": close}
+    found: dict[str, Any] = {"description": description}
+    if decoded.unknown:
+        found["suggestions"] = close
     if decoded.type:
         return found | _suffix_check(name, decoded.type)
     if name.suffix and any(name.suffix in valid for valid in SUFFIXES.values()):
-        return found | {"evaluable": None, "reason": "The suffix fits more than one type."}
+        return found | {"evaluable": True}
     fault = f"No type takes .{name.suffix}." if name.suffix else "A bare base name needs a suffix."
     reason = f"{fault} Its type cannot be told from the name; ncu --query-metrics lists it."
     return found | {"evaluable": False, "reason": reason}
+
+
+def _misspells(name: MetricName, unknown: list[str], base: str) -> bool:
+    """Most names near one of the catalogue are its siblings, which differ by whole words."""
+    words = base.split("_")
+    singular = [[word.removesuffix("s") for word in w] for w in (words, name.base.split("_"))]
+    strange = [part for part in unknown if part not in words]
+    near = [get_close_matches(part, words, cutoff=_SIMILAR_WORD) for part in strange]
+    return singular[0] == singular[1] or (bool(near) and all(near))
 
 
 def _keeping_suffix(base: str, suffix: str) -> str:

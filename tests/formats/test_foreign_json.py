@@ -82,7 +82,7 @@ def test_rocprof_uses_the_nanoseconds_in_args(tmp_path):
     ) as trace:
         assert rows(trace.report("devices"), "device ops busy_ns") == [(2, 2, 2499 + 123)]
         assert rows(trace.report("kernels"), "name") == [("f(int)",)]
-        assert rows(trace.report("memory"), "name") == [("Memcpy DtoH",)]
+        assert rows(trace.report("memory"), "name") == [("DtoH",)]
         assert rows(trace.report("regions"), "name ops kernel_ns") == [("step", 1, 2499)]
 
 

@@ -71,7 +71,7 @@ def test_nvprof(corpus, file):
     path = corpus / f"nvprof/{file}.csv"
     units, *rows = table(path)
     assert units["Duration"] == "ms"
-    names = (re.sub(r"\[CUDA m(.*)\]", r"M\1", row["Name"]).split(" [")[0] for row in rows)
+    names = (re.sub(r"\[CUDA memcpy (.*)\]", r"\1", row["Name"]).split(" [")[0] for row in rows)
     durations = (int(Decimal(row["Duration"]) * 10**6) for row in rows)
     assert totals(path, "kernels", "memory") == summed(zip(names, durations, strict=True))
 
@@ -119,7 +119,7 @@ def test_tensorflow(corpus):
     events = json.loads(gzip.decompress(path.read_bytes()), parse_float=Decimal)["traceEvents"]
     ops = [e for e in events if e.get("ph") == "X" and e["pid"] == 1 and e["tid"] < 100]
     (device,) = report(path, "devices")
-    assert (device["ops"], device["sum_ns"]) == (len(ops), sum(e["dur"] * 1000 for e in ops))
+    assert (device["ops"], device["sum_ns"]) == (len(ops), sum(round(e["dur"] * 1000) for e in ops))
     assert device["idle_unknown_ns"] == 0
 
 

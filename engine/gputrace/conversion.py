@@ -105,12 +105,11 @@ def _open_store(folder: Path, resources: Resources, progress: Progress) -> Sourc
     except DamagedStoreError as damage:
         try:
             manifest = Manifest.read(folder)
-            paths, labels = tuple(map(Path, manifest.origin["paths"])), (manifest.path,)
+            paths = tuple(map(Path, manifest.origin["paths"]))
             settings = manifest.salvaged, manifest.origin["decimal"]
         except (DamagedStoreError, KeyError):
             paths, settings = (folder.with_suffix(""),), (False, None)
-            labels = (str(paths[0]),)
         if paths == (folder,) or not all(path.exists() for path in paths):
             raise damage from None
-        labels += tuple(map(str, paths[1:]))
+        labels = tuple(map(str, paths))
         return Conversion(paths, labels, folder, *settings).run(resources, progress)

@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 
@@ -15,7 +15,7 @@ from gputrace.scratch import Scratch
 if TYPE_CHECKING:
     import duckdb
 
-Relation = str | pa.Table | Callable[[], "Relation"]
+Relation: TypeAlias = str | pa.Table | Callable[[], "Relation"]
 """A query or a table, or a way to get one that is used only if some SQL reads it."""
 
 _READS = re.compile(r"\b(?:FROM|JOIN)\s+(\w+)", re.IGNORECASE)

@@ -33,9 +33,9 @@ class Inputs:
     errors: list[InputError] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
 
-    def collect(self, names: Iterable[Input]) -> None:
+    def collect(self, names: Iterable[str]) -> None:
         files: dict[Path, tuple[Path, bool]] = {}  # Each once, and whether the user named it.
-        for name in map(os.fspath, names):
+        for name in names:
             try:
                 for path, named in self._expand(name):
                     files.setdefault(path.resolve(), (path, named))

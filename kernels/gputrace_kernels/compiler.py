@@ -58,8 +58,8 @@ def load_or_compile(
     return dispatcher  # type: ignore[no-any-return]
 
 
-def register_helper(function: Callable[..., Any]) -> None:
-    register_jitable(**_OPTIONS)(function)
+def register_helper(function: Callable[..., Any], inlined: bool) -> None:
+    register_jitable(forceinline=inlined, **_OPTIONS)(function)
 
 
 def _numba_type(annotation: Any) -> Any:

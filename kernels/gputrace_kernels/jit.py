@@ -14,13 +14,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 compile_listeners: list[Callable[[], None]] = []
 """Called before a kernel is compiled, as opposed to loaded from the cache."""
 
-_helpers: list[Callable[..., Any]] = []
+_helpers: list[tuple[Callable[..., Any], bool]] = []
 _lock = threading.Lock()
 
 
 def helper(function: Function) -> Function:
-    """Let kernels call `function`."""
-    _helpers.append(function)
+    """Let kernels call `function`. It is inlined: passing arrays would halve a hot loop's speed."""
+    _helpers.append((function, True))
+    return function
+
+
+def large_helper(function: Function) -> Function:
+    """Like `helper`, for a function that would take too long to compile into each caller."""
+    _helpers.append((function, False))
     return function
 
 
@@ -46,4 +52,4 @@ def _before_compiling() -> None:
     for listener in tuple(compile_listeners):
         listener()
     while _helpers:
-        register_helper(_helpers.pop())
+        register_helper(*_helpers.pop())

@@ -17,7 +17,7 @@ from gputrace_kernels.arrays import (
     OutTable,
     Table,
 )
-from gputrace_kernels.jit import helper, kernel
+from gputrace_kernels.jit import helper, kernel, large_helper
 from gputrace_kernels.json_tokens import (
     BACKSLASH,
     BROKEN,
@@ -101,7 +101,7 @@ def _look_up(vocabulary: Table, text: Bytes, start: int, stop: int, section: int
     return vocabulary[slot, 1]  # type: ignore[no-any-return]
 
 
-@helper
+@large_helper
 def _identity(vocabulary: Table, text: Bytes, start: int, stop: int) -> int:
     """The number in an id such as "7" or "stream 7"; else a negative stand-in for the text."""
     position = start
@@ -137,7 +137,13 @@ def _read_value(
             value, end = read_number(text, start, places)
             row[column] = value if end == stop else NULL
         return position, flaws
-    if how != UNKNOWN and how <= TRIPLE:
+    if how == UNKNOWN:  # Most values that we do not need are counts.
+        position = start
+        while ZERO <= at(text, position) <= NINE:
+            position += 1
+        if position > start and at(text, position) in (COMMA, CLOSE_OBJECT):
+            return position, 0
+    elif how <= TRIPLE:
         listed = how == TRIPLE and byte == OPEN_ARRAY
         position = start - (not listed)
         for i in range(3 if listed else 1):

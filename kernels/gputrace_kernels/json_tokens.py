@@ -7,7 +7,7 @@ of the text if the token does not end there.
 import numpy as np
 
 from gputrace_kernels.arrays import FAR, NULL, Bytes, OutBytes
-from gputrace_kernels.jit import helper
+from gputrace_kernels.jit import helper, large_helper
 
 QUOTE, BACKSLASH, COMMA, COLON, SPACE, NEWLINE = b'"\\,: \n'
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
@@ -40,6 +40,11 @@ def skip_space(text: Bytes, position: int) -> int:
 
 
 @helper
+def _is_punctuation(byte: int) -> bool:
+    return (byte == COMMA) | (byte == COLON) | (byte | _LOWER == CLOSE_OBJECT)  # Either bracket.
+
+
+@helper
 def _skip_plain(text: Bytes, position: int) -> int:
     """Skip printable ASCII other than quotes and backslashes, eight bytes at a time."""
     while position + 8 <= len(text):
@@ -69,7 +74,7 @@ def _utf8_length(text: Bytes, position: int) -> int:
     return length if 0xC2 <= lead <= 0xF4 else 0
 
 
-@helper
+@large_helper
 def _is_escape(text: Bytes, start: int, position: int) -> bool:
     """Whether the backslash here, in a string that began at `start`, is no part of a path."""
     letter = at(text, position + 1)
@@ -85,7 +90,7 @@ def _is_escape(text: Bytes, start: int, position: int) -> bool:
     return letter in (QUOTE, BACKSLASH, _SLASH)
 
 
-@helper
+@large_helper
 def _ends_value(text: Bytes, position: int) -> bool:
     """Whether what follows a quote is what follows a whole value."""
     position = skip_space(text, position)
@@ -95,7 +100,7 @@ def _ends_value(text: Bytes, position: int) -> bool:
     return byte in (CLOSE_OBJECT, CLOSE_ARRAY)
 
 
-@helper
+@large_helper
 def _skip_broken_string(text: Bytes, position: int) -> int:
     """End a string with bare quotes in it, by preference outside any braces that it opens, so
     that JSON quoted inside it stays inside it."""
@@ -113,14 +118,13 @@ def _skip_broken_string(text: Bytes, position: int) -> int:
     return position
 
 
-@helper
+@large_helper
 def _skip_unusual_string(text: Bytes, start: int, position: int) -> tuple[int, int]:
     flaws = 0
     while position < len(text):
         byte = text[np.uint64(position)]
         if byte == QUOTE:
-            following = at(text, skip_space(text, position + 1))
-            if following in (COMMA, COLON, CLOSE_OBJECT, CLOSE_ARRAY):
+            if _is_punctuation(at(text, skip_space(text, position + 1))):
                 return position + 1, flaws
             return _skip_broken_string(text, start), flaws | BROKEN
         step = 1
@@ -146,7 +150,7 @@ def _skip_unusual_string(text: Bytes, start: int, position: int) -> tuple[int, i
 def skip_string(text: Bytes, start: int) -> tuple[int, int]:
     """`start` is just inside the opening quote. Also returns the string's flaws."""
     position = _skip_plain(text, start)
-    if at(text, position) == QUOTE and at(text, position + 1) in (COMMA, COLON):
+    if at(text, position) == QUOTE and _is_punctuation(at(text, position + 1)):
         return position + 1, 0
     return _skip_unusual_string(text, start, position)
 
@@ -190,7 +194,7 @@ def read_number(text: Bytes, start: int, places: int) -> tuple[int, int]:
     return NULL if value >= FAR else -value if first > start else value, position
 
 
-@helper
+@large_helper
 def skip_value(text: Bytes, position: int, previous: int, closers: OutBytes) -> tuple[int, int]:
     """Skip anything up to the comma before the next key, or the brace that ends the object.
 

@@ -55,7 +55,8 @@ def occupy_gaps(
     found: OutIndexes,
 ) -> None:
     """For each gap, the innermost range that covers more than half of it, or else the one that
-    covers the most. Gaps are sorted and apart; `overlaps` comes as 0 and `found` as -1."""
+    covers the most. Gaps are sorted and apart; `found` comes as -1, and `overlaps` as the
+    length that a range must exceed to count."""
     first = 0
     for current in ranges:
         first = gap = seek(gap_ends, 0, len(gap_ends), first, starts[current] + 1)

@@ -4,11 +4,11 @@ NumPy's argsort allocates 12 bytes an event of its own, which a memory limit can
 """
 
 from gputrace_kernels.arrays import Indexes, Longs, OutIndexes, OutLongs
-from gputrace_kernels.jit import helper, kernel
+from gputrace_kernels.jit import kernel, large_helper
 from gputrace_kernels.search import seek
 
 
-@helper
+@large_helper
 def sort_slice(
     keys: OutLongs,
     payload: OutIndexes,

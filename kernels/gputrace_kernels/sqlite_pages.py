@@ -6,7 +6,7 @@ Nothing in the file is trusted: every offset is checked before it is read.
 import numpy as np
 
 from gputrace_kernels.arrays import NULL, Bytes, Longs, OutBytes, OutLongs, OutTable
-from gputrace_kernels.jit import helper, kernel
+from gputrace_kernels.jit import helper, kernel, large_helper
 
 DONE, CORRUPT, UNUSUAL, NO_ROOM, TOO_LONG = range(5)
 """UNUSUAL: a value is not of its column's type. NO_ROOM: call again with a larger `text`."""
@@ -51,12 +51,12 @@ def count_rows(file: Bytes, page_size: int, usable: int, pages: Longs) -> int:
         base = (page - 1) * page_size
         cells = _unsigned(file, base + 3, 2)
         if file[base] != _LEAF or 8 + 2 * cells > usable:
-            return -page
+            return -int(page)
         rows += cells
     return rows
 
 
-@helper
+@large_helper
 def _gather_payload(
     file: Bytes, page_size: int, usable: int, position: int, local: int, size: int, whole: OutBytes
 ) -> bool:

@@ -15,7 +15,7 @@ from gputrace.errors import InputError
 HEAD_BYTES = 1 << 20
 """How much of a file is looked at to tell its format."""
 
-MAX_VALUE_BYTES = 32_000_000
+MAX_VALUE_BYTES = 64_000_000
 """The limit on one database row or one JSON event."""
 
 MAX_EXPANSION = 500
@@ -188,7 +188,7 @@ def _gunzip(file: BinaryIO) -> Iterator[bytes]:
         while not member.eof:
             try:
                 block = member.decompress(data, _STEP)
-            except igzip_lib.IsalError as error:
+            except igzip_lib.IsalError as error:  # type: ignore[misc]
                 raise zlib.error(error) from error
             yield block
             starved = member.needs_input and not member.eof

@@ -40,11 +40,16 @@ def grid(
         )
         widths.append(max([width_of(heading), *natural]))
     _fit(columns, headings, widths, width, keep_all)
+    whole = [
+        texts if column.unit == "name" else [] for column, texts in zip(columns, cells, strict=True)
+    ]
     for place, room in enumerate(widths):
         if columns[place].name == "name" and any(indents):
             cells[place] = _shorten_tree(cells[place], indents, room)
         elif is_text(columns[place]):
-            short = shorten(cells[place], room)
+            # Columns of one width, such as the ops before and after a gap, shorten names alike.
+            peers = (texts for texts, other in zip(whole, widths, strict=False) if other == room)
+            short = shorten([*cells[place], *(text for texts in peers for text in texts)], room)
             cells[place] = [short[text] for text in cells[place]]
     lines: list[Line] = [[(_joined(columns, headings, widths), "bold")]]
     for number, row in enumerate(rows):
@@ -68,7 +73,9 @@ def _fit(
             ]
             if not flexible:
                 break
-            widths[max(flexible, key=widths.__getitem__)] -= 1
+            widest = max(widths[i] for i in flexible)
+            for i in flexible:
+                widths[i] -= widths[i] == widest
         else:
             return
         if keep_all or len(natural) == 1:

@@ -1,5 +1,6 @@
 """What a person is shown of a report: which rows, which columns, and what to say of the rest."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,14 @@ class Layout:
     left_out: str
     doubts: dict[str, list[str]]
     """By note code, the columns that it casts doubt on."""
+
+    @property
+    def footer(self) -> str:
+        """Without the sentences, `label: meaning`, about columns that are not shown."""
+        hidden = {c.label for c in self.report.columns} - {c.label for c in self.columns}
+        sentences = re.split(r"(?<=\.) ", self.report.footer)
+        derived = any(column.name in _DERIVED for column in self.columns)
+        return " ".join(s for s in sentences if derived or s.partition(":")[0] not in hidden)
 
     @property
     def doubted(self) -> set[str]:

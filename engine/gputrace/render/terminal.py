@@ -17,6 +17,7 @@ WIDTH = 100
 """The width in a pipe or a file."""
 
 _ROWS_AMONG_OTHERS, _ROWS_ALONE = 8, 30
+_TITLES = {"api": "API calls"}
 _PARTS = (
     ("compute_ns", "compute", "█", "green"),
     ("exposed_comm_ns", "exposed comm", "▓", "magenta"),
@@ -37,7 +38,7 @@ def report_lines(results: Results, width: int) -> list[Line]:
     rows = _ROWS_AMONG_OTHERS if len(results.reports) > 3 else _ROWS_ALONE
     for name in results.reports:
         layout = lay_out(results, name, rows)
-        lines += [[], [(name.replace("_", " ").capitalize(), "bold underline")]]
+        lines += [[], [(_TITLES.get(name, name.replace("_", " ").capitalize()), "bold underline")]]
         lines += (
             _body(layout, width)
             if layout.rows
@@ -51,7 +52,11 @@ def note_lines(notes: Sequence[Note], width: int) -> list[Line]:
         line
         for note in notes
         for line in wrapped(
-            f"{note.code} ({note.count:,}): {note.message}", width, "note: ", "yellow"
+            f"{note.code} ({note.count:,}): {note.message}",
+            width,
+            "note: ",
+            "yellow",
+            whole_words=True,
         )
     ]
 
@@ -80,7 +85,7 @@ def _body(layout: Layout, width: int) -> list[Line]:
         f"{DOUBT} The capture may not support this figure; see the note {', '.join(codes)}."
         * bool(codes)
     )
-    for text in (layout.left_out, layout.report.footer, doubt):
+    for text in (layout.left_out, layout.footer, doubt):
         lines += wrapped(text, width, style="dim")
     return lines
 

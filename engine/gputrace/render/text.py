@@ -26,19 +26,28 @@ def width_of(text: str) -> int:
 
 
 def wrapped(
-    text: str, width: int, first: str = "", style: str = "", indent: str | None = None
+    text: str,
+    width: int,
+    first: str = "",
+    style: str = "",
+    indent: str | None = None,
+    *,
+    whole_words: bool = False,
 ) -> list[Line]:
-    """Paragraphs broken into lines. `first` leads the first, and `indent` the others."""
+    """Paragraphs broken into lines. `first` leads the first, and `indent` the others.
+
+    With `whole_words`, a word that is too long, such as a list to paste, runs over the width.
+    """
     indent = " " * len(first) if indent is None else indent
     lines: list[str] = []
     for paragraph in map(printable, text.split("\n")):
         lines += textwrap.wrap(
             paragraph,
-            width
-            - (width_of(paragraph) - len(paragraph) if width_of(paragraph) < width + 40 else 40),
+            max(width // 2, width - max(0, width_of(paragraph) - len(paragraph))),
             initial_indent=indent if lines else first,
             subsequent_indent=indent,
             break_on_hyphens=False,
+            break_long_words=not whole_words,
         )
     return [[(line, style)] for line in lines]
 

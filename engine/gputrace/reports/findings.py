@@ -103,7 +103,7 @@ def exposed_copies(evidence: Evidence) -> Iterator[Finding]:
             f"{evidence.stake(pageable)}; the driver stages those, which pinned memory avoids."
         )
         yield Finding("pageable_copies", stake, text, "-r memory --by region")
-    elif evidence.notable(exposed):
+    elif evidence.notable(exposed) and evidence.total("ops") > 1:
         text = f"For {evidence.stake(exposed)} the GPU only moved memory, with no compute beside it"
         text += f"; the largest part is {rows[0]['name']}." if rows else "."
         yield Finding("exposed_copies", exposed, text, "-r memory --by region")
@@ -181,8 +181,10 @@ def _region_split(row: Row) -> str:
 def _merge(merger: Merger) -> pa.Table:
     evidence = Evidence(merger)
     findings = [finding for rule in RULES for finding in rule(evidence)]
-    findings += hardware_findings(merger) if "metrics" in merger.contents else []
     findings.sort(key=lambda finding: -(finding.at_stake_ns or 0))
+    # Counters show no time at stake, so their verdicts come last, but are not crowded out.
+    verdicts = hardware_findings(merger) if "metrics" in merger.contents else []
+    findings = findings[: MOST_FINDINGS - min(len(verdicts), 2)] + verdicts
     return FINDINGS.table(
         [
             vars(finding) | {"command": f"{merger.invocation} {finding.command}"}

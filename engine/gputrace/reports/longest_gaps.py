@@ -31,7 +31,7 @@ _COLUMNS = (
     Column("thread", "id", "The thread that launched the op after it."),
     Column("region", "name", f"The innermost region {_DOING}."),
     Column("operator", "name", f"The innermost framework operator {_DOING}."),
-    Column("call", "name", f"The call {_DOING}, or else more of it than in any other."),
+    Column("call", "name", f"The call {_DOING}, or else the largest part, if over a quarter."),
 )
 _PARTIAL = schema_of(_COLUMNS[1:]).append(pa.field("by_stream", pa.int64()))
 
@@ -108,8 +108,8 @@ def _occupants(
     for order, eligible in searches:
         places = np.flatnonzero(eligible & (found < 0) & (gaps["idle_unknown_ns"] == 0))
         if order is not None and len(places):
-            best, overlaps = np.full(len(places), -1, np.int32), np.zeros(len(places), np.int64)
             bounds = gaps["start"][places], gaps["end"][places]
+            best, overlaps = np.full(len(places), -1, np.int32), (bounds[1] - bounds[0]) // 4
             occupy_gaps(order, ranges["start"], ranges["end"], *bounds, overlaps, best)
             found[places] = best
     return found

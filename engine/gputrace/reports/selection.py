@@ -1,5 +1,6 @@
 """One source, narrowed by the options: what a reduction works with."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -11,7 +12,7 @@ from gputrace.arrays import Array, to_arrow
 from gputrace.database import Database, Relation
 from gputrace.errors import UsageError
 from gputrace.lazy import lazy
-from gputrace.metrics.kernel_names import parse_kernel_name
+from gputrace.metrics.kernel_names import base_name
 from gputrace.options import Options
 from gputrace.reports.range_names import RangeNames
 from gputrace.reports.within import find_window
@@ -28,6 +29,9 @@ from gputrace_kernels.arrays import FAR, NULL
 Result = TypeVar("Result")
 
 NO_REGION = "(no region)"
+
+SUMMARIES = ("reduce_kernels", "reduce_memory", "reduce_calls", "reduce_spans")
+"""Run at conversion, with the default options, and kept in the store."""
 
 _OWNERS = pa.schema([("id", pa.int64()), ("region", pa.string()), ("path", pa.string())])
 _SHARES = pa.schema([("id", pa.int64()), ("share_ns", pa.float64()), ("counted", pa.bool_())])
@@ -53,6 +57,17 @@ class Selection:
         if "FROM selected_ops" in sql:  # A view cannot take parameters.
             sql = f"WITH selected_ops AS ({sql_file(__file__, 'selected_ops')}) FROM ({sql})"
         return self._database.query(sql, self._relations, self.options.parameters | values)
+
+    def summary(self, name: str) -> pa.Table:
+        """The result of one of `SUMMARIES`, from the store if it has it for these options."""
+        stored = self.source.store.summary(self.digest(name))
+        return self.query(sql_file(__file__, name)) if stored is None else stored
+
+    def digest(self, name: str) -> str:
+        """Changes with the query, so that an older store's summary is never a wrong one."""
+        parameters = sorted((self.options.parameters | {"top": None, "by_source": False}).items())
+        text = sql_file(__file__, name) + sql_file(__file__, "selected_ops") + repr(parameters)
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @lazy
     def views(self) -> list[View]:
@@ -82,8 +97,7 @@ class Selection:
         """Derive base names where they were asked for, since not every profiler records them."""
         for name in columns if self.options.names == "base" else ():
             encoded = table[name].combine_chunks().dictionary_encode()
-            texts = encoded.dictionary.to_pylist()
-            short = pa.array([parse_kernel_name(text).base or text for text in texts], pa.string())
+            short = pa.array(map(base_name, encoded.dictionary.to_pylist()), pa.string())
             table = table.set_column(
                 table.column_names.index(name), name, short.take(encoded.indices)
             )

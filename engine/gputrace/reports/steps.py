@@ -55,18 +55,21 @@ def _measure(selection: Selection, view: View) -> list[pa.Table]:
 
 
 def _guess(selection: Selection, view: View, ranges: Rows) -> Array:
-    """ProfilerStep; else, of the repeated regions that cover a quarter of the time that any region
-    does, the longest with a word such as "step" in its name; else the longest that owns ops."""
+    """ProfilerStep; else, of the main repeated regions that own ops, the longest with a word such
+    as "step" in its name; else the longest."""
     folded = selection.range_names.folded
     names = folded.dictionary.to_pylist()
     probe = load_ranges(view, "regions")
     probe["group"] = groups = view.space.take(to_numpy(folded.indices), ranges["name_id"])
     measured = Ownership(view.over_all_time(), probe).measure(len(names))
     counts, times = measured["count"], measured["region_ns"]
-    repeated = (counts > 1) & (times >= _LEAST_COVERAGE * times[counts > 1].max(initial=0))
+    # Under emit_nvtx, operators such as aten::mm are regions too.
+    repeated = (counts > 1) & np.array(["::" not in name for name in names], np.bool_)
+    repeated &= (measured["ops"] > 0) | (not measured["ops"].any())
+    repeated &= times >= _LEAST_COVERAGE * times[repeated].max(initial=0)
     is_pytorch = np.array([name == _PYTORCH_STEP for name in names], np.bool_) & (counts > 0)
     worded = np.array([bool(_STEP_WORD.search(name)) for name in names], np.bool_)
-    for candidates in (is_pytorch, repeated & worded, repeated & (measured["ops"] > 0)):
+    for candidates in (is_pytorch, repeated & worded, repeated):
         if candidates.any():
             chosen = np.where(candidates, times, -1).argmax()
             places = view.space.where(groups == chosen)

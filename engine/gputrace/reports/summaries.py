@@ -7,26 +7,25 @@ from gputrace.columns import Column
 from gputrace.reports.common_columns import OP_GROUPINGS, PCT_OF_SPAN, SHARE, statistics
 from gputrace.reports.selection import Selection
 from gputrace.reports.spec import Report, merge_in_sql
-from gputrace.sql import sql_file
 
 
 def reduce_kernels(selection: Selection) -> dict[str, pa.Table]:
-    partials = selection.query(sql_file(__file__, "reduce_kernels"))
+    partials = selection.summary("reduce_kernels")
     totals = selection.totals("kernel_totals")
     return {"kernel_partials": selection.styled(partials, "name"), "kernel_totals": totals}
 
 
 def reduce_memory(selection: Selection) -> dict[str, pa.Table]:
-    return {"memory_partials": selection.query(sql_file(__file__, "reduce_memory"))}
+    return {"memory_partials": selection.summary("reduce_memory")}
 
 
 def reduce_calls(selection: Selection) -> dict[str, pa.Table]:
-    return {"call_partials": selection.query(sql_file(__file__, "reduce_calls"))}
+    return {"call_partials": selection.summary("reduce_calls")}
 
 
 def reduce_spans(selection: Selection) -> dict[str, pa.Table]:
     """The summed spans of the devices, without a sweep."""
-    devices = selection.query(sql_file(__file__, "reduce_spans")).to_pylist()
+    devices = selection.summary("reduce_spans").to_pylist()
     windows = {v.process: v.window for v in selection.views} if selection.options.windowed else {}
     total = 0
     for device in devices:

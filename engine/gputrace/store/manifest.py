@@ -50,6 +50,8 @@ class Manifest:
     """The process of the rows that name none."""
     notes: list[Note] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
+    summaries: dict[str, str] = field(default_factory=dict)
+    """Files with the results of queries, by a digest of the query. They only save time."""
 
     @property
     def salvaged(self) -> bool:

@@ -14,6 +14,11 @@ from gputrace.store.manifest import Part
 from gputrace.store.store import SCHEMAS, checksum
 from gputrace_kernels.arrays import NULL
 
+_SWEPT_COLUMNS = frozenset(
+    {"id", "start_ns", "duration_ns", "name_id", "kind", "direction", "device", "stream"}
+    | {"thread", "any_thread", "correlation"}
+)
+
 
 @dataclass
 class Written:
@@ -24,19 +29,36 @@ class Written:
     """The first and last timestamp of each process."""
 
 
-def write_part(folder: Path | None, table: str, number: int, buffer: list[pa.Table]) -> Written:
-    """Events get a row group per process, so that a process can be read alone."""
+def part_name(table: str, number: int) -> str:
+    return f"{table}.{number:05}.parquet"
+
+
+def write_part(
+    folder: Path | None, table: str, number: int, buffer: list[pa.Table], keep: bool
+) -> Written:
+    """Events get a row group per process, so that a process can be read alone. With `keep`, what
+    the first sweeps will need is returned; without a folder, everything is."""
     written = Written()
     rows = pa.concat_tables(buffer, promote_options="default")
     buffer.clear()
     groups = list(_event_groups(rows, written)) if table in EVENT_TABLES else [(None, rows)]
     if not groups:
         return written
-    written.groups = [_conform(group, SCHEMAS[table]) for _, group in groups]
-    file = f"{table}.{number:05}.parquet"
-    size, crc = _write(folder / file, written.groups) if folder else (0, 0)
+    tables = [_conform(group, SCHEMAS.get(table, group.schema)) for _, group in groups]
+    file = part_name(table, number)
+    size, crc = _write(folder / file, tables) if folder else (0, 0)
     written.part = Part(table, file, size, crc, [(owner, len(group)) for owner, group in groups])
+    if folder is None or table in ("names", "summary"):
+        written.groups = tables
+    elif keep and table in ("ops", "calls", "regions"):
+        written.groups = list(map(_swept_columns, tables))
     return written
+
+
+def _swept_columns(rows: pa.Table) -> pa.Table:
+    """Copied, since a column may be a view of a reader's far larger buffer."""
+    names = [name for name in rows.column_names if name in _SWEPT_COLUMNS]
+    return pa.table({name: pa.concat_arrays(rows[name].chunks) for name in names})
 
 
 def _event_groups(rows: pa.Table, written: Written) -> Iterator[tuple[int | None, pa.Table]]:
@@ -83,5 +105,5 @@ def _write(path: Path, groups: list[pa.Table]) -> tuple[int, int]:
         ) as writer,
     ):
         for group in groups:
-            writer.write_table(group, row_group_size=len(group))
+            writer.write_table(group, row_group_size=max(1, len(group)))
     return checksum(path)

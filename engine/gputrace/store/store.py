@@ -18,7 +18,7 @@ SCHEMAS = {
     "shares": pa.schema([("id", pa.int64()), ("share_ns", pa.float64())]),
 }
 
-_PART_NAME = re.compile(rf"({'|'.join(SCHEMAS)})\.\d{{5,}}\.parquet")
+_PART_NAME = re.compile(rf"({'|'.join(SCHEMAS)}|summary)\.\d{{5,}}\.parquet")
 
 
 class Store:
@@ -71,6 +71,11 @@ class Store:
         ]
         return pa.concat_tables(groups) if groups else schema.empty_table()
 
+    def summary(self, digest: str) -> pa.Table | None:
+        file = self.manifest.summaries.get(digest)
+        part = next((part for part in self.parts("summary") if part.file == file), None)
+        return part and self._read_group(part, 0, None)
+
     def _groups(self, table: str, process: int | None) -> Iterator[tuple[Part, int]]:
         for part in self.parts(table):
             for group, (owner, _) in enumerate(part.groups):
@@ -80,12 +85,13 @@ class Store:
     def _or_default(self, process: int | None) -> int | None:
         return self.manifest.process if process is None else process
 
-    def _read_group(self, part: Part, group: int, columns: Sequence[str]) -> pa.Table:
+    def _read_group(self, part: Part, group: int, columns: Sequence[str] | None) -> pa.Table:
         if self.folder is None:
-            return self.held[part.file, group].select(columns)
+            rows = self.held[part.file, group]
+            return rows.select(columns) if columns else rows
         rows = self.held.pop((part.file, group), None)
-        if rows is not None and set(columns) <= set(rows.column_names):
-            return rows.select(columns)
+        if rows is not None and set(columns or ()) <= set(rows.column_names):
+            return rows.select(columns) if columns else rows
         import pyarrow.parquet as pq
 
         try:

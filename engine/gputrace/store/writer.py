@@ -16,7 +16,7 @@ from gputrace.errors import InputError
 from gputrace.events import ENUMERATIONS, EVENT_TABLES, Kind
 from gputrace.notes import make_note, merge_notes
 from gputrace.resources import Workers
-from gputrace.store.parts import Written, write_part
+from gputrace.store.parts import Written, part_name, write_part
 from gputrace.store.store import SCHEMAS, Store
 from gputrace_kernels.arrays import NULL
 
@@ -24,10 +24,6 @@ PART_ROWS = 1 << 18
 
 _UNNAMED = "[unknown]"
 _NAME_COLUMNS = ("name", "base_name", "mangled_name")
-_SWEPT_COLUMNS = frozenset(
-    {"id", "start_ns", "duration_ns", "name_id", "name", "kind", "direction", "device", "stream"}
-    | {"thread", "any_thread", "correlation"}
-)
 
 
 @dataclass
@@ -105,6 +101,11 @@ class StoreWriter:
         earliest = min((first for first, _ in self._reach.values()), default=0)
         self.store.manifest.zero_ns = earliest if self._zero_ns is None else self._zero_ns
 
+    def add_summary(self, digest: str, rows: pa.Table) -> None:
+        self.store.manifest.summaries[digest] = part_name("summary", self._part_numbers["summary"])
+        self._buffers["summary"] = [rows]
+        self._start_writing("summary")
+
     def flush(self) -> None:
         for table in list(self._buffers):
             self._start_writing(table)
@@ -152,7 +153,8 @@ class StoreWriter:
         job = (self.store.folder, table, self._part_numbers[table], self._buffers.pop(table))
         self._part_numbers[table] += 1
         self._buffered[table] = 0
-        self._writing.append(self.workers.submit(lambda job: write_part(*job), job))
+        keep = self.keep_bytes > 0
+        self._writing.append(self.workers.submit(lambda job: write_part(*job, keep), job))
         while self._writing and (self._writing[0].done() or len(self._writing) > self.threads):
             self._collect(self._writing.popleft().result())
 
@@ -165,13 +167,8 @@ class StoreWriter:
             return
         self.store.manifest.parts.append(written.part)
         for number, rows in enumerate(written.groups):
-            if self.store.folder:
-                rows = rows.select([name for name in rows.column_names if name in _SWEPT_COLUMNS])
-                if written.part.table not in ("ops", "calls", "regions", "names"):
-                    continue
-                self.keep_bytes -= rows.nbytes
-            if self.keep_bytes >= 0:
-                self.store.held[written.part.file, number] = rows
+            self.keep_bytes -= rows.nbytes
+            self.store.held[written.part.file, number] = rows
 
     def _close_ranges(self) -> None:
         lasts = {NULL if key is None else key: last for key, (_, last) in self._reach.items()}

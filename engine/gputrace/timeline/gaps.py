@@ -17,7 +17,7 @@ def find_gaps(ops: Rows) -> tuple[Array, Array, Array]:
     space, room = ops.space, len(ops) + 1
     before, after = space.empty(room, np.int32), space.empty(room, np.int32)
     edges = space.empty((room, idle.EDGES))
-    times = (ops[name] for name in ("start", "end", "launch_start", "launch_end"))
+    times = ops["start"], ops["end"], ops["launch_start"], ops["launch_end"]
     count = idle.find_gaps(*times, before, after, edges)
     return edges[:count], before[:count], after[:count]
 

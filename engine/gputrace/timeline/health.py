@@ -8,6 +8,7 @@ from gputrace.events import FIRST_UNIFIED_DIRECTION
 from gputrace.timeline import names
 from gputrace.timeline.events import Rows
 from gputrace.timeline.view import View
+from gputrace.timeline.window import Window
 from gputrace_kernels.arrays import NULL
 from gputrace_kernels.launches import count_overlaps
 
@@ -50,12 +51,23 @@ def _overlaps(ops: Rows) -> tuple[int, int]:
 
 
 def _launches_without_work(view: View) -> int:
-    """Graph launches that own no op. Plain launches are left out: those made while a graph is
-    being captured, or just before the trace ends, rightly have none."""
-    launches = view.named(view.timeline.calls, names.GRAPH_LAUNCH)
-    if not launches:
-        return 0
-    has_work = view.space.full(len(view.timeline.calls) + 1, False, np.bool_)
+    """Graph launches that own no op, and kernel launches that have no excuse for owning none."""
+    space, calls = view.space, view.timeline.calls
+    launches = view.named(calls, names.LAUNCHING_CALL)
+    has_work = space.full(len(calls) + 1, False, np.bool_)
     has_work[view.ops["launch"]] = True
     has_work[-1] = False
-    return int(np.count_nonzero(~has_work[view.timeline.find_calls(launches["correlation"])]))
+    worked = space.take(has_work, view.timeline.find_calls(launches["correlation"]))
+    if worked.all():
+        return 0
+    working, idle = launches.where(worked), launches.where(space.compute(np.logical_not, worked))
+    # A runtime call and the driver call inside it may have different ids, and one op between them.
+    nested = Window(space, working["start"], working["end"]).overlap(idle["start"], idle["end"])
+    idle = idle.where(nested == 0)
+    graphs = len(view.named(idle, names.GRAPH_LAUNCH))
+    if not working or view.named(calls, names.GRAPH_CAPTURE):  # Captured launches run nothing.
+        return graphs
+    # The work of the last launches may not have run before the capture stopped.
+    last = working["start"][-1]
+    early = idle.where(idle["start"] < last)
+    return graphs + len(early) - len(view.named(early, names.GRAPH_LAUNCH))

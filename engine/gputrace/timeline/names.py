@@ -20,6 +20,7 @@ ALLOCATING_CALL = (
 )
 LAUNCHING_CALL = r"^(cuda|cu|hip)\w*Launch(?!Host)"
 GRAPH_LAUNCH = r"^(cuda|cu|hip)GraphLaunch"
+GRAPH_CAPTURE = r"^(cuda|cu|hip)Stream(Begin|End)Capture"
 AUTOGRAD_THREAD = "pt_autograd"
 AUTOGRAD_OPERATOR = "autograd::engine::evaluate_function"
 

@@ -118,12 +118,13 @@ class Ownership:
         room = len(ranges) * (2 if self._autograd else 1)
         owners, highs = space.empty(room, np.int32), space.empty(room, np.int32)
         lows = space.empty(room)
-        count = ownership.claim_launches(
-            *(ranges[name] for name in ("start", "end", "thread", "group")),
-            *(np.array(sorted(self._lanes), np.int64), lane_offsets),
-            len(self._lanes) if self._autograd else -1,
-            *(times, tree, lane_offsets.copy(), owners, lows, highs),
+        common_lane = len(self._lanes) if self._autograd else -1
+        arguments = (
+            *(ranges["start"], ranges["end"], ranges["thread"], ranges["group"]),
+            *(np.array(sorted(self._lanes), np.int64), lane_offsets, common_lane, times, tree),
+            *(lane_offsets.copy(), owners, lows, highs),
         )
+        count = ownership.claim_launches(*arguments)
         order, offsets = space.group(owners[:count], groups)
         lows, highs = space.take(lows, order), space.take(highs, order)
         space.sort(lows, highs, offsets)

@@ -46,7 +46,7 @@ class Workspace:
         array.fill(value)
         return array
 
-    def compute(self, function: Callable[..., Array], *arrays: Array) -> Array:
+    def compute(self, function: Callable[..., Any], *arrays: Array) -> Array:
         """Apply an element-wise function a stride at a time."""
         first = function(*(array[:1] for array in arrays))
         result = self.empty(len(arrays[0]), first.dtype)

@@ -107,7 +107,7 @@ def _unescape(raw: bytes) -> str:
     if "\\" not in text:
         return text
     try:
-        text = json.loads(f'"{text}"', strict=False)
+        text = str(json.loads(f'"{text}"', strict=False))
     except ValueError:  # Bare quotes in an argument: it stays as it was written.
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -18,8 +18,8 @@ def pair(marks: Events, file: InputFile, sink: Sink) -> tuple[Events, Events]:
     order = np.lexsort([timed["start_ns"], timed["tid"], timed["pid"]])
     timed = Events(timed.text, timed.rows[order])
     partners = np.empty(len(timed), np.int32)
-    keys = (np.ascontiguousarray(timed[name]) for name in ("phase", "pid", "tid"))
-    if not kernels.pair_marks(*keys, np.empty(MAX_OPEN_RANGES, np.int32), partners):
+    phases, pids, tids = (np.ascontiguousarray(timed[name]) for name in ("phase", "pid", "tid"))
+    if not kernels.pair_marks(phases, pids, tids, np.empty(MAX_OPEN_RANGES, np.int32), partners):
         raise file.error(f"more ranges are open at once than the limit of {MAX_OPEN_RANGES:,}")
     begins, paired = timed["phase"] == kernels.BEGIN, partners >= 0
     if strays := len(marks) - np.count_nonzero(begins | paired):

@@ -58,7 +58,7 @@ class _Export:
     def read_nvtx(self) -> None:
         columns = (*_HOST, "eventType", "textId", "domainId")
         batches = self._scan("NVTX_EVENTS", columns, partial(convert.nvtx, self._strings), "text")
-        waiting = []  # On disk: ranges of a domain whose name may come further on.
+        waiting: list[str] = []  # On disk: ranges of a domain whose name may come further on.
         for ranges, definitions in batches:
             if definitions:
                 self._define(definitions)

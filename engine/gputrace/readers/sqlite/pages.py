@@ -114,12 +114,13 @@ class PageFile:
         values = np.empty((len(integers), rows), np.int64)
         ends, present = np.empty(rows + 1, np.int64), np.empty(rows, np.uint8)
         room = len(pages) * self._header.page_size if text else 0
+        file = self._bytes, self._header.page_size, self._header.usable
+        whole = np.empty(min(MAX_VALUE_BYTES, len(self._bytes)), np.uint8)
         status = kernels.NO_ROOM
         while status == kernels.NO_ROOM:
             content = np.empty(room, np.uint8)
             status, page = kernels.decode_rows(
-                *(self._bytes, self._header.page_size, self._header.usable, pages, slots),
-                *(rowid_slot, values, ends, present, content, np.empty(MAX_VALUE_BYTES, np.uint8)),
+                *file, pages, slots, rowid_slot, values, ends, present, content, whole
             )
             room *= 4
             if status == kernels.NO_ROOM and room > 4 * len(self._bytes):
@@ -148,7 +149,8 @@ class PageFile:
         offsets = np.append(data[12:stop].view(">u2").astype(np.int64), 8)
         if offsets.max() + 4 > self._header.usable:
             raise self._corrupt(page, "points outside itself")
-        return data[offsets[:, None] + np.arange(4)].view(">u4").ravel().astype(np.int64)
+        children: Array = data[offsets[:, None] + np.arange(4)].view(">u4")
+        return children.ravel().astype(np.int64)
 
     def _corrupt(self, page: int, cause: str) -> Exception:
         return self._source.error(f"corrupt SQLite file: page {page} {cause}. Export it again.")

@@ -13,7 +13,7 @@ from gputrace.errors import InputError, TraceError, UsageError
 
 if TYPE_CHECKING:
     from gputrace import intervals
-    from gputrace.comparison import diff
+    from gputrace.comparison import Comparison, diff
     from gputrace.explaining import explain
     from gputrace.importing import from_arrow
     from gputrace.notes import Note
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Comparison",
     "InputError",
     "Note",
     "Reader",
@@ -42,6 +43,7 @@ __all__ = [
 
 # Imported on first use, since Arrow and NumPy take a fifth of a second.
 _HOMES = {
+    "Comparison": "comparison",
     "Note": "notes",
     "Reader": "readers.base",
     "Results": "results",

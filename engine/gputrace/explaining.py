@@ -1,14 +1,23 @@
 """`explain`: what a column, report, note, metric or term means."""
 
 from collections import defaultdict
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
+from gputrace import notes
 from gputrace.columns import Column
+from gputrace.comparison import described as compared
 from gputrace.metrics.explain import explain_metric
-from gputrace.notes import MESSAGES
-from gputrace.reports.catalogue import ALIASES, REPORTS
+from gputrace.reports import catalogue
+from gputrace.reports.catalogue import ALIASES
 from gputrace.reports.common_columns import KEYS
+
+MESSAGES = notes.MESSAGES | compared.MESSAGES
+REPORTS = catalogue.REPORTS | {
+    f"diff.{name}": replace(report, name=f"diff.{name}")
+    for name, report in compared.REPORTS.items()
+}
 
 
 def explain(name: str) -> dict[str, Any]:

@@ -68,6 +68,10 @@ def aggregate(
         and {"kernels", "combined", "tree"} & set(reports)
     ):
         reports.append("shares")
+    if destination.format == Format.HTML and not reports:
+        from gputrace.render.html import PAGE_REPORTS
+
+        reports = list(PAGE_REPORTS)
     with (
         progress_display() as progress,
         gputrace.open(
@@ -99,6 +103,10 @@ def write_results(results: "Results", destination: Destination) -> None:
                 data.write_json(document, stream)
             elif destination.format == Format.MARKDOWN:
                 stream.write(markdown.as_markdown(results))
+            elif destination.format == Format.HTML:
+                from gputrace.render.html import as_html
+
+                stream.write(as_html(results))
             else:
                 text.show(terminal.report_lines(results, width_for(stream)), stream)
     show_notes(results.notes)

@@ -7,6 +7,7 @@ import typer
 import gputrace
 from gputrace.cli.aggregate import AggregateCommand, aggregate
 from gputrace.cli.convert import convert
+from gputrace.cli.diff import diff
 from gputrace.cli.explain import explain
 from gputrace.cli.generate import demo, generate
 from gputrace.cli.sql import sql
@@ -39,5 +40,5 @@ def _root(
 
 
 app.command(cls=AggregateCommand)(aggregate)
-for command in (explain, sql, convert, generate, demo):
+for command in (diff, explain, sql, convert, generate, demo):
     app.command()(command)

@@ -4,6 +4,7 @@ from difflib import get_close_matches
 
 from gputrace.errors import UsageError
 from gputrace.reports import devices, gaps, hardware, percentages, regions, summaries
+from gputrace.reports.activity import ACTIVITY
 from gputrace.reports.findings import FINDINGS
 from gputrace.reports.launches import LAUNCHES
 from gputrace.reports.longest_gaps import LONGEST_GAPS
@@ -21,7 +22,7 @@ REPORTS = {
     for report in (
         *DEFAULT_REPORTS,
         *(summaries.COMBINED, percentages.TREE, percentages.SHARES, LAUNCHES, regions.OPERATORS),
-        *(STEPS, LONGEST_GAPS, gaps.GAP_HISTOGRAM, gaps.WAITS, devices.RANKS),
+        *(STEPS, LONGEST_GAPS, gaps.GAP_HISTOGRAM, gaps.WAITS, devices.RANKS, ACTIVITY),
     )
 }
 

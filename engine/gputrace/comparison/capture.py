@@ -1,0 +1,107 @@
+"""One side of a comparison: its figures by name, summed over processes."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from gputrace.metrics.combining import DURATION
+from gputrace.reports.devices import DEVICES
+from gputrace.results import Results
+
+Row = dict[str, Any]
+Amount = int | Fraction
+"""Exact also per step, so that equal steps compare as equal and parts add up."""
+Figures = dict[str, Amount | None]
+Process = tuple[str, int | None]
+
+DEVICE_TIMES = tuple(column.name for column in DEVICES.columns if column.unit == "ns")
+KERNEL_TIMES = ("total_ns", "elapsed_ns")
+REGION_TIMES = ("region_ns", "work_ns")
+"""Each in order of preference, since logs give only some."""
+
+_KERNEL_FIGURES = ("count", *KERNEL_TIMES)
+_REGION_FIGURES = ("count", *REGION_TIMES, "kernel_ns", "data_ns", "gap_ns")
+
+
+@dataclass(frozen=True)
+class Capture:
+    gpus: int
+    devices: Figures
+    kernels: dict[str, Figures]
+    regions: dict[str, Figures]
+    metrics: dict[str, dict[tuple[str, str | None], float]]
+    """By kernel, then by metric and unit."""
+    profiled: bool
+    """Whether its kernel times come from a metrics export."""
+
+
+def process_of(row: Row) -> Process:
+    return row["source"], row["process"]
+
+
+def added(parts: Iterable[Figures], names: Iterable[str]) -> Figures:
+    """A sum is unknown if any of its terms is."""
+    listed = list(parts)
+    sums: Figures = {}
+    for name in names:
+        known = [value for part in listed if (value := part.get(name)) is not None]
+        sums[name] = sum(known) if len(known) == len(listed) else None
+    return sums
+
+
+def read_capture(timed: Results, measured: Results, steps: dict[Process, int] | None) -> Capture:
+    """From reports by process, and the reports over metrics. With `steps`, figures are per step."""
+
+    def divided(row: Row, names: Iterable[str]) -> Figures:
+        if not steps:
+            return row
+        # A process without steps, such as a data loader, serves those of the others.
+        count = steps.get(process_of(row)) or max(steps.values())
+        return {name: None if row[name] is None else Fraction(row[name], count) for name in names}
+
+    def by_name(rows: list[Row], names: tuple[str, ...]) -> dict[str, Figures]:
+        parts = defaultdict(list)
+        for row in rows:
+            parts[row["name"]].append(divided(row, names))
+        return {name: added(figures, names) for name, figures in parts.items()}
+
+    devices, kernels, regions = (
+        timed.reports[name].to_pylist() for name in ("devices", "kernels", "regions")
+    )
+    for row in regions:
+        known = [time for time in (row["kernel_ns"], row["data_ns"]) if time is not None]
+        row["work_ns"] = sum(known) if known else None
+    devices = [row for row in devices if row["span_ns"]]
+    metrics = [row for row in measured.reports["metrics"].to_pylist() if row["value"] is not None]
+    profiled = {} if kernels else _profiled(metrics, measured.reports["instructions"].to_pylist())
+    return Capture(
+        gpus=len(devices),
+        devices=added((divided(row, DEVICE_TIMES) for row in devices), DEVICE_TIMES),
+        kernels=by_name(kernels, _KERNEL_FIGURES) or profiled,
+        regions=by_name(regions, _REGION_FIGURES),
+        metrics=_per_launch(metrics),
+        profiled=bool(profiled),
+    )
+
+
+def _profiled(metrics: list[Row], instructions: list[Row]) -> dict[str, Figures]:
+    """The kernels of a metrics export. Without a duration metric, cycles may give their time."""
+    kernels: dict[str, Figures] = {}
+    for row in metrics:
+        kernels.setdefault(row["name"], {"count": row["launches"], "total_ns": None})
+    for row in instructions:
+        kernels[row["name"]] = {"count": row["launches"], "total_ns": row["duration_ns"]}
+    for row in metrics:
+        if row["metric"] in (DURATION, DURATION.removesuffix(".sum")):
+            kernels[row["name"]] = {"count": row["launches"], "total_ns": round(row["value"])}
+    return kernels
+
+
+def _per_launch(metrics: list[Row]) -> dict[str, dict[tuple[str, str | None], float]]:
+    values: dict[str, dict[tuple[str, str | None], float]] = defaultdict(dict)
+    for row in metrics:
+        launches = row["launches"] if row["combined_by"] == "sum" else 1
+        values[row["name"]][row["metric"], row["unit"]] = row["value"] / launches
+    return dict(values)

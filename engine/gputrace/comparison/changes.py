@@ -1,0 +1,142 @@
+"""The rows of a comparison, in exact numbers."""
+
+from fractions import Fraction
+
+from gputrace.comparison.capture import (
+    KERNEL_TIMES,
+    REGION_TIMES,
+    Amount,
+    Capture,
+    Figures,
+    Row,
+    added,
+)
+from gputrace.comparison.pairing import Pair, moved, pair_names, respelled, respelled_backwards
+from gputrace.reports.activity import PARTS
+
+_REGION_PARTS = ("kernel", "data", "gap")
+
+
+def percent(change: Amount | float | None, whole: Amount | float | None) -> float | None:
+    return None if change is None or not whole else 100 * float(change) / abs(float(whole))
+
+
+def span_rows(before: Capture, after: Capture) -> list[Row]:
+    if not (before.gpus and after.gpus):
+        return []
+    rows = []
+    for name in ("span_ns", *(part.name for part in PARTS)):
+        row: Row = {"name": name} | _change(before.devices[name], after.devices[name])
+        row["change_pct_of_span"] = percent(row["change_ns"], before.devices["span_ns"])
+        rows.append(row)
+    return rows
+
+
+def work_row(before: Capture, after: Capture) -> Row:
+    """What stands in for a span: summed kernel time, and the data time that logs give by region."""
+    logs = all(capture.regions and not capture.gpus for capture in (before, after))
+    sums: list[Amount | None] = []
+    for capture in (before, after):
+        times = [_first_known(figures, KERNEL_TIMES) for figures in capture.kernels.values()]
+        times += [figures["data_ns"] or 0 for figures in capture.regions.values()] * logs
+        known = [time for time in times if time is not None]
+        sums.append(sum(known) if capture.kernels and len(known) == len(times) else None)
+    return {"name": "kernel and data time" if logs else "kernel time"} | _change(*sums)
+
+
+def _first_known(figures: Figures, names: tuple[str, ...]) -> Amount | None:
+    return next((figures[name] for name in names if figures.get(name) is not None), None)
+
+
+def pair_kernels(before: Capture, after: Capture) -> list[Pair]:
+    if before.profiled and after.profiled and len(before.kernels) == len(after.kernels) == 1:
+        return [(list(before.kernels), list(after.kernels))]  # Two versions of one kernel.
+    return pair_names(before.kernels, after.kernels, moved, respelled, respelled_backwards)
+
+
+def kernel_rows(before: Capture, after: Capture, per_step: bool) -> list[Row]:
+    rows = []
+    for pair in pair_kernels(before, after):
+        old, new = _figures(pair, before.kernels, after.kernels, KERNEL_TIMES)
+        rows.append(_names(pair) | _effects(old, new, KERNEL_TIMES, per_step))
+    return _ranked(rows)
+
+
+def region_rows(before: Capture, after: Capture, per_step: bool) -> list[Row]:
+    rows = []
+    times = (*REGION_TIMES, *(f"{part}_ns" for part in _REGION_PARTS))
+    for pair in pair_names(before.regions, after.regions, moved):
+        old, new = _figures(pair, before.regions, after.regions, times)
+        row = _names(pair) | _effects(old, new, REGION_TIMES, per_step)
+        for part in _REGION_PARTS:
+            row[f"{part}_change_ns"] = _change(old[f"{part}_ns"], new[f"{part}_ns"])["change_ns"]
+        rows.append(row)
+    return _ranked(rows)
+
+
+def metric_rows(before: Capture, after: Capture) -> list[Row]:
+    pairs = pair_names(before.metrics, after.metrics, respelled, respelled_backwards)
+    if len(before.metrics) == len(after.metrics) == 1:
+        pairs = [(list(before.metrics), list(after.metrics))]
+    rows = []
+    for old, new in ((old, new) for olds, news in pairs for old in olds for new in news):
+        for (metric, unit), value in after.metrics[new].items():
+            if (earlier := before.metrics[old].get((metric, unit))) is not None:
+                row = _names(([old], [new])) | {"metric": metric, "unit": unit}
+                row |= {"before": earlier, "after": value, "change": value - earlier}
+                rows.append(row | {"change_pct_of_before": percent(value - earlier, earlier)})
+    return sorted(rows, key=lambda row: (-_relative_change(row), row["name"], row["metric"]))
+
+
+def _relative_change(row: Row) -> float:
+    """Of the larger value, so that a fall to a half ranks with a doubling, and 0 is no problem."""
+    return float(abs(row["change"]) / (max(abs(row["before"]), abs(row["after"])) or 1))
+
+
+def _figures(
+    pair: Pair, before: dict[str, Figures], after: dict[str, Figures], times: tuple[str, ...]
+) -> tuple[Figures, Figures]:
+    olds, news = pair
+    names = ("count", *times)
+    return added((before[n] for n in olds), names), added((after[n] for n in news), names)
+
+
+def _names(pair: Pair) -> Row:
+    olds, news = pair
+    name = olds[0] if len(news) != 1 else news[0]
+    return {
+        "name": name,
+        "before_name": "; ".join(olds) if olds and olds != [name] else None,
+        "status": "new" if not olds else "vanished" if not news else None,
+        "spellings": [*olds, *news],
+    }
+
+
+def _change(old: Amount | None, new: Amount | None) -> Row:
+    change = None if old is None or new is None else new - old
+    return {
+        "before_ns": old,
+        "after_ns": new,
+        "change_ns": change,
+        "change_pct_of_before": percent(change, old),
+    }
+
+
+def _effects(old: Figures, new: Figures, times: tuple[str, ...], per_step: bool) -> Row:
+    time = next((t for t in times if old[t] is not None and new[t] is not None), times[0])
+    row = _change(old[time], new[time])
+    row |= {"before_count": old["count"], "after_count": new["count"]}
+    change, was, now = row["change_ns"], old["count"], new["count"]
+    if change is None or was is None or now is None:
+        return row
+    by_count: Amount
+    if was and now:
+        by_count = Fraction(row["before_ns"] * (now - was), was)
+    else:  # In a window a region can have time, and no instance that starts there.
+        by_count = 0 if was == now and row["before_ns"] and row["after_ns"] else change
+    effect = by_count if per_step else round(by_count)
+    return row | {"count_effect_ns": effect, "speed_effect_ns": change - effect}
+
+
+def _ranked(rows: list[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (-abs(row["change_ns"] or 0), row["name"]))

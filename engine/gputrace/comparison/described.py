@@ -1,0 +1,159 @@
+"""The reports and notes of a comparison, described once."""
+
+from dataclasses import replace
+from typing import NoReturn
+
+from gputrace.columns import Column
+from gputrace.notes import Note
+from gputrace.reports.spec import Merger, Report
+
+MESSAGES = {
+    "per_step": "Figures are per step: each process's are divided by its own number of steps.",
+    "different_steps": "Whole captures are compared, though their amounts of work may differ.",
+    "different_devices": (
+        "The captures use different numbers of GPUs, and times are summed over them. "
+        "Pick one with --device, or compare single ranks."
+    ),
+    "no_span": "The span cannot be compared, since a capture holds no timeline of GPU work.",
+    "profiled_durations": (
+        "One side's kernel times come from a metrics export, whose profiler runs kernels one at a "
+        "time and may fix clocks and flush caches. That alone changes them."
+    ),
+}
+
+
+def note(code: str, count: int, detail: str) -> Note:
+    return Note(code, count, f"{MESSAGES[code]} {detail}".strip())
+
+
+def _not_merged(_: Merger) -> NoReturn:
+    raise AssertionError("a comparison is made from finished reports, not from partial tables")
+
+
+_PCT = Column(
+    "change_pct_of_before",
+    "percent",
+    "The change over the figure before; null where that is 0 or unknown.",
+    "% change",
+)
+_CHANGE = Column("change_ns", "ns", "`after_ns` minus `before_ns`: above 0 is slower.")
+_BEFORE_NAME = Column("before_name", "name", "Its name in the first capture, where that differs.")
+_STATUS = Column("status", "text", "`new` or `vanished` if only one capture has it; else null.")
+
+
+def _by_name(what: str, time: str) -> tuple[Column, ...]:
+    return (
+        Column("name", "name", f"The {what}'s name; in the second capture, if it is there."),
+        *(_BEFORE_NAME, _STATUS),
+        Column("before_count", "count", "How often it ran in the first capture.", "n before"),
+        Column("after_count", "count", "How often it ran in the second capture.", "n after"),
+        Column("before_ns", "ns", f"In the first capture, {time}"),
+        Column("after_ns", "ns", "The same in the second capture."),
+        _CHANGE,
+        Column(
+            "count_effect_ns",
+            "ns",
+            "The part of the change from running more or less often: the change in count times the "
+            f"mean time before. All of it, for a new or vanished {what}.",
+            "by count",
+        ),
+        Column(
+            "speed_effect_ns",
+            "ns",
+            "The rest of the change: the change in mean time, times the count after.",
+            "by speed",
+        ),
+        _PCT,
+    )
+
+
+_SHOWN = (
+    *("name", "status", "before_ns", "after_ns", "change_ns", "change_pct_of_before"),
+    *("count_effect_ns", "speed_effect_ns"),
+)
+
+SPAN = Report(
+    "span",
+    "The change in span, then the parts that add up to it. Times are summed over devices.",
+    (
+        Column("name", "text", "A column of `devices`: `span_ns`, then its seven parts.", "part"),
+        Column("before_ns", "ns", "That column in the first capture, summed over devices."),
+        Column("after_ns", "ns", "The same in the second capture."),
+        *(_CHANGE, _PCT),
+        Column("change_pct_of_span", "percent", "`change_ns` over the span before.", "% of span"),
+    ),
+    _not_merged,
+    shown=("name", "before_ns", "after_ns", "change_ns", _PCT.name, "change_pct_of_span"),
+    footer="Summed over GPUs. % change: of the part before. % of span: of the span before.",
+    matched=(),
+)
+
+KERNELS = Report(
+    "kernels",
+    "Kernels, by the time that they gained or lost.",
+    _by_name("kernel", "its summed durations; the host's figure where a log gives no other."),
+    _not_merged,
+    shown=_SHOWN,
+    footer="change = by count (it ran more or less often) + by speed (each run took more or less).",
+    matched=("name", "before_name"),
+)
+
+REGIONS = Report(
+    "regions",
+    "Regions, by the time that they gained or lost. Rows include their children.",
+    (
+        *_by_name("region", "its `region_ns`; kernel plus data time where a log gives no other."),
+        Column("kernel_change_ns", "ns", "The change in its `kernel_ns`."),
+        Column("data_change_ns", "ns", "The change in its `data_ns`."),
+        Column("gap_change_ns", "ns", "The change in its `gap_ns`."),
+    ),
+    _not_merged,
+    shown=_SHOWN,
+    footer="change = by count + by speed. Rows include their children, so they do not add up.",
+    matched=("name", "before_name"),
+)
+
+METRICS = Report(
+    "metrics",
+    "The hardware metrics that both captures hold for a kernel, the largest relative change first.",
+    (
+        Column("name", "name", "The kernel's name in the second capture."),
+        _BEFORE_NAME,
+        Column("metric", "name", "The metric. `gputrace explain` says what it measures."),
+        Column("unit", "text", "The base unit: ns, byte, byte/s, cycle/s, and so on."),
+        Column("before", "number", "Its value in the first capture; of a counter, per launch."),
+        Column("after", "number", "The same in the second capture."),
+        Column("change", "number", "`after` minus `before`."),
+        _PCT,
+    ),
+    _not_merged,
+    shown=("name", "metric", "before", "after", "unit", _PCT.name),
+    footer="Counters are per launch. Whether more is better depends on the metric.",
+    matched=("name", "before_name", "metric"),
+)
+
+GATES = Report(
+    "gates",
+    "Each figure that `--fail-on` checked.",
+    (
+        Column("gate", "name", "The gate, as it was given."),
+        Column("name", "name", "What it measured.", "measured"),
+        Column("unit", "text", "The unit of the figures: `ns`, or that of a metric."),
+        Column("before", "number", "The figure in the first capture."),
+        Column("after", "number", "The figure in the second capture."),
+        _PCT,
+        Column("failed", "flag", "Whether it got worse by more than the gate allows."),
+    ),
+    _not_merged,
+    shown=("gate", "name", "before", "after", _PCT.name, "failed"),
+    footer="",
+    matched=(),
+)
+
+REPORTS = {report.name: report for report in (SPAN, KERNELS, REGIONS, METRICS, GATES)}
+
+
+def described(name: str, per_step: bool) -> Report:
+    """Times and counts are whole numbers, unless they are per step."""
+    columns = (replace(column, fractional=per_step) for column in REPORTS[name].columns)
+    return replace(REPORTS[name], columns=tuple(columns))

@@ -1,0 +1,113 @@
+"""`--fail-on [WHAT=]LIMIT`: what is checked, and whether it got worse by more than that."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from gputrace.comparison.capture import DEVICE_TIMES, Capture, Row
+from gputrace.comparison.changes import percent, work_row
+from gputrace.errors import UsageError
+from gputrace.units import parse_time
+
+_KINDS = ("kernel", "region", "metric")
+_PERCENT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))\s*%")
+_EXAMPLES = "as in 5%, idle_ns=2ms, kernel:gemm=10%, region:forward=5% or metric:NAME=5%"
+
+
+@dataclass(frozen=True)
+class Gate:
+    text: str
+    kind: str
+    """One of `_KINDS`, or `column`."""
+    target: str
+    """Empty for the whole: the span, or the summed work where there is no span."""
+    limit: Fraction
+    relative: bool
+    falling: bool
+    """Whether less is worse, as for a hit rate."""
+
+    def error(self, cause: str) -> UsageError:
+        return UsageError(f"--fail-on {self.text}: {cause}")
+
+
+def parse_gate(text: str) -> Gate:
+    if not isinstance(text, str):
+        raise UsageError(f"--fail-on takes text, {_EXAMPLES}; not {text!r}")
+    what, _, limit = (part.strip() for part in text.rpartition("="))
+    kind, colon, target = what.partition(":")
+    if not colon:
+        kind, target = "column", what and f"{what.removesuffix('_ns')}_ns"
+    relative = _PERCENT.fullmatch(limit)
+    try:
+        amount = Fraction(relative[1]) / 100 if relative else Fraction(parse_time(limit))
+    except UsageError:
+        raise UsageError(f"--fail-on {text}: give a percentage or a time, {_EXAMPLES}") from None
+    gate = Gate(text, kind, target, abs(amount), bool(relative), limit.startswith("-"))
+    if colon and (kind not in _KINDS or not target):
+        raise gate.error(f"name a kernel, a region or a metric, {_EXAMPLES}")
+    if kind == "column" and target and target not in DEVICE_TIMES:
+        raise gate.error(f"the columns are {', '.join(DEVICE_TIMES)}; or name more, {_EXAMPLES}")
+    if gate.falling and kind != "metric":
+        raise gate.error("only a metric takes a limit below 0")
+    if kind == "metric" and not relative:
+        raise gate.error("a metric takes a percentage")
+    return gate
+
+
+def check(gate: Gate, before: Capture, after: Capture, rows: dict[str, list[Row]]) -> list[Row]:
+    """One row for each figure that the gate names; there is at least one."""
+    outcomes = []
+    for figure in _figures(gate, before, after, rows):
+        old, new = figure["before"], figure["after"]
+        if old is None or new is None:
+            raise gate.error(f"a capture gives no time for {figure['name']}")
+        worse = Fraction(old) - Fraction(new) if gate.falling else Fraction(new) - Fraction(old)
+        allowed = gate.limit * abs(Fraction(old)) if gate.relative else gate.limit
+        outcome = {"change_pct_of_before": percent(new - old, old), "failed": worse > allowed}
+        outcomes.append({"gate": gate.text} | figure | outcome)
+    return outcomes
+
+
+def _figures(gate: Gate, before: Capture, after: Capture, rows: dict[str, list[Row]]) -> list[Row]:
+    if gate.kind == "metric":
+        if found := [row for row in rows["metrics"] if row["metric"] == gate.target]:
+            return found
+        raise gate.error("no kernel has this metric in both captures")
+    if gate.kind == "column" and before.gpus and after.gpus:
+        name = gate.target or "span_ns"
+        row = {"before_ns": before.devices[name], "after_ns": after.devices[name]}
+        return [_summed(name, [row])]
+    if gate.kind == "column" and gate.target:
+        raise gate.error("this needs a timeline of GPU work in both captures")
+    # An empty capture would otherwise pass as a great improvement.
+    for side, capture in (("first", before), ("second", after)):
+        if not (capture.regions if gate.kind == "region" else capture.kernels):
+            lacking = "regions" if gate.kind == "region" else "kernels"
+            raise gate.error(f"the {side} capture holds no {lacking}")
+    if gate.kind == "column":
+        work = work_row(before, after)
+        return [_summed(work["name"], [work])]
+    found = _named(gate, rows[f"{gate.kind}s"])
+    if gate.kind == "kernel" and len(found) > 1:
+        return [_summed(f"{len(found):,} kernels", found)]
+    return [_summed(row["name"], [row]) for row in found]  # Regions nest, so they are not added.
+
+
+def _named(gate: Gate, rows: list[Row]) -> list[Row]:
+    if exact := [row for row in rows if gate.target in row["spellings"]]:
+        return exact
+    try:
+        search = re.compile(gate.target).search
+    except re.error as error:
+        raise gate.error(f"this is no {gate.kind}'s name, and no pattern: {error}") from None
+    if found := [row for row in rows if any(map(search, row["spellings"]))]:
+        return found
+    raise gate.error(f"no {gate.kind} of either capture matches {gate.target!r}")
+
+
+def _summed(name: str, rows: list[Row]) -> Row:
+    figure: Row = {"name": name, "unit": "ns"}
+    for side in ("before", "after"):
+        times = [row[f"{side}_ns"] for row in rows]
+        figure[side] = None if None in times else sum(times)
+    return figure

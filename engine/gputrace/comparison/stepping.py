@@ -1,0 +1,75 @@
+"""Whether to compare per step, and over which steps."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from gputrace.comparison.capture import Process, process_of
+from gputrace.comparison.described import note
+from gputrace.errors import UsageError
+from gputrace.notes import Note
+from gputrace.results import Results
+
+_COUNTERS = re.compile(r", (op_id|seq) = \d+|[\s#:_]*\d+")
+_SOUNDS_LIKE_A_STEP = re.compile(r"step|(?<![a-z])(iter|batch(?!_?norm))", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Steps:
+    name: str
+    counts: dict[Process, int]
+    hull: dict[str, int]
+    """The options that select the time from the first step's start to the last one's end."""
+    complete: bool
+    """Whether every process with GPU work has steps."""
+    convincing: bool
+    """A guess can fall on any repeated region, such as one framework operator."""
+
+    @property
+    def count(self) -> str:
+        least, most = min(self.counts.values()), max(self.counts.values())
+        return f"{least:,}" if least == most else f"{least:,} to {most:,}"
+
+
+def find_steps(results: Results) -> Steps | None:
+    rows, devices = (results.reports[name].to_pylist() for name in ("steps", "devices"))
+    if not rows:
+        return None
+    names = Counter(_COUNTERS.sub("", row["name"]) for row in rows)
+    ((name, _),) = names.most_common(1)
+    counts = Counter(map(process_of, rows))
+    start = min(row["at_ns"] for row in rows)
+    end = max(row["at_ns"] + row["region_ns"] for row in rows)
+    owns_most = 2 * sum(row["ops"] for row in rows) >= sum(row["ops"] for row in devices)
+    return Steps(
+        name,
+        dict(counts),
+        {"start": start, "end": max(end, start + 1)},
+        complete=all(process_of(row) in counts for row in devices if row["span_ns"]),
+        convincing=owns_most or bool(_SOUNDS_LIKE_A_STEP.search(name)),
+    )
+
+
+def decide(
+    before: Steps | None, after: Steps | None, wanted: bool | None, named: bool
+) -> tuple[bool, list[Note]]:
+    """Whether to compare per step, and what to say of it. `named`: the user named the region."""
+    for side, steps in (("first", before), ("second", after)):
+        if wanted and not (steps and steps.complete):
+            where = f"{'a process of ' * bool(steps)}the {side} capture"
+            raise UsageError(f"--per-step: {where} has no steps. Name their region with --step.")
+    if before is None or after is None:
+        return False, []
+    detail = (
+        f"Before: {before.count} of {before.name or 'a numbered region'}. "
+        f"After: {after.count} of {after.name or 'a numbered region'}."
+    )
+    differ = set(before.counts.values()) != set(after.counts.values()) or (
+        len(before.counts) == len(after.counts)
+        and sum(before.counts.values()) != sum(after.counts.values())
+    )
+    sure = named or (before.convincing and after.convincing and before.name == after.name)
+    if wanted or (wanted is None and differ and sure and before.complete and after.complete):
+        return True, [note("per_step", 1, f"{detail} --no-per-step compares whole captures.")]
+    advice = "If these are steps, use --per-step; else name the step with --step."
+    return False, [note("different_steps", 1, f"{detail} {advice}")] * differ

@@ -1,0 +1,139 @@
+"""Charts of hardware metrics: stalls, and a roofline."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from gputrace.render.html import chart
+from gputrace.render.html.chart import Chart, Figure, Series, bars, row_names, rows_of
+from gputrace.render.html.limits import left_out
+from gputrace.results import Results
+from gputrace.units import format_bytes, format_number
+
+_MOST_KERNELS, _MOST_POINTS, _MOST_NAMED = 14, 200, 7
+_COLOURS = (chart.BLUE, chart.ORANGE, chart.TEAL, chart.PURPLE, chart.YELLOW, chart.RED, "#6aa84f")
+
+# Each roof is a peak per cycle, times that unit's clock, times the FLOPs of one instruction.
+_SM_CLOCK = "sm__cycles_elapsed.avg.per_second"
+_MEMORY_ROOF = ("dram__bytes.sum.peak_sustained", "dram__cycles_elapsed.avg.per_second", 1)
+_COMPUTE_ROOFS = {
+    "FP32 peak": ("sm__sass_thread_inst_executed_op_ffma_pred_on.sum.peak_sustained", _SM_CLOCK, 2),
+    "FP64 peak": ("sm__sass_thread_inst_executed_op_dfma_pred_on.sum.peak_sustained", _SM_CLOCK, 2),
+}
+
+
+def hardware_charts(results: Results) -> Iterator[Chart | None]:
+    yield _stalls(results)
+    yield _roofline(results)
+
+
+def _stalls(results: Results) -> Chart | None:
+    rows = [row for row in rows_of(results, "stalls") if row["pct_of_warp_cycles"]]
+    kernels: dict[str, dict[str, float]] = defaultdict(dict)
+    for name, row in zip(row_names(rows), rows, strict=True):
+        kernels[name][row["reason"]] = row["pct_of_warp_cycles"]
+    if not (names := list(kernels)[:_MOST_KERNELS]):
+        return None
+    weights: Counter[str] = Counter()
+    for name in names:
+        weights.update(kernels[name])
+    main = [reason for reason, _ in weights.most_common(len(_COLOURS))]
+    shares = {reason: [kernels[name].get(reason, 0) for name in names] for reason in main}
+    shares["other reasons"] = [
+        sum(share for reason, share in kernels[name].items() if reason not in main)
+        for name in names
+    ]
+    colours = dict(zip(main, _COLOURS, strict=False))
+    series = [
+        Series(reason, colours.get(reason, chart.GREY), values, [f"{v:.1f}%" for v in values])
+        for reason, values in shares.items()
+    ]
+    caption = "The stalls table says what each reason means, and what to try. " + left_out(
+        len(names), len(kernels), "kernels"
+    )
+    return Chart("stalls", "Why warps wait", caption, bars(names, series, "% of warp cycles"))
+
+
+def _roofline(results: Results) -> Chart | None:
+    rows = rows_of(results, "instructions")
+    placed = [row for row in rows if row["flops_per_dram_byte"] and row["flops_per_second"]]
+    if not (placed := placed[:_MOST_POINTS]):
+        return None
+    points = [(row["flops_per_dram_byte"], row["flops_per_second"]) for row in placed]
+    names = row_names(placed)
+    data: list[Figure] = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": label,
+            "showlegend": place < _MOST_NAMED,
+            "x": [x],
+            "y": [y],
+            "marker": {"size": 12, "color": _COLOURS[place] if place < _MOST_NAMED else chart.GREY},
+            "hoverinfo": "text",
+            "hovertext": f"{chart.hover(name)}<br>{_flops(y)} at {format_number(x)} FLOP/B",
+        }
+        for place, (name, label, (x, y)) in enumerate(
+            zip(names, chart.labels(names), points, strict=True)
+        )
+    ]
+    bandwidth, roofs = _peaks(results)
+    if bandwidth and roofs:
+        slope, dash = "memory peak", "solid"
+        caption = "The roofs are the device's peaks at the measured clocks. "
+    else:
+        bandwidth, roofs = max(y / x for x, y in points), {"best seen": max(y for _, y in points)}
+        slope, dash = "best seen", "dot"
+        caption = (
+            "The export holds no peaks, so the dotted roof is only the best that these kernels "
+            "reached; ncu --set roofline records the device's. "
+        )
+    lines, notes = _roofs(bandwidth, roofs, [x for x, _ in points], slope, dash)
+    layout = {
+        "height": 440,
+        "annotations": notes,
+        "xaxis": {"type": "log", "title": {"text": "FLOP per byte of device memory"}},
+        "yaxis": {"type": "log", "title": {"text": "FLOP/s"}, "exponentformat": "SI"},
+    }
+    caption += "Tensor core work is not counted. " + left_out(len(placed), len(rows), "kernels")
+    return Chart("roofline", "Roofline", caption, {"data": lines + data, "layout": layout})
+
+
+def _peaks(results: Results) -> tuple[float, dict[str, float]]:
+    """The highest over all launches, so that no kernel lies above a roof."""
+    highest: dict[str, float] = defaultdict(float)
+    table = results._before_top.get("metrics")
+    for row in [] if table is None else table.select(["metric", "max"]).to_pylist():
+        highest[row["metric"]] = max(highest[row["metric"]], row["max"] or 0)
+    peaks = {
+        label: highest[per_cycle] * highest[clock] * factor
+        for label, (per_cycle, clock, factor) in ({"": _MEMORY_ROOF} | _COMPUTE_ROOFS).items()
+    }
+    return peaks.pop(""), {label: peak for label, peak in peaks.items() if peak}
+
+
+def _roofs(
+    bandwidth: float, roofs: dict[str, float], intensities: list[float], slope: str, dash: str
+) -> tuple[list[Figure], list[Figure]]:
+    reach = [*intensities, *(peak / bandwidth for peak in roofs.values())]
+    left, right = min(reach) / 10, max(reach) * 10
+    style = {"type": "scatter", "mode": "lines", "showlegend": False, "hoverinfo": "skip"}
+    lines: list[Figure] = [
+        style
+        | {"line": {"color": "#5b6472", "dash": dash, "width": 1.5}}
+        | {"x": [left, peak / bandwidth, right], "y": [left * bandwidth, peak, peak]}
+        for peak in roofs.values()
+    ]
+    texts = [(right, peak, f"{label}: {_flops(peak)}", "right") for label, peak in roofs.items()]
+    texts.append((left * 1.2, left * bandwidth, f"{slope}: {format_bytes(bandwidth)}/s", "left"))
+    notes: list[Figure] = [
+        {"x": math.log10(x), "y": math.log10(y), "text": text, "showarrow": False}
+        | {"xanchor": side, "yanchor": "bottom" if side == "right" else "top"}
+        for x, y, text, side in texts
+    ]
+    return lines, notes
+
+
+def _flops(rate: float) -> str:
+    number, _, prefix = format_number(rate).partition(" ")
+    return f"{number} {prefix}FLOP/s"

@@ -1,0 +1,75 @@
+"""A report as a table that sorts and filters."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gputrace.columns import Column
+from gputrace.comparison import Comparison
+from gputrace.notes import DOUBTED_COLUMNS
+from gputrace.render.cells import format_cell, is_text
+from gputrace.render.diff import format_change
+from gputrace.render.html.limits import Limits, left_out
+from gputrace.reports.common_columns import KEYS
+from gputrace.reports.hierarchy import top_rows
+from gputrace.results import Results
+
+
+@dataclass(frozen=True)
+class Heading:
+    column: Column
+    classes: str
+    doubted: bool
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    summary: str
+    headings: list[Heading]
+    rows: list[list[tuple[str, float | None]]]
+    """Each cell's text and, for a number, the value that it sorts by."""
+    remarks: str
+
+
+def page_table(results: Results, name: str, limits: Limits) -> Table:
+    report, whole = results._described[name], results._before_top[name]
+    table = top_rows(results.reports[name], limits.rows)
+    own = {column.name: column for column in report.columns}
+    doubted = {c for note in results.notes for c in DOUBTED_COLUMNS.get(note.code, ())}
+
+    def is_main(key: str) -> bool:
+        if key in ("source", "process") and key in own:
+            return len(whole[key].unique()) > 1
+        return key in report.shown or key not in own or key == "path"
+
+    columns = [
+        (KEYS | own)[key]
+        for key in table.column_names
+        if table[key].null_count < max(1, len(table))
+    ]
+    headings = [
+        Heading(
+            column,
+            (column.unit if is_text(column) else "number") + " extra" * (not is_main(column.name)),
+            column.name in doubted,
+        )
+        for column in columns
+    ]
+
+    def cell(column: Column, row: dict[str, Any]) -> tuple[str, float | None]:
+        value = row[column.name]
+        compared = isinstance(results, Comparison)
+        text = format_change(column, row) if compared else format_cell(column, value)
+        if is_text(column):
+            return limits.cut(text), None
+        return text, float(f"{value:.9g}") if isinstance(value, float) else value
+
+    cut = left_out(len(table), len(whole), "rows")
+    remarks = (
+        cut and f"{cut} -f csv gives them all.",
+        report.footer,
+        "* The capture may not support this figure; see the notes."
+        * any(heading.doubted for heading in headings),
+    )
+    rows = [[cell(column, row) for column in columns] for row in table.to_pylist()]
+    return Table(name, report.summary, headings, rows, " ".join(filter(None, remarks)))

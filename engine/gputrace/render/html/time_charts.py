@@ -1,0 +1,164 @@
+"""Charts of a timeline's reports."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from gputrace.render.html import chart
+from gputrace.render.html.chart import Chart, Row, Series, bars, count_of, row_names, rows_of
+from gputrace.render.html.limits import left_out
+from gputrace.results import Results
+from gputrace.units import format_time
+
+_MOST_DEVICES, _MOST_NAMES, _MOST_RANKS, _MOST_TICKS = 32, 14, 512, 32
+_RANK_COLUMNS = {
+    "span_ns": "span",
+    "compute_ns": "compute",
+    "exposed_comm_ns": "exposed communication",
+    "idle_ns": "idle",
+    "own_ns": "own (span less exposed comm.)",
+}
+
+
+def time_charts(results: Results) -> Iterator[Chart | None]:
+    for draw in (_ranks, _regions, _kernels, _gaps):
+        yield draw(results)
+
+
+def _split(rows: list[Row], parts: Sequence[tuple[str, str, str]]) -> list[Series]:
+    wholes = [sum(row[name] or 0 for name, *_ in parts) or 1 for row in rows]
+    series = []
+    for name, label, colour in parts:
+        times = [row[name] or 0 for row in rows]
+        texts = [f"{format_time(t)} ({t / w:.1%})" for t, w in zip(times, wholes, strict=True)]
+        series.append(Series(label, colour, times, texts))
+    return series
+
+
+def device_chart(results: Results) -> Chart | None:
+    if not (rows := rows_of(results, "devices", _MOST_DEVICES)):
+        return None
+    caption = (
+        "From each GPU's first op to its last. Exposed: not hidden behind compute. Idle time is "
+        "host if the next op had not been asked for, launch inside its call, and queued after it. "
+    ) + left_out(len(rows), count_of(results, "devices"), "GPUs")
+    figure = bars(row_names(rows), _split(rows, chart.PARTS))
+    return Chart("devices", "Where each GPU's time went", caption, figure)
+
+
+def _regions(results: Results) -> Chart | None:
+    if not (rows := rows_of(results, "regions", _MOST_NAMES)):
+        return None
+    for row in rows:
+        row["unsplit_ns"] = row["gap_ns"] if row["idle_ns"] is None else 0
+    parts = (
+        ("kernel_ns", "kernel", chart.BLUE),
+        ("data_ns", "data", chart.TEAL),
+        ("idle_ns", "gap: GPU idle", chart.ORANGE),
+        ("unsplit_ns", "gap", chart.ORANGE),
+        ("other_work_ns", "gap: behind other work", "#d9dce2"),
+    )
+    caption = "region = kernel + data + gap. A region includes those inside it. " + left_out(
+        len(rows), count_of(results, "regions"), "regions"
+    )
+    return Chart("regions", "Regions", caption, bars(row_names(rows), _split(rows, parts)))
+
+
+def _kernels(results: Results) -> Chart | None:
+    rows = [row for row in rows_of(results, "kernels", _MOST_NAMES) if row["total_ns"]]
+    if not rows:
+        return None
+    texts = [
+        f"{format_time(row['total_ns'])}, {row['pct_of_kernel_time']:.1f}% of kernel time"
+        for row in rows
+    ]
+    series = Series("total", chart.BLUE, [row["total_ns"] for row in rows], texts)
+    figure = bars(row_names(rows), [series])
+    figure["layout"]["showlegend"] = False
+    caption = "Summed durations. " + left_out(len(rows), count_of(results, "kernels"), "kernels")
+    return Chart("kernels", "Kernels", caption, figure)
+
+
+def _gaps(results: Results) -> Chart | None:
+    counts, times = Counter[int](), Counter[int]()
+    for row in rows_of(results, "gap_histogram"):
+        counts[row["from_ns"]] += row["count"]
+        times[row["from_ns"]] += row["total_ns"]
+    if not times.total():
+        return None
+    decades = (0, *(10**power for power in range(3, 19)))
+    lows = [low for low in decades if min(counts) <= low <= max(counts)]
+    names = [f"{_decade(low)} to {_decade(10 * low)}" if low else "under 1 us" for low in lows]
+    data = [
+        {
+            "type": "bar",
+            "name": label,
+            "marker": {"color": colour},
+            "x": names,
+            "y": [100 * amounts[low] / amounts.total() for low in lows],
+            "text": [spell(amounts[low]) if amounts[low] else "" for low in lows],
+            "textposition": "outside",
+            "cliponaxis": False,
+            "hovertemplate": f"%{{y:.1f}}% {label}<extra></extra>",
+        }
+        for label, colour, amounts, spell in (
+            ("of the gaps", chart.GREY, counts, "{:,}".format),
+            ("of the idle time", chart.ORANGE, times, format_time),
+        )
+    ]
+    layout = {"height": 290, "xaxis": {"type": "category"}, "yaxis": {"ticksuffix": "%"}}
+    caption = "Many short gaps point to launch overhead; a few long ones, to the host."
+    return Chart("gaps", "Gaps by length", caption, {"data": data, "layout": layout})
+
+
+def _decade(nanoseconds: int) -> str:
+    number, unit = format_time(nanoseconds).split()
+    return f"{number.partition('.')[0]} {unit}"
+
+
+def _ranks(results: Results) -> Chart | None:
+    everyone = rows_of(results, "ranks")
+    if len(everyone) < 2:
+        return None
+    rows = sorted(everyone[:_MOST_RANKS], key=lambda row: (row["rank"] is None, row["rank"] or 0))
+    ranked = len({row["rank"] for row in rows} - {None}) == len(rows)
+    names = [f"rank {row['rank']}" for row in rows] if ranked else row_names(rows)
+    names = [
+        name + " (straggler)" * row["straggler"] for name, row in zip(names, rows, strict=True)
+    ]
+    middles = {key: median(row[key] for row in everyone) for key in _RANK_COLUMNS}
+    span = middles["span_ns"] or 1
+    shares = [[round(100 * (row[key] - middles[key]) / span, 2) for row in rows] for key in middles]
+    reach = max(5, *(abs(share) for line in shares for share in line))
+    heat = {
+        "type": "heatmap",
+        "z": shares,
+        "zmin": -reach,
+        "zmax": reach,
+        "colorscale": [[0, "#6f9bd8"], [0.5, "#f3f4f6"], [1, "#e2685f"]],
+        "colorbar": {"ticksuffix": "%", "thickness": 12, "outlinewidth": 0},
+        "xgap": 2 * (len(rows) <= 64),
+        "ygap": 2,
+        "text": [[format_time(row[key]) for row in rows] for key in middles],
+        "texttemplate": "%{text}" * (len(rows) <= 12),
+        "hoverinfo": "text",
+        "hovertext": [
+            [
+                f"{name}<br>{format_time(row[key])}; median {format_time(middles[key])}"
+                for name, row in zip(chart.labels(names), rows, strict=True)
+            ]
+            for key in middles
+        ],
+    }
+    every = -(-len(rows) // _MOST_TICKS)
+    ticks = {"tickvals": list(range(0, len(rows), every)), "ticktext": chart.labels(names[::every])}
+    layout = {
+        "height": 280,
+        "xaxis": ticks | {"showgrid": False, "zeroline": False},
+        "yaxis": chart.name_axis(list(_RANK_COLUMNS.values())),
+    }
+    caption = (
+        "Colour: more (red) or less (blue) than the median rank, as a share of the median span. "
+        "A straggler has more own time, and the others wait for it in communication. "
+    ) + left_out(len(rows), len(everyone), "ranks, stragglers first")
+    return Chart("ranks", "Ranks against the median", caption, {"data": [heat], "layout": layout})

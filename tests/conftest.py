@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import gputrace_datagen
+
 
 @pytest.fixture(scope="session")
 def corpus():
@@ -18,3 +20,11 @@ def _stores_go_to_a_temporary_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GPUTRACE_STORE", str(tmp_path_factory.mktemp("stores")))
         yield
+
+
+@pytest.fixture(scope="session")
+def generated(tmp_path_factory):
+    """A small Nsight Systems trace. Tests must not change it."""
+    path = tmp_path_factory.mktemp("generated") / "training.sqlite"
+    gputrace_datagen.generate(path, events=3000, gpus=2)
+    return path

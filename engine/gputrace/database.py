@@ -63,7 +63,9 @@ class Database:
             with self._cursor() as cursor:
                 _define(cursor, views, dict(relations), sql)
                 result = cursor.sql(sql)
-                return pa.table({}) if result is None else result.to_arrow_table()
+                return (
+                    pa.table({}) if result is None else _distinctly_named(result.to_arrow_table())
+                )
         except duckdb.Error as error:
             raise UsageError(f"the query failed: {error}") from error
         except RuntimeError as error:
@@ -118,6 +120,16 @@ def _define(
             cursor.execute(f"CREATE TEMP VIEW {name} AS {relation}")
         elif relation is not None:
             cursor.register(name, _Stream(relation))
+
+
+def _distinctly_named(table: pa.Table) -> pa.Table:
+    """Rows as dictionaries would otherwise lose all but one of the columns of a name."""
+    names: list[str] = []
+    for name in table.column_names:
+        while name in names:
+            name += "_1"
+        names.append(name)
+    return table.rename_columns(names)
 
 
 def _gist(error: Exception) -> str:

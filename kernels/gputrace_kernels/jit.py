@@ -32,18 +32,23 @@ def large_helper(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, for the one signature that its annotations give."""
-    compiled: list[Callable[..., Any]] = []
+    return cast(Function, update_wrapper(Kernel(function), function))
 
-    def run(*arguments: Any) -> Any:
-        if not compiled:
+
+class Kernel:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._compiled: Callable[..., Any] | None = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._compiled is None:
             with _lock:
-                if not compiled:
-                    from gputrace_kernels.compiler import load_or_compile
+                from gputrace_kernels.compiler import load_or_compile
 
-                    compiled.append(load_or_compile(function, _before_compiling))
-        return compiled[0](*arguments)
-
-    return cast(Function, update_wrapper(run, function))
+                self._compiled = self._compiled or load_or_compile(
+                    self._function, _before_compiling
+                )
+        return self._compiled(*arguments)
 
 
 def _before_compiling() -> None:

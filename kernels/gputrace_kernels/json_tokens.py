@@ -86,7 +86,8 @@ def _is_escape(text: Bytes, start: int, position: int) -> bool:
         return True
     if letter in (_B, _F, _N, _R, _T):
         after_drive = position == start + 2 and text[start + 1] == COLON
-        return not (after_drive and _A <= text[start] | _LOWER <= _Z)
+        drive = _A <= at(text, start) + _LOWER <= _Z or _A < at(text, start) <= _E
+        return not (after_drive and drive and at(text, position + 2) >= ZERO)
     return letter in (QUOTE, BACKSLASH, _SLASH)
 
 

@@ -21,7 +21,7 @@ ALLOCATING_CALL = (
 LAUNCHING_CALL = r"^(cuda|cu|hip)\w*Launch(?!Host)"
 GRAPH_LAUNCH = r"^(cuda|cu|hip)GraphLaunch"
 GRAPH_CAPTURE = r"^(cuda|cu|hip)Stream(Begin|End)Capture"
-AUTOGRAD_THREAD = "pt_autograd"
+AUTOGRAD_THREAD = r"(^|\()pt_autograd"  # PyTorch writes "thread 639 (pt_autograd_0)".
 AUTOGRAD_OPERATOR = "autograd::engine::evaluate_function"
 
 
@@ -62,4 +62,4 @@ class Names:
     @lazy
     def _autograd_rows(self) -> list[dict[str, Any]]:
         rows = self._store.read_all("threads").to_pylist()
-        return [row for row in rows if (row["name"] or "").startswith(AUTOGRAD_THREAD)]
+        return [row for row in rows if re.search(AUTOGRAD_THREAD, row["name"] or "")]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 
 from gputrace.arrays import to_arrow
@@ -16,7 +15,6 @@ from gputrace.readers.chrome.pytorch import pytorch_tables
 from gputrace.readers.chrome.vocabulary import COLUMNS, Category
 from gputrace.readers.files import HEAD_BYTES, InputFile
 from gputrace_kernels import json_events as kernels
-from gputrace_kernels.arrays import NULL
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,8 @@ class _Conversion:
     def __init__(self, file: InputFile, sink: Sink) -> None:
         self._file, self._sink = file, sink
         self._tracks = Tracks()
+        # A thread that renames itself is listed under each name.
+        self._thread_names: dict[tuple[int | None, int | None, str], None] = {}
         self._marks: list[Events] = []
         self._host_pid: int | None = None
         self._from_pytorch = False
@@ -105,6 +105,7 @@ class _Conversion:
                 self._tracks.processes[row["pid"]] = row["detail"]
             elif row["name"] == "thread_name":
                 self._tracks.threads[row["pid"], row["tid"]] = row["detail"]
+                self._thread_names[row["pid"], row["tid"], row["detail"]] = None
 
     def _set_aside(self, number: int) -> str:
         return str(self._sink.scratch / f"foreign-{number}.arrows")
@@ -120,13 +121,8 @@ class _Conversion:
             self._sink.add_unclosed("regions", columns | track)
 
     def _add_thread_names(self) -> None:
-        names = {
-            NULL if tid is None else tid: name
-            for (pid, tid), name in self._tracks.threads.items()
-            if pid == self._host_pid
-        }
-        threads = to_arrow(np.array(list(names), np.int64))
-        self._sink.add("threads", {"thread": threads, "name": list(names.values())})
+        named = [(tid, name) for pid, tid, name in self._thread_names if pid == self._host_pid]
+        self._sink.add("threads", {"thread": [t for t, _ in named], "name": [n for _, n in named]})
 
 
 def _recognises(file: InputFile) -> bool:

@@ -1,0 +1,253 @@
+"""Times gputrace beside its peers, whole process, and prints the table of docs/performance.md.
+
+    python bench/peers.py WORK_FOLDER [--only NAME ...]
+
+The folder needs 20 GB. It keeps the inputs and the peers' virtual environments between runs.
+Inputs are tiled from the corpus (GPUTRACE_CORPUS) by the `tile-trace` script in `tools/` beside it.
+"""
+
+import argparse
+import gzip
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+CORPUS = Path(os.environ.get("GPUTRACE_CORPUS", ROOT.parent / "shared/corpus"))
+GPUTRACE = Path(sys.executable).with_name("gputrace")
+ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"
+}
+
+PEERS = {
+    # Without DuckDB's SQLite extension nsys-ai takes a slow path, which would be unfair to it.
+    "nsys-ai": [
+        "nsys-ai==0.3.0",
+        "duckdb==1.5.5",
+        "duckdb-extensions",
+        "duckdb-extension-sqlite-scanner==1.5.5",
+    ],
+    "hta": ["HolisticTraceAnalysis==0.5.0", "pandas<3", "msgspec"],
+}
+SKILLS = ("top_kernels", "gpu_idle_gaps", "overlap_breakdown", "nvtx_layer_breakdown")
+HTA = """
+import sys
+from hta.trace_analysis import TraceAnalysis
+trace = TraceAnalysis(trace_dir=sys.argv[1])
+trace.get_temporal_breakdown(visualize=False)
+trace.get_gpu_kernel_breakdown(visualize=False)
+trace.get_idle_time_breakdown(visualize=False)
+"""
+MSGSPEC = """
+import sys, msgspec
+class Args(msgspec.Struct):
+    correlation: int | None = None
+    device: int | None = None
+    stream: int | None = None
+class Event(msgspec.Struct):
+    ph: str = ""
+    cat: str = ""
+    name: str = ""
+    pid: int | str = 0
+    tid: int | str = 0
+    ts: float = 0
+    dur: float = 0
+    args: Args | None = None
+class Trace(msgspec.Struct):
+    traceEvents: list[Event]
+msgspec.json.decode(open(sys.argv[1], "rb").read(), type=Trace)
+"""
+
+
+@dataclass
+class Run:
+    seconds: float
+    megabytes: float
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+
+
+def run(*command, **environment):
+    with tempfile.TemporaryFile() as log:
+        started = time.perf_counter()
+        child = subprocess.Popen(
+            map(str, command), stdout=log, stderr=log, env=ENVIRONMENT | environment
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            log.seek(0)
+            sys.exit(f"{command} failed:\n{log.read().decode()[-2000:]}")
+    return Run(seconds, usage.ru_maxrss * 1024 / 1e6)
+
+
+def typical(runs):
+    """The median time, and the highest peak."""
+    runs = list(runs)
+    return Run(statistics.median(r.seconds for r in runs), max(r.megabytes for r in runs))
+
+
+class Bench:
+    def __init__(self, folder):
+        self.folder, self.store = folder, folder / "stores"
+
+    def peer(self, name):
+        bin = self.folder / name / "bin"
+        if not bin.exists():
+            run(sys.executable, "-m", "venv", bin.parent)
+            run(bin / "pip", "install", *PEERS[name])
+        return bin
+
+    def tiled(self, name, source, copies):
+        if not (path := self.folder / name).exists():
+            run(sys.executable, CORPUS.parent / "tools/tile-trace", CORPUS / source, copies, path)
+        return path
+
+    def nsys(self, millions=10):
+        return self.tiled(
+            f"nsys-{millions}m.sqlite", "nsys-sqlite/h100-2gpu.sqlite", 366 * millions // 10
+        )
+
+    def kineto(self, name="kineto-1m.json", copies=25):
+        return self.tiled(name, "kineto/nccl-training.json.gz", copies)
+
+    def generated(self, millions):
+        if not (path := self.folder / f"generated-{millions}m.sqlite").exists():
+            run(GPUTRACE, "generate", path, "--events", millions * 10**6)
+        return path
+
+    def cold(self, path, *flags, command="aggregate", times=5):
+        """With no store yet. The input is in the page cache, and the kernels are compiled."""
+        runs = []
+        for _ in range(times + 1):
+            shutil.rmtree(self.store, ignore_errors=True)
+            runs.append(run(GPUTRACE, command, path, *flags, GPUTRACE_STORE=str(self.store)))
+        return typical(runs[1:])
+
+    def against_nsys_ai(self):
+        bin, copy = self.peer("nsys-ai"), self.folder / "copy"
+        run(
+            bin / "python",
+            "-c",
+            "import duckdb_extensions as d; d.import_extension('sqlite_scanner')",
+        )
+        shutil.rmtree(copy, ignore_errors=True)
+        copy.mkdir()
+        skill = [bin / "nsys-ai", "skill", "run"]
+        path = shutil.copy(self.nsys(), copy)  # It may write to its input.
+        runs = [run(*skill, name, path) for name in SKILLS]
+        theirs = Run(sum(r.seconds for r in runs), max(r.megabytes for r in runs))
+        yield "nsys-10m, no store", self.cold(self.nsys()), "nsys-ai, four commands", theirs
+        ours = [GPUTRACE, "aggregate", self.nsys(), "-r", "kernels", "--store", self.store]
+        pairs = [(run(*ours), run(*skill, SKILLS[0], path)) for _ in range(11)]
+        cached, their_cached = map(typical, zip(*pairs, strict=True))
+        yield (
+            "nsys-10m, `-r kernels` from the store",
+            cached,
+            "nsys-ai `top_kernels`, cached",
+            their_cached,
+        )
+
+    def against_hta(self):
+        (folder := self.folder / "hta-input").mkdir(exist_ok=True)
+        shutil.copy(self.kineto(), folder)
+        theirs = run(self.peer("hta") / "python", "-c", HTA, folder)
+        yield "kineto-1m, no store", self.cold(self.kineto()), "HolisticTraceAnalysis", theirs
+
+    def large_json(self):
+        path, small = self.kineto("kineto-2gb.json", 228), self.kineto()
+        decode = typical(run(self.peer("hta") / "python", "-c", MSGSPEC, small) for _ in range(3))
+        scaled = Run(decode.seconds * path.stat().st_size / small.stat().st_size, decode.megabytes)
+        yield (
+            "2 GB PyTorch trace",
+            self.cold(path, times=3),
+            "msgspec on kineto-1m, time scaled by bytes",
+            scaled,
+        )
+        if not (zipped := path.with_suffix(".json.gz")).exists():
+            with path.open("rb") as plain, gzip.open(zipped, "wb", compresslevel=6) as packed:
+                shutil.copyfileobj(plain, packed)
+        yield "the same, gzipped", self.cold(zipped, times=3), "", None
+
+    def unique_names(self):
+        yield (
+            "10M generated events, unique `op_id` names",
+            self.cold(self.generated(10)),
+            "nsys-10m",
+            self.cold(self.nsys()),
+        )
+
+    def hundred_million(self):
+        for label, make in (("nsys-100m", self.nsys), ("100M generated events", self.generated)):
+            ours = self.cold(make(100), "--memory-limit", "2GB", times=1)
+            yield (
+                f"{label}, `--memory-limit 2GB`",
+                ours,
+                "a tenth of it, no limit",
+                self.cold(make(10), times=3),
+            )
+
+    def threads(self):
+        for label, path in (
+            ("nsys-10m", self.nsys()),
+            ("the 2 GB trace", self.kineto("kineto-2gb.json", 228)),
+        ):
+            two, one = (self.cold(path, "--threads", n, command="convert", times=3) for n in (2, 1))
+            yield f"converting {label}, two threads", two, "one thread", one
+
+    def first_run(self):
+        for label, path in (("nsys-10m", self.nsys()), ("kineto-1m", self.kineto())):
+            with tempfile.TemporaryDirectory() as empty:
+                first = run(GPUTRACE, "aggregate", path, "--store", empty, NUMBA_CACHE_DIR=empty)
+            yield (
+                f"{label}, first run after installing",
+                first,
+                "later runs",
+                self.cold(path, times=3),
+            )
+        yield "`--help`", typical(run(GPUTRACE, "--help") for _ in range(9)), "", None
+
+    def stages(self):
+        for label, path in (("nsys-10m", self.nsys()), ("kineto-1m", self.kineto())):
+            reading = typical(run("dd", f"if={path}", "of=/dev/null", "bs=1M") for _ in range(3))
+            yield (
+                f"{label}: conversion",
+                self.cold(path, command="convert", times=3),
+                "reading its bytes",
+                reading,
+            )
+            for report in ("kernels", "devices", "gaps", "regions"):
+                command = [GPUTRACE, "aggregate", path, "--store", self.store, "-r", report]
+                yield (
+                    f"{label}: `{report}` from the store",
+                    typical(run(*command) for _ in range(3)),
+                    "reading its bytes",
+                    reading,
+                )
+
+
+def main():
+    parts = ["against_nsys_ai", "against_hta", "large_json", "unique_names", "hundred_million"]
+    parts += ["threads", "first_run", "stages"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(exist_ok=True)
+    bench = Bench(arguments.folder.resolve())
+    print("| work | gputrace | beside | which takes | its time over ours |\n|---|---|---|---|---|")
+    for part in arguments.only:
+        for work, ours, other, theirs in getattr(bench, part)():
+            ratio = f"{theirs.seconds / ours.seconds:.3g}" if theirs else ""
+            print(f"| {work} | {ours} | {other} | {theirs or ''} | {ratio} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Each kernel alone, replaying the largest call that real work makes to it."""
+
+import importlib
+import json
+import pkgutil
+
+import numpy as np
+import pytest
+
+import gputrace
+import gputrace_kernels
+from gputrace.timeline import ownership
+from gputrace_kernels.jit import Kernel
+
+KERNELS = {
+    name: value
+    for module in pkgutil.iter_modules(gputrace_kernels.__path__, "gputrace_kernels.")
+    for name, value in vars(importlib.import_module(module.name)).items()
+    if isinstance(value, Kernel)
+}
+
+
+def copied(arguments):
+    """Kernels write in place, so each round needs fresh arrays."""
+    return tuple(
+        a.copy() if isinstance(a, np.ndarray) and a.flags.writeable else a for a in arguments
+    )
+
+
+@pytest.fixture(scope="module")
+def largest_calls(traces, events, tmp_path_factory):
+    folder, calls, call = tmp_path_factory.mktemp("kernels"), {}, Kernel.__call__
+
+    def recording(kernel, *arguments):
+        size = sum(np.size(argument) for argument in arguments)
+        if size > calls.get(kernel.__name__, (0, ()))[0]:
+            calls[kernel.__name__] = size, copied(arguments)
+        return call(kernel, *arguments)
+
+    marks = [{"ph": "BE"[n % 2], "ts": n + 1, "name": "range"} for n in range(events // 10)]
+    (folder / "marks.json").write_text(json.dumps(marks))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Kernel, "__call__", recording)
+        patch.setattr(ownership, "MAX_VISITS_PER_OP", 0)
+        for path in (traces["sqlite"], traces["json"], folder / "marks.json"):
+            with gputrace.open(path, store=folder, threads=1) as trace:
+                trace.aggregate(["devices", "regions", "longest_gaps"], by="path")
+        starts = np.arange(0, 10 * events, 10)
+        gputrace.intervals.intersect(starts, starts + 7, starts + 5, starts + 9)
+    return {name: arguments for name, (_, arguments) in calls.items()}
+
+
+@pytest.mark.parametrize("name", sorted(KERNELS))
+def test_kernel(guard, largest_calls, name):
+    assert name in largest_calls, "no work in this benchmark reaches the kernel"
+    guard(KERNELS[name], lambda: copied(largest_calls[name]))

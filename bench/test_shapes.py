@@ -1,0 +1,77 @@
+"""No shape of trace may turn a sweep quadratic: four times the events, at most eight times the time."""
+
+import time
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import gputrace
+
+REPORTS = ["findings", "devices", "kernels", "regions", "gaps", "longest_gaps", "launches", "steps"]
+
+
+def table(starts, ends, names, **columns):
+    names = [names] * len(starts) if isinstance(names, str) else names
+    return pa.table({"start_ns": starts, "end_ns": ends, "name": names, **columns})
+
+
+def launched(count, streams=2, length=15):
+    """A launch every 10 ns, whose ops overlap."""
+    ids = np.arange(1, count + 1)
+    ops = table(10 * ids + 5, 10 * ids + 5 + length, "k", correlation=ids, stream=ids % streams)
+    return {"ops": ops, "calls": table(10 * ids, 10 * ids + 2, "cudaLaunchKernel", correlation=ids)}
+
+
+def deep_nesting(size):
+    levels = np.arange(size // 10)
+    names = [f"level {level}x" for level in levels]
+    return launched(size // 10) | {"regions": table(5 * levels + 1, size - 5 * levels + 9, names)}
+
+
+def overlapping_ranges(size, names=None):
+    starts = 5 * np.arange(size // 10) + 1
+    names = names or [f"range {start}x" for start in starts]
+    return launched(size // 10) | {"regions": table(starts, starts + size // 2, names)}
+
+
+def overlapping_ranges_of_one_name(size):
+    return overlapping_ranges(size, "range")
+
+
+def a_thousand_streams(size):
+    return launched(size, streams=1000, length=9000) | {"regions": table([1], [10 * size], "all")}
+
+
+def one_graph_launch(size):
+    starts, levels = 10 * np.arange(size) + size, np.arange(size // 1000)
+    return {
+        "ops": table(starts, starts + 8, "k", correlation=np.ones(size, int)),
+        "calls": table([size // 2], [size // 2 + 1], "cudaGraphLaunch", correlation=[1]),
+        "regions": table(levels + 1, size - levels, [f"level {level}x" for level in levels]),
+    }
+
+
+def seconds(tables):
+    started = time.perf_counter()
+    with gputrace.from_arrow(**tables, threads=1) as trace:
+        assert trace.aggregate(REPORTS).reports["regions"].num_rows
+        assert trace.aggregate(["kernels", "regions"], by="path").reports["regions"].num_rows
+    return time.perf_counter() - started
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        deep_nesting,
+        overlapping_ranges,
+        overlapping_ranges_of_one_name,
+        a_thousand_streams,
+        one_graph_launch,
+    ],
+)
+def test_shape(benchmark, events, shape):
+    small, large = shape(events // 4), shape(events)
+    quarter = min(seconds(small) for _ in range(2))
+    whole = benchmark.pedantic(seconds, (large,))
+    assert benchmark.disabled or whole <= 8 * quarter

@@ -1,0 +1,175 @@
+"""The command line, run as a user runs it."""
+
+import csv
+import io
+import json
+import os
+import pty
+import shlex
+import subprocess
+
+import pyarrow.parquet as pq
+import pytest
+
+import gputrace_datagen
+from gputrace.render.shorten import shorten
+from support.cli import COMMAND, reports, run
+
+HOSTILE = [
+    "=cmd|' /C calc'!A0",
+    "[red]x[/]\x1b[2J",
+    "a|b<img src=x>",
+    "'); DROP TABLE ops; --",
+    "tab\there",
+]
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    path = tmp_path_factory.mktemp("hostile") / "names.json"
+    events = [
+        {"ph": "X", "cat": "kernel", "name": n, "ts": 10 * i + 1, "dur": 9 - i}
+        for i, n in enumerate(HOSTILE)
+    ]
+    path.write_text(json.dumps(events))
+    return path
+
+
+def test_the_default_report_fits_and_is_plain_in_a_pipe(generated):
+    done = run("aggregate", generated.name, cwd=generated.parent)
+    lines = done.stdout.splitlines()
+    titles = ["Findings", "Devices", "Kernels", "Memory", "API calls", "Regions", "Gaps"]
+    assert [line for line in lines if line in titles] == titles
+    assert max(map(len, lines)) <= 100
+    assert "\x1b" not in done.stdout + done.stderr
+    assert "more rows not shown" in done.stdout
+    assert "note: unlinked_ops" in done.stderr
+
+
+def test_a_terminal_gets_colour(generated):
+    reader, writer = pty.openpty()
+    command = [*COMMAND, "aggregate", generated, "-r", "devices"]
+    environment = {k: v for k, v in os.environ.items() if k != "NO_COLOR"} | {"TERM": "xterm"}
+    subprocess.run(command, stdout=writer, check=True, env=environment)
+    assert b"\x1b[32m" in os.read(reader, 1 << 16)
+
+
+def test_the_command_of_each_finding_runs(tmp_path):
+    gputrace_datagen.generate(path := tmp_path / "a b.sqlite", events=2000, scenario="host-bound")
+    findings = reports("aggregate", path, "--start", "1ms")["findings"]
+    assert findings
+    for finding in findings:
+        assert all(reports(*shlex.split(finding["command"])[1:]).values())
+
+
+def test_every_format_holds_the_same_rows(generated, tmp_path):
+    document = json.loads(run("aggregate", generated, "-f", "json").stdout)
+    assert document["schema"] == 1
+    assert document["sources"] == [{"path": str(generated), "format": "nsys-sqlite"}]
+    expected = document["reports"]["kernels"]
+    run("aggregate", generated, "-f", "parquet", "-o", tmp_path / "all")
+    assert pq.read_table(tmp_path / "all/kernels.parquet").to_pylist() == expected
+    for format, delimiter in (("csv", ","), ("tsv", "\t")):
+        text = run("aggregate", generated, "-r", "gpukernsum", "-f", format).stdout
+        read = [
+            (r["name"], int(r["total_ns"]))
+            for r in csv.DictReader(io.StringIO(text), delimiter=delimiter)
+        ]
+        assert read == [(row["name"], row["total_ns"]) for row in expected]
+    run("aggregate", generated, "-r", "kernels", "--top", "3", "-o", tmp_path / "top.md")
+    assert (tmp_path / "top.md").read_text().count("\n| ") == 2 + 3
+
+
+def test_names_stay_text(hostile):
+    assert [row["name"] for row in reports("aggregate", hostile)["kernels"]] == HOSTILE
+    table = run("aggregate", hostile).stdout
+    assert r"[red]x[/]\x1b[2J" in table
+    assert "\x1b" not in table
+    assert r"a\|b&lt;img src=x&gt;" in run("aggregate", hostile, "-f", "markdown").stdout
+    text = run("aggregate", hostile, "-r", "kernels", "-f", "csv").stdout
+    assert [row["name"] for row in csv.DictReader(io.StringIO(text))] == [
+        f"'{HOSTILE[0]}",
+        *HOSTILE[1:],
+    ]
+
+
+@pytest.mark.parametrize("width", [16, 30, 50])
+def test_shortened_names_still_differ(width):
+    names = [
+        f"void {scope}::elementwise_kernel<128, {n}, {scope}::Functor<{'Long, ' * 20}{kind}>>(int, {kind}*)"
+        for scope in ("at::native", "other")
+        for n in (2, 4)
+        for kind in ("float", "double")
+    ]
+    short = shorten(names, width)
+    assert len(set(short.values())) == len(names)
+    assert all(len(text) <= width for text in short.values())
+
+
+def test_convert_then_sql_and_standard_input(generated, tmp_path):
+    assert run("convert", generated, "-o", tmp_path / "store").stdout == f"{tmp_path / 'store'}\n"
+    query = "select count(*) as n from ops where end_ns > start_ns and name != ''"
+    from_store = reports("sql", tmp_path / "store", query)["sql"]
+    with generated.open("rb") as stream:
+        assert reports("sql", "-", query, stdin=stream)["sql"] == from_store
+    assert from_store[0]["n"] > 500
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "no such file"),
+        (lambda data: b"", "is empty"),
+        (lambda data: b"Dear diary", "no known format"),
+        (lambda data: bytes(100) + data[100:], "interrupted export"),
+        (lambda data: data[: len(data) // 2], "cut short"),
+        (lambda data: data[:8192] + b"\xff" * (len(data) - 8192), "corrupt"),
+    ],
+)
+def test_unreadable_input_is_one_message_and_status_3(generated, tmp_path, content, cause):
+    path = tmp_path / "bad.sqlite"
+    if content:
+        path.write_bytes(content(generated.read_bytes()))
+    failed = run("aggregate", path, "--store", tmp_path, status=3)
+    assert (failed.stdout, failed.stderr.count("error:")) == ("", 1)
+    assert str(path) in failed.stderr
+    assert cause in failed.stderr
+    assert list(tmp_path.iterdir()) == [path] * bool(content)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-r kernals",
+        "--by colour",
+        "--start 5",
+        "--match (",
+        "--top 0",
+        "-f parquet",
+        "-r api --by stream",
+        "-o {}",
+    ],
+)
+def test_wrong_usage_is_status_2(generated, flags):
+    assert (
+        "error:" in run("aggregate", generated, *flags.format(generated).split(), status=2).stderr
+    )
+
+
+def test_explain():
+    assert "summed durations of all kernels" in run("explain", "pct_of_kernel_time").stdout
+    assert "not evaluable" in run("explain", "sm__inst_executed").stdout
+    assert "idle_host_ns" in run("explain", "idle_hst_ns", status=2).stdout
+
+
+def test_the_shell_completes_report_names():
+    words = {
+        "_GPUTRACE_COMPLETE": "complete_bash",
+        "COMP_WORDS": "gputrace aggregate -r lo",
+        "COMP_CWORD": "3",
+    }
+    assert run(env=words).stdout.split() == ["longest_gaps"]
+
+
+def test_demo():
+    assert "Findings" in run("demo", "--events", "2000").stdout

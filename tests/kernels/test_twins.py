@@ -1,0 +1,215 @@
+"""Each sweep kernel against a slow, obvious twin.
+
+The ownership and idle kernels work together, and meet their twin, `support.naive`, in
+`tests/reports/test_against_naive.py`. The readers' kernels meet `sqlite3` and `json` in
+`tests/readers`.
+"""
+
+import random
+import re
+
+import numpy as np
+import pytest
+
+from gputrace import intervals
+from gputrace.resources import Resources
+from gputrace.timeline.window import Window
+from gputrace.timeline.workspace import Workspace
+from gputrace_kernels import counters, idle, launches, nesting, range_unions
+from gputrace_kernels import intervals as sweeps
+from gputrace_kernels.arrays import FAR, NULL
+
+SPACE = Workspace(Resources(1, 10**9))
+
+
+@pytest.fixture(params=range(25))
+def rng(request):
+    return random.Random(request.param)
+
+
+def spans(rng, longest=20):
+    """Sorted by start, the longer first."""
+    starts = [rng.randrange(-20, 80) for _ in range(rng.randrange(30))]
+    return sorted(((s, s + rng.randrange(longest)) for s in starts), key=lambda p: (p[0], -p[1]))
+
+
+def columns(pairs):
+    return longs(start for start, _ in pairs), longs(end for _, end in pairs)
+
+
+def longs(values):
+    return np.array(list(values), np.int64)
+
+
+def indexes(length, value=0):
+    return np.full(length, value, np.int32)
+
+
+def instants(pairs):
+    return {t for start, end in pairs for t in range(start, end)}
+
+
+def test_sorting_is_stable(rng):
+    values = [rng.randrange(rng.choice((3, 1000))) for _ in range(rng.randrange(200))]
+    cuts = [0, *sorted(rng.choices(range(len(values) + 1), k=3)), len(values)]
+    keys, order = longs(values), SPACE.positions(len(values))
+    SPACE.sort(keys, order, longs(cuts))
+    expected = [
+        i
+        for a, b in zip(cuts, cuts[1:], strict=False)
+        for i in sorted(range(a, b), key=values.__getitem__)
+    ]
+    assert (order.tolist(), keys.tolist()) == (expected, [values[i] for i in expected])
+
+
+def test_grouping(rng):
+    codes = [rng.randrange(-1, 5) for _ in range(rng.randrange(50))]
+    order, offsets = SPACE.group(np.array(codes, np.int32), 5)
+    for code in range(5):
+        members = order[offsets[code] : offsets[code + 1]].tolist()
+        assert members == [i for i, other in enumerate(codes) if other == code]
+
+
+def test_interval_arithmetic(rng):
+    first, second = spans(rng, 8), spans(rng, 8)
+    rng.shuffle(first)
+    one, other = instants(first), instants(second)
+    for (starts, ends), expected in (
+        (intervals.union(*columns(first)), one),
+        (
+            intervals.gaps(*columns(first)),
+            set(range(min(one, default=0), max(one, default=0))) - one,
+        ),
+        (intervals.intersect(*columns(first), *columns(second)), one & other),
+        (intervals.subtract(*columns(first), *columns(second)), one - other),
+    ):
+        assert instants(zip(starts, ends, strict=True)) == expected
+        assert (starts < ends).all()
+        assert (ends[:-1] < starts[1:]).all()
+
+
+def test_covered(rng):
+    pairs = spans(rng)
+    classes = [rng.choice((1, 2, 4)) for _ in pairs]
+    chosen = [pair for pair, bit in zip(pairs, classes, strict=True) if bit != 2]
+    assert sweeps.covered(*columns(pairs), np.array(classes, np.uint8), 5) == len(instants(chosen))
+
+
+def test_a_window_s_clock_runs_only_inside_it(rng):
+    pairs, times = spans(rng, 6), [rng.randrange(-30, 110) for _ in range(40)]
+    clock = Window(SPACE, *columns(pairs)).clock(longs([-100, *times]))
+    assert (clock[1:] - clock[0]).tolist() == [
+        sum(t < time for t in instants(pairs)) for time in times
+    ]
+
+
+def test_even_shares(rng):
+    pairs = spans(rng)
+    shares = np.empty(len(pairs))
+    sweeps.share_evenly(*columns(pairs), indexes(len(pairs)), shares)
+    expected = [sum(1 / sum(a <= t < b for a, b in pairs) for t in range(*pair)) for pair in pairs]
+    assert shares.tolist() == pytest.approx(expected)
+
+
+def test_linking(rng):
+    ids = sorted(rng.choices((NULL, *range(12)), k=15))
+    wanted = rng.choices((NULL, *range(14)), k=30)
+    found = indexes(30)
+    launches.link(longs(wanted), longs(ids), SPACE.positions(15), found)
+    assert found.tolist() == [ids.index(w) if w in ids and w > 0 else -1 for w in wanted]
+
+
+def test_counting_overlaps(rng):
+    pairs = [pair for pair in spans(rng, 40) if pair[0] < pair[1]]
+    state = indexes(1, -1), longs([0])
+    counts = launches.count_overlaps(*columns(pairs), indexes(len(pairs)), 2, 3, *state)
+    overlapping = sum(
+        any(start + 2 < end for _, end in pairs[:i]) for i, (start, _) in enumerate(pairs)
+    )
+    leaders = [max(range(i + 1), key=lambda j: pairs[j][1]) for i in range(len(pairs))]
+    assert counts == (overlapping, sum(leaders.count(leader) > 3 for leader in set(leaders)))
+
+
+def test_gaps_are_all_that_no_op_covers(rng):
+    pairs = spans(rng, 6)
+    edges, unlinked = np.empty((len(pairs) + 1, idle.EDGES), np.int64), longs([NULL] * len(pairs))
+    count = idle.find_gaps(
+        *columns(pairs), unlinked, unlinked, indexes(len(edges)), indexes(len(edges)), edges
+    )
+    assert (edges[0, 0], edges[count - 1, -1]) == (-FAR, FAR)
+    found = instants(np.clip(edges[:count, [0, -1]], -30, 110))
+    assert found == set(range(-30, 110)) - instants(pairs)
+
+
+def test_union_lengths_of_stretches(rng):
+    pairs = [*spans(rng), (0, 1)]
+    rng.shuffle(pairs)
+    queries = sorted(
+        (sorted(rng.sample(range(len(pairs) + 1), 2)) for _ in range(20)), key=lambda q: q[1]
+    )
+    times, codes = np.unique(np.append(*columns(pairs)), return_inverse=True)
+    scratch = indexes(4 * len(times), -1), longs([0] * (len(pairs) + 1)), longs([0] * 400)
+    lengths = longs([0] * 20)
+    range_unions.union_lengths(*np.split(codes, 2), times, *columns(queries), *scratch, lengths)
+    assert lengths.tolist() == [len(instants(pairs[low:high])) for low, high in queries]
+
+
+def test_innermost(rng):
+    pairs, times = spans(rng), sorted(rng.choices(range(-30, 110), k=40))
+    found = indexes(40)
+    nesting.innermost(
+        SPACE.positions(len(pairs)), *columns(pairs), longs(times), indexes(len(pairs)), found
+    )
+    open_then = ([i for i, (a, b) in enumerate(pairs) if a <= t < b] for t in times)
+    assert found.tolist() == [max(candidates, default=-1) for candidates in open_then]
+
+
+def test_parents(rng):
+    pairs = spans(rng, 50)
+    stack, parents, depths = (indexes(len(pairs)) for _ in range(3))
+    nesting.find_parents(
+        SPACE.positions(len(pairs)), columns(pairs)[1], 100, stack, parents, depths
+    )
+    holders = ([j for j in range(i) if pairs[j][1] >= end] for i, (_, end) in enumerate(pairs))
+    assert parents.tolist() == [max(candidates, default=-1) for candidates in holders]
+    assert depths.tolist() == [depths[parent] + 1 if parent >= 0 else 0 for parent in parents]
+
+
+def test_what_occupies_a_gap(rng):
+    pairs, gaps = (
+        spans(rng),
+        [(start, start + rng.randrange(1, 15)) for start in range(-20, 90, 15)],
+    )
+    found = indexes(len(gaps), -1)
+    order = SPACE.positions(len(pairs))
+    nesting.occupy_gaps(order, *columns(pairs), *columns(gaps), longs([0] * len(gaps)), found)
+    for gap, occupant in zip(gaps, found, strict=True):
+        overlaps = [len(instants([gap]) & instants([pair])) for pair in pairs]
+        most = [i for i, overlap in enumerate(overlaps) if 2 * overlap > gap[1] - gap[0]]
+        assert occupant == (
+            most[-1] if most else overlaps.index(max(overlaps)) if any(overlaps) else -1
+        )
+
+
+def test_lifted_counters_go_back_exactly(rng):
+    words = ("add", ", op_id = ", ", seq = ", "group_id = ", "0", "7", "123", "9" * 19, "{1}", "é")
+    names = ["".join(rng.choices(words, k=rng.randrange(8))) for _ in range(60)]
+    text = np.frombuffer("".join(names).encode(), np.uint8)
+    ends = np.cumsum([0, *(len(name.encode()) for name in names)])
+    patterns, pattern_ends, lifted = (
+        np.empty(len(text) + 240, np.uint8),
+        ends.copy(),
+        np.empty((2, 60), np.int64),
+    )
+    counters.lift_counters(text, ends, patterns, pattern_ends, lifted)
+    for i, name in enumerate(names):
+        numbers = []
+
+        def lift(found, numbers=numbers):
+            numbers.append(int(found[2]))
+            return f"{found[1]}{{{len(numbers)}}}"
+
+        number = r"(, op_id = |, seq = )(0|[1-9]\d{0,17})(?!\d)"
+        expected = name if "{" in name else re.sub(number, lift, name, count=2)
+        assert patterns[pattern_ends[i] : pattern_ends[i + 1]].tobytes().decode() == expected
+        assert [value for value in lifted[:, i] if value != NULL] == numbers

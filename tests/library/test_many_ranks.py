@@ -1,0 +1,87 @@
+"""Many files: locally, and on real Dask workers over loopback."""
+
+import shutil
+import socket
+
+import pytest
+
+import gputrace
+import gputrace_datagen
+from gputrace.reports import partials
+from support.cli import reports, run
+
+NAMES = ["findings", "devices", "kernels", "memory", "api", "regions", "gaps", "ranks", "steps"]
+
+
+@pytest.fixture(scope="module")
+def ranks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("job") / "ranks"
+    gputrace_datagen.generate(folder, format="kineto", events=8000, processes=12)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def local(ranks):
+    with gputrace.open(ranks) as trace:
+        return trace.aggregate(NAMES).reports
+
+
+def test_merged_statistics_are_those_of_all_events_together(ranks, local, monkeypatch):
+    query = "select name, median(duration_ns) as median_ns from ops where kind = 'kernel' group by 1 order by 1"
+    monkeypatch.setattr(partials, "HELD_BYTES", 0)
+    with gputrace.open(ranks) as trace:
+        assert trace.sql(query) == local["kernels"].select(["name", "median_ns"]).sort_by("name")
+        assert trace.aggregate(NAMES).reports == local
+    assert sorted(local["ranks"]["rank"].to_pylist()) == list(range(12))
+
+
+def test_a_bad_file_is_named_and_fails_the_run_unless_skipped(ranks, tmp_path, monkeypatch):
+    monkeypatch.delenv("GPUTRACE_STORE")
+    job = shutil.copytree(ranks, tmp_path / "job")
+    (job / "rank-3.json").write_text('{"traceEvents": [{"ph"')
+    (job / "notes.txt").write_text("not a trace")
+    assert "rank-3.json" in run("aggregate", job, status=3).stderr
+    for given in (job, f"{job}/*"):  # By now the stores lie there too.
+        with gputrace.open(given, skip_bad=True) as trace:
+            assert len(trace.report("ranks")) == 11
+            notes = {note.code: note.message for note in trace.notes}
+        assert "rank-3.json" in notes["skipped_inputs"]
+        assert "notes.txt" in notes["ignored_files"]
+
+
+def test_a_folder_of_stores_stands_in_for_the_ranks(ranks, local, tmp_path):
+    gputrace.convert(ranks, tmp_path / "stores").close()
+    with gputrace.open(tmp_path / "stores") as trace:
+        assert trace.report("devices") == local["devices"]
+
+
+def test_a_cluster_gives_the_local_rows_though_a_worker_is_killed(ranks, local, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    psutil = pytest.importorskip("psutil")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with (
+        distributed.LocalCluster(n_workers=2, local_directory=tmp_path, **settings) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        victims = {"reading": cluster.workers[0].pid, "aggregating": cluster.workers[1].pid}
+
+        def kill_midway(stage, done, total):
+            if done == 2 and stage in victims:
+                psutil.Process(victims.pop(stage)).kill()
+
+        with gputrace.open(ranks, store=tmp_path, scheduler=client, progress=kill_midway) as trace:
+            assert trace.aggregate(NAMES).reports == local
+        assert not victims
+        by_address = reports(
+            "aggregate", ranks, "-r", "kernels", "--scheduler", cluster.scheduler_address
+        )
+    assert by_address["kernels"] == local["kernels"].to_pylist()
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(ranks):
+    pytest.importorskip("distributed")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        failed = run("aggregate", ranks, "--scheduler", address, status=3, timeout=60)
+    assert f"{address} cannot be reached" in failed.stderr

@@ -1,0 +1,77 @@
+"""Capture-health notes: each on a trace that deserves it, and none on a healthy one."""
+
+import pytest
+
+import gputrace
+from support.traces import open_events
+
+US = 1000
+
+
+def op(start, end, correlation=1):
+    return {
+        "start_ns": start * US,
+        "end_ns": end * US,
+        "name": "k",
+        "stream": 7,
+        "correlation": correlation,
+    }
+
+
+def call(start, correlation=1, name="cudaLaunchKernel"):
+    return {
+        "start_ns": start * US,
+        "end_ns": start * US + 500,
+        "name": name,
+        "correlation": correlation,
+    }
+
+
+@pytest.mark.parametrize(
+    ("ops", "calls", "expected"),
+    [
+        ([op(5, 9)], [call(1)], {}),
+        ([op(5, 9), op(9, 5), op(0, 0)], [call(1)], {"untimed_events": 2}),
+        ([op(5, 9), op(10, 12, 0)], [call(1), call(2, 0, "cudaFree")], {"unlinked_ops": 1}),
+        ([op(5, 9)], [call(8)], {"clock_skew": 1}),
+        ([op(5, 20), op(10, 25)], [call(1)], {"stream_overlap": 1}),
+        (
+            [op(5, 99), *(op(t, t + 1) for t in range(10, 30))],
+            [call(1)],
+            {"stream_overlap": 20, "dominant_event": 1},
+        ),
+        ([op(5, 9)], [call(1), call(2, 2, "cudaGraphLaunch")], {"launches_without_work": 1}),
+        ([op(5, 9)], [call(1, 2), call(2)], {"launches_without_work": 1}),
+        ([op(5, 9)], [call(1), call(2, 2)], {}),  # The capture stopped before it ran.
+        ([op(5, 9)], [call(1, 3, "cudaStreamBeginCapture"), call(2, 2), call(3)], {}),
+        ([], [call(1)], {"no_gpu_work": 1}),
+    ],
+)
+def test_notes(ops, calls, expected):
+    trace = open_events({"ops": ops, "calls": calls})
+    assert {note.code: note.count for note in trace.notes} == expected
+
+
+def test_a_doubtful_figure_is_marked_where_it_is_shown():
+    trace = open_events(
+        {"ops": [op(5, 9), op(20, 22)], "calls": [call(1), call(9, 2, "hipGraphLaunch")]}
+    )
+    text = str(trace.aggregate("devices"))
+    assert "idle* 11.0 us" in text
+    assert "launches_without_work" in text
+
+
+def test_the_corpus_raises_only_the_alarms_that_it_deserves(corpus):
+    expected = {
+        "b200-eager": {"stream_overlap"},
+        "nccl-2gpu-before": {"stream_overlap", "unlinked_ops"},
+        **dict.fromkeys(("cpu-only", "2022.4-nvtx-only-no-kernels"), frozenset({"no_gpu_work"})),
+        **dict.fromkeys(
+            ("h100-qwen", "mi300-resnet-autograd", "h100-2gpu", "nccl-2gpu-after"),
+            frozenset({"unlinked_ops"}),
+        ),
+    }
+    for path in (*corpus.glob("nsys-sqlite/*"), *corpus.glob("kineto/**/*.gz")):
+        name = path.name.removesuffix(".json.gz").removesuffix(".sqlite")
+        with gputrace.open(path) as trace:
+            assert {note.code for note in trace.notes} == expected.get(name, set()), name

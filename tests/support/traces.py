@@ -1,0 +1,101 @@
+"""Small traces for tests: drawn as text, or random."""
+
+import random
+import re
+
+import pyarrow as pa
+
+import gputrace
+
+_OP = {"start_ns": "int64", "end_ns": "int64", "name": "string", "kind": "string"}
+_OP |= dict.fromkeys(("process", "device", "stream", "correlation", "bytes"), "int64")
+_CALL = {"start_ns": "int64", "end_ns": "int64", "name": "string"}
+_CALL |= dict.fromkeys(("process", "thread", "correlation"), "int64")
+_SCHEMAS = {"ops": _OP, "calls": _CALL, "regions": _CALL | {"any_thread": "bool"}}
+_SCHEMAS["operators"] = _SCHEMAS["regions"]
+
+
+def open_events(events, **options):
+    tables = {
+        name: pa.Table.from_pylist(rows, pa.schema(_SCHEMAS[name].items()))
+        for name, rows in events.items()
+    }
+    return gputrace.from_arrow(**tables, **{"threads": 1} | options)
+
+
+def draw(picture):
+    """One character is one nanosecond, and a run of one letter is one event.
+
+    On a `stream N` line, `n` is communication, `m` a copy, and any other letter a kernel of that
+    name. On a `calls N` line, a letter launches the ops of that letter; `S` waits and `M`
+    allocates. A `region NAME` line is on thread 1, or on thread N with `region NAME@N`.
+    """
+    events = {"ops": [], "calls": [], "regions": []}
+    for line in picture.strip().splitlines():
+        track, label, marks = line.split()
+        for run in re.finditer(r"([^.])\1*", marks):
+            mark = run[1]
+            event = {"start_ns": run.start(), "end_ns": run.end(), "correlation": ord(mark)}
+            if track == "stream":
+                name, kind = (
+                    {"n": "ncclAllReduce"}.get(mark, mark),
+                    "copy" if mark == "m" else "kernel",
+                )
+                events["ops"].append(
+                    event | {"name": name, "kind": kind, "device": 0, "stream": int(label)}
+                )
+            elif track == "calls":
+                name = {"S": "cudaStreamSynchronize", "M": "cudaMalloc"}.get(
+                    mark, "cudaLaunchKernel"
+                )
+                events["calls"].append(event | {"name": name, "thread": int(label)})
+            else:
+                name, _, thread = label.partition("@")
+                events["regions"].append(event | {"name": name, "thread": int(thread or 1)})
+    return open_events(events)
+
+
+def rows(trace, report, *columns, **options):
+    table = trace.report(report, **options).select(columns)
+    return [tuple(row.values()) for row in table.to_pylist()]
+
+
+def random_events(seed):
+    """Dense and untidy: ties, empty events, skewed clocks, repeated and missing launches."""
+    rng = random.Random(seed)
+
+    def span(longest):
+        start = rng.randrange(1, 200)
+        return {
+            "start_ns": start,
+            "end_ns": start + rng.randrange(longest),
+            "process": rng.choice((7, 8)),
+        }
+
+    calls = [
+        span(12)
+        | {"name": rng.choice(("cudaLaunchKernel", "cudaDeviceSynchronize", "cudaMalloc"))}
+        | {"thread": rng.randrange(3), "correlation": rng.randrange(25)}
+        for _ in range(rng.randrange(70))
+    ]
+    ops = [
+        span(rng.choice((3, 10, 30)))
+        | {"name": rng.choice(("a", "b", "c", "ncclKernel")), "bytes": rng.randrange(9)}
+        | {"kind": rng.choice(("kernel", "kernel", "kernel", "copy", "memset"))}
+        | {"device": rng.randrange(2), "stream": rng.randrange(3), "correlation": rng.randrange(28)}
+        for _ in range(rng.randrange(1, 60))
+    ]
+    regions = [
+        span(rng.choice((5, 40, 150)))
+        | {
+            "name": rng.choice("pqrstu"),
+            "thread": rng.randrange(4),
+            "any_thread": rng.random() < 0.1,
+        }
+        for _ in range(rng.randrange(25))
+    ]
+    operators = [
+        span(60) | {"name": "autograd::engine::evaluate_function: X", "thread": rng.randrange(3)}
+        for _ in range(rng.randrange(4))
+    ]
+    return {"ops": ops, "calls": calls, "regions": regions, "operators": operators}

@@ -81,7 +81,7 @@ def guard(request, benchmark, ratios):
 
     def judge(stage, setup=tuple):
         if benchmark.disabled:
-            return stage(*setup())
+            return benchmark(stage, *setup())
         before = baseline_seconds()
         result = benchmark.pedantic(
             stage, setup=lambda: (setup(), {}), rounds=ROUNDS, warmup_rounds=1

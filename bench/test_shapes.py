@@ -1,4 +1,4 @@
-"""No shape of trace may turn a sweep quadratic: four times the events, at most eight times the time."""
+"""No shape of trace may turn a sweep quadratic: 4 times the events, at most 8 times the time."""
 
 import time
 

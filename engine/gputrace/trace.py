@@ -142,7 +142,8 @@ class Trace:
     def __repr__(self) -> str:
         first, *others = self._manifests
         more = f" and {len(others)} more" if others else ""
-        return f"<gputrace.Trace {first.path} ({first.source_format}){more}{', closed' * self._closed}>"
+        state = ", closed" if self._closed else ""
+        return f"<gputrace.Trace {first.path} ({first.source_format}){more}{state}>"
 
     def _check_open(self) -> None:
         if self._closed:

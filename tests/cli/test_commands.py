@@ -96,7 +96,7 @@ def test_names_stay_text(hostile):
 @pytest.mark.parametrize("width", [16, 30, 50])
 def test_shortened_names_still_differ(width):
     names = [
-        f"void {scope}::elementwise_kernel<128, {n}, {scope}::Functor<{'Long, ' * 20}{kind}>>(int, {kind}*)"
+        f"void {scope}::elementwise_kernel<128, {n}, {scope}::Op<{'Long, ' * 20}{kind}>>({kind}*)"
         for scope in ("at::native", "other")
         for n in (2, 4)
         for kind in ("float", "double")

@@ -7,6 +7,7 @@ The ownership and idle kernels work together, and meet their twin, `support.naiv
 
 import random
 import re
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -54,11 +55,7 @@ def test_sorting_is_stable(rng):
     cuts = [0, *sorted(rng.choices(range(len(values) + 1), k=3)), len(values)]
     keys, order = longs(values), SPACE.positions(len(values))
     SPACE.sort(keys, order, longs(cuts))
-    expected = [
-        i
-        for a, b in zip(cuts, cuts[1:], strict=False)
-        for i in sorted(range(a, b), key=values.__getitem__)
-    ]
+    expected = [i for a, b in pairwise(cuts) for i in sorted(range(a, b), key=values.__getitem__)]
     assert (order.tolist(), keys.tolist()) == (expected, [values[i] for i in expected])
 
 

@@ -95,7 +95,7 @@ def test_it_is_silent_and_leaves_the_host_s_settings_alone(generated, tmp_path):
         assert not {"numpy", "pyarrow", "duckdb", "numba"} & sys.modules.keys()
         import duckdb, logging, numba, os, pyarrow
         def state():
-            tables = duckdb.sql("from duckdb_settings()").fetchall(), duckdb.sql("show tables").fetchall()
+            tables = [duckdb.sql(q).fetchall() for q in ("from duckdb_settings()", "show tables")]
             threads = numba.config.NUMBA_NUM_THREADS, numba.config.CACHE_DIR, pyarrow.cpu_count()
             return tables, threads, dict(os.environ), logging.root.level, logging.root.handlers[:]
         before = state()
@@ -109,7 +109,11 @@ def test_it_is_silent_and_leaves_the_host_s_settings_alone(generated, tmp_path):
 
 def test_kernel_statistics_from_a_store_need_no_numba(generated):
     gputrace.open(generated).close()
-    code = "import sys, gputrace; gputrace.open(sys.argv[1]).report('kernels'); print('numba' in sys.modules)"
+    code = """
+        import sys, gputrace
+        gputrace.open(sys.argv[1]).report("kernels")
+        print("numba" in sys.modules)
+    """
     assert python(code, generated).stdout == "False\n"
 
 
@@ -131,10 +135,15 @@ def test_another_package_can_register_a_reader(tmp_path):
     (info / "entry_points.txt").write_text("[gputrace.readers]\nplug = plug:READER\n")
     (tmp_path / "plug.py").write_text(
         "import gputrace\n"
-        f"READER = gputrace.Reader('plug', lambda f: f.head == b'PLUG', lambda _, sink: sink.add('ops', {OPS}))"
+        f"read = lambda files, sink: sink.add('ops', {OPS})\n"
+        "READER = gputrace.Reader('plug', lambda file: file.head == b'PLUG', read)"
     )
     (tmp_path / "trace").write_text("PLUG")
-    code = "import gputrace; t = gputrace.open('trace'); print(t.sources[0]['format'], len(t.report('kernels')))"
+    code = """
+        import gputrace
+        trace = gputrace.open("trace")
+        print(trace.sources[0]["format"], len(trace.report("kernels")))
+    """
     assert python(code, cwd=tmp_path).stdout == "plug 2\n"
 
 

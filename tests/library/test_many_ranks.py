@@ -27,7 +27,10 @@ def local(ranks):
 
 
 def test_merged_statistics_are_those_of_all_events_together(ranks, local, monkeypatch):
-    query = "select name, median(duration_ns) as median_ns from ops where kind = 'kernel' group by 1 order by 1"
+    query = """
+        select name, median(duration_ns) as median_ns from ops where kind = 'kernel'
+        group by name order by name
+    """
     monkeypatch.setattr(partials, "HELD_BYTES", 0)
     with gputrace.open(ranks) as trace:
         assert trace.sql(query) == local["kernels"].select(["name", "median_ns"]).sort_by("name")

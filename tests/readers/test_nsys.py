@@ -17,14 +17,35 @@ OP = "start end deviceId streamId correlationId globalPid"
 TABLES = {
     "StringIds": (
         "id value",
-        [(1, "void ns::k<int>(int)"), (2, "k"), (3, "cudaLaunchKernel_v7000"), (4, "cuMemAlloc_v2"), (5, "add, op_id = 9"), (6, "/src/solve.f90")],
+        [
+            (1, "void ns::k<int>(int)"),
+            (2, "k"),
+            (3, "cudaLaunchKernel_v7000"),
+            (4, "cuMemAlloc_v2"),
+            (5, "add, op_id = 9"),
+            (6, "/src/solve.f90"),
+        ],
     ),
-    "CUPTI_ACTIVITY_KIND_KERNEL": (f"{OP} demangledName shortName gridX gridY gridZ", [(20, 30, 0, 7, 1, PROCESS, 1, 2, 4, 2, 1)]),
+    "CUPTI_ACTIVITY_KIND_KERNEL": (
+        f"{OP} demangledName shortName gridX gridY gridZ",
+        [(20, 30, 0, 7, 1, PROCESS, 1, 2, 4, 2, 1)],
+    ),
     "CUPTI_ACTIVITY_KIND_GRAPH_TRACE": (f"{OP} graphId", [(40, 60, 0, 7, 2, PROCESS, 3)]),
-    "CUPTI_ACTIVITY_KIND_MEMCPY": (f"{OP} bytes copyKind srcKind dstKind", [(70, 75, 0, 7, 3, PROCESS, 64, 1, 0, 2), (80, 82, 0, None, None, PROCESS, 8, 11, None, None)]),
+    "CUPTI_ACTIVITY_KIND_MEMCPY": (
+        f"{OP} bytes copyKind srcKind dstKind",
+        [
+            (70, 75, 0, 7, 3, PROCESS, 64, 1, 0, 2),
+            (80, 82, 0, None, None, PROCESS, 8, 11, None, None),
+        ],
+    ),
     "CUPTI_ACTIVITY_KIND_RUNTIME": (
         "start end eventClass globalTid correlationId nameId",
-        [(10, 12, 0, MAIN, 1, 3), (9, 13, 67, MAIN, 1, 3), (14, 15, 0, OTHER, 2, 3), (62, 63, 1, MAIN, 3, 4)],
+        [
+            (10, 12, 0, MAIN, 1, 3),
+            (9, 13, 67, MAIN, 1, 3),
+            (14, 15, 0, OTHER, 2, 3),
+            (62, 63, 1, MAIN, 3, 4),
+        ],
     ),
     "NVTX_EVENTS": (
         "start end eventType text textId globalTid domainId",
@@ -37,8 +58,11 @@ TABLES = {
             (1, None, 75, "MPI", None, MAIN, 1),
         ],
     ),
-    "CUPTI_ACTIVITY_KIND_OPENACC_OTHER": ("start end globalTid eventKind lineNo srcFile", [(8, 13, MAIN, 9, 440, 6), (8, 9, MAIN, 1, 1, 6)]),
-}  # fmt: skip
+    "CUPTI_ACTIVITY_KIND_OPENACC_OTHER": (
+        "start end globalTid eventKind lineNo srcFile",
+        [(8, 13, MAIN, 9, 440, 6), (8, 9, MAIN, 1, 1, 6)],
+    ),
+}
 
 
 @pytest.fixture(params=["sqlite", "gzip", "parquet"])

@@ -33,7 +33,8 @@ def fill(path, rng, table="t(id INTEGER PRIMARY KEY, skipped, a, t TEXT, u)", se
         rows = [(i, rng.choice((1.5, b"\0" * 900)), number(), text(), text()) for i in ids]
         db.executemany("INSERT INTO t VALUES (?, ?, ?, ?, ?)", rows)
         db.executescript(
-            "ALTER TABLE t ADD late; UPDATE t SET late = 5 WHERE a > 0; DELETE FROM t WHERE id % 7 = 0"
+            "ALTER TABLE t ADD late; UPDATE t SET late = 5 WHERE a > 0;"
+            "DELETE FROM t WHERE id % 7 = 0"
         )
 
 

@@ -124,7 +124,10 @@ def draining_wait(evidence: Evidence) -> Iterator[Finding]:
 def allocation_stalls(evidence: Evidence) -> Iterator[Finding]:
     """Idle time while the launching thread allocates, frees or loads modules."""
     if evidence.notable(idle := evidence.total("idle_alloc_ns")):
-        text = f"The GPU was idle for {evidence.stake(idle)} while the host allocated, freed or loaded."
+        text = (
+            f"The GPU was idle for {evidence.stake(idle)} while the host allocated or freed "
+            "memory, or loaded modules."
+        )
         yield Finding("allocation_stalls", idle, text, "-r longest_gaps -r api")
 
 

@@ -60,7 +60,7 @@ GAPS = Report(
         *("source", "process", "device", "before", "after", "count", "total_ns"),
         *("main_cause", "pct_of_idle_time"),
     ),
-    footer="% idle: of all gaps. host: not asked for yet; launch: inside the call; queued: submitted.",
+    footer="% idle: of all gaps. host: not yet launched; launch: in the call; queued: submitted.",
     reductions=(reduce_gaps,),
     by=("source", "process", "device", "stream"),
     matched=("before", "after"),

@@ -46,7 +46,7 @@ LAUNCHES = Report(
     ),
     merge_in_sql("launches"),
     shown=("name", "count", "call_median_ns", "queue_count", "queue_median_ns", "kernel_median_ns"),
-    footer="A long queue means that the GPU has work waiting. A graph's call counts for each kernel.",
+    footer="queue: from the call's end to the kernel's start. A graph's call counts per kernel.",
     reductions=(_reduce,),
     by=OP_GROUPINGS,
 )

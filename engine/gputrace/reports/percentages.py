@@ -131,7 +131,7 @@ SHARES = Report(
     ),
     _merge_shares,
     shown=("name", "count", "total_ns", "explanation"),
-    footer="All four are right; they differ in the denominator. The Nsight viewer's are undocumented.",
+    footer="All four are right; their denominators differ. The Nsight viewer's is undocumented.",
     reductions=(summaries.reduce_spans,),
     builds_on=("kernels", "combined", "tree"),
 )

@@ -140,7 +140,7 @@ REGIONS = Report(
         *("name", "count", "region_ns", "self_ns", "kernel_ns", "data_ns", "gap_ns", "idle_ns"),
         *("gap_per_entry_ns", "gap_pct_of_region"),
     ),
-    footer="region = kernel + data + gap. % gap: of the region. idle: the gap in which no GPU work ran.",
+    footer="region = kernel + data + gap. % gap: of the region. idle: the gap with no GPU work.",
     reductions=(_reduce_regions,),
     reads=("timeline", "totals"),
     by=("source", "process", "path"),

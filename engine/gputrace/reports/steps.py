@@ -107,7 +107,8 @@ STEPS = Report(
         Column(
             "outlier",
             "text",
-            f"Over {OUTLIER_RATIO} times the median: `warm-up` if every earlier step is too, else `slow`.",
+            f"Over {OUTLIER_RATIO} times the median: `warm-up` "
+            "if every earlier step is too, else `slow`.",
         ),
     ),
     _merge,

@@ -77,7 +77,7 @@ KERNELS = Report(
         *("name", "count", "total_ns", "median_ns", "elapsed_ns", "launch_overhead_ns"),
         *("pct_of_kernel_time", "pct_of_gpu_time", "pct_of_span"),
     ),
-    footer="% kernel: of summed kernel time. % gpu: of all GPU work, copies too. % span: of elapsed time.",
+    footer="% kernel: of summed kernel time. % gpu: of all GPU work. % span: of elapsed time.",
     reductions=(reduce_kernels, reduce_memory, reduce_spans),
     reads=("timeline", "totals"),
     by=OP_GROUPINGS,

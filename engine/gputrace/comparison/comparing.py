@@ -15,7 +15,7 @@ from gputrace.comparison.capture import Capture, Row, read_capture
 from gputrace.comparison.described import described, note
 from gputrace.comparison.gates import check, parse_gate
 from gputrace.comparison.result import Comparison
-from gputrace.comparison.stepping import Steps, decide, find_steps
+from gputrace.comparison.stepping import Steps, decide, find_steps, without_warm_up
 from gputrace.errors import UsageError
 from gputrace.inputs import Input
 from gputrace.notes import Note
@@ -70,6 +70,9 @@ def diff(
         ]
         steps = [find_steps(trace.aggregate(["steps", "devices"], **selecting)) for trace in traces]
         per_step, notes = decide(steps[0], steps[1], per_step, parsed.step is not None)
+        if per_step and not parsed.windowed:
+            steady, warm_up_notes = without_warm_up([found for found in steps if found])
+            steps, notes = [*steady], notes + warm_up_notes
         old, new = (
             _measure(label, trace, found if per_step else None, selecting, parsed.windowed)
             for label, trace, found in zip(("before", "after"), traces, steps, strict=True)

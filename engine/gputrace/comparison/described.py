@@ -9,6 +9,11 @@ from gputrace.reports.spec import Merger, Report
 
 MESSAGES = {
     "per_step": "Figures are per step: each process's are divided by its own number of steps.",
+    "warm_up_left_out": "Slow first steps are in no figure. --start 0 keeps them.",
+    "warm_up_kept": (
+        "Slow first steps are included, and weigh more in the shorter capture: they end at "
+        "different times in different processes. Leave them out with --start."
+    ),
     "different_steps": "Whole captures are compared, though their amounts of work may differ.",
     "different_devices": (
         "The captures use different numbers of GPUs, and times are summed over them. "

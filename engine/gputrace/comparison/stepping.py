@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from gputrace.comparison.capture import Process, process_of
+from gputrace.comparison.capture import Process, Row, process_of
 from gputrace.comparison.described import note
 from gputrace.errors import UsageError
 from gputrace.notes import Note
@@ -12,6 +12,8 @@ from gputrace.results import Results
 
 _COUNTERS = re.compile(r", (op_id|seq) = \d+|[\s#:_]*\d+")
 _SOUNDS_LIKE_A_STEP = re.compile(r"step|(?<![a-z])(iter|batch(?!_?norm))", re.IGNORECASE)
+_MOST_SKEW = 0.25
+"""Of a step."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Steps:
     """Whether every process with GPU work has steps."""
     convincing: bool
     """A guess can fall on any repeated region, such as one framework operator."""
+    warm_up: int
+    """How many slow steps come first."""
+    warm_at: int | None
+    """When they end, unless that differs too much between processes for one window."""
 
     @property
     def count(self) -> str:
@@ -41,13 +47,42 @@ def find_steps(results: Results) -> Steps | None:
     start = min(row["at_ns"] for row in rows)
     end = max(row["at_ns"] + row["region_ns"] for row in rows)
     owns_most = 2 * sum(row["ops"] for row in rows) >= sum(row["ops"] for row in devices)
+    warm_up = max((row["index"] + 1 for row in rows if row["outlier"] == "warm-up"), default=0)
     return Steps(
         name,
         dict(counts),
         {"start": start, "end": max(end, start + 1)},
         complete=all(process_of(row) in counts for row in devices if row["span_ns"]),
         convincing=owns_most or bool(_SOUNDS_LIKE_A_STEP.search(name)),
+        warm_up=warm_up,
+        warm_at=_end_of_step(rows, warm_up - 1, counts),
     )
+
+
+def _end_of_step(rows: list[Row], index: int, counts: dict[Process, int]) -> int | None:
+    ends = [row["at_ns"] + row["region_ns"] for row in rows if row["index"] == index]
+    if len(ends) != len(counts) or min(counts.values()) <= index + 1:
+        return None
+    together = max(ends) - min(ends) <= _MOST_SKEW * min(row["median_ns"] for row in rows)
+    return int(min(ends)) if together else None
+
+
+def without_warm_up(sides: list[Steps]) -> tuple[list[Steps], list[Note]]:
+    """A slow first step would weigh more in the shorter capture. It goes from both, or neither."""
+    if not (count := sum(side.warm_up for side in sides)):
+        return sides, []
+    detail = f"Before: {sides[0].warm_up}. After: {sides[1].warm_up}."
+    if any(side.warm_up and side.warm_at is None for side in sides):
+        return sides, [note("warm_up_kept", count, detail)]
+    steady = [
+        replace(
+            side,
+            counts={process: steps - side.warm_up for process, steps in side.counts.items()},
+            hull=side.hull if side.warm_at is None else side.hull | {"start": side.warm_at},
+        )
+        for side in sides
+    ]
+    return steady, [note("warm_up_left_out", count, detail)]
 
 
 def decide(

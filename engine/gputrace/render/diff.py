@@ -10,8 +10,8 @@ from gputrace.render.cells import format_cell, is_text
 from gputrace.render.data import json_document
 from gputrace.render.grid import DOUBT, grid
 from gputrace.render.markdown import escape, markdown_notes, markdown_table
-from gputrace.render.shorten import shorten
-from gputrace.render.text import Line, wrapped
+from gputrace.render.shorten import cut, shorten
+from gputrace.render.text import Line, printable, wrapped
 from gputrace.units import format_time
 
 PART_LABELS = {
@@ -83,9 +83,12 @@ def _sentence(what: str, before: float, after: float) -> str:
 def verdict(comparison: Comparison) -> str:
     if "gates" not in comparison.reports:
         return ""
-    failed = comparison.reports["gates"]["failed"].to_pylist()
-    checks = f"{len(failed):,} check{'s' * (len(failed) != 1)}"
-    return f"Failed {sum(failed):,} of {checks}." if comparison.failed else f"Passed {checks}."
+    rows = comparison.reports["gates"].to_pylist()
+    checks = f"{len(rows):,} check{'s' * (len(rows) != 1)}"
+    if not (failed := [row["gate"] for row in rows if row["failed"]]):
+        return f"Passed {checks}."
+    gates = cut(printable(", ".join(dict.fromkeys(failed))), _MARKDOWN_NAME)
+    return f"Failed {len(failed):,} of {checks}: {gates}."
 
 
 def side_labels(comparison: Comparison, width: int) -> dict[str, str]:

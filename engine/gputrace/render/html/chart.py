@@ -134,7 +134,7 @@ def bars(names: Sequence[str], series: Sequence[Series], axis: str | None = None
         "barmode": "relative",
         "bargap": 0.28,
         "showlegend": True,
-        "height": 95 + _BAR_PIXELS * len(names),
+        "height": (150 if axis else 95) + _BAR_PIXELS * len(names),
         "xaxis": {"title": {"text": axis}} if axis else {"ticksuffix": f" {unit}"},
         "yaxis": name_axis(names),
     }

@@ -1,5 +1,7 @@
 """Charts of a comparison."""
 
+from itertools import accumulate
+
 from gputrace.comparison import Comparison
 from gputrace.render.html import chart
 from gputrace.render.html.chart import Chart, Series, bars, count_of, rows_of
@@ -31,6 +33,9 @@ def _span(comparison: Comparison) -> list[Chart]:
     waterfall["layout"]["showlegend"] = False
     for trace in waterfall["data"]:
         del trace["marker"]
+        levels = [0, *accumulate(trace["x"][:-1])]
+        room = (max(levels) - min(levels)) / 8  # For the labels beside the bars.
+        waterfall["layout"]["xaxis"]["range"] = [min(levels) - room, max(levels) + room]
         trace |= {
             "type": "waterfall",
             "measure": [*["relative"] * len(changes), "total"],

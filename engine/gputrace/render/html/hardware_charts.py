@@ -92,8 +92,13 @@ def _roofline(results: Results) -> Chart | None:
     layout = {
         "height": 440,
         "annotations": notes,
-        "xaxis": {"type": "log", "title": {"text": "FLOP per byte of device memory"}},
-        "yaxis": {"type": "log", "title": {"text": "FLOP/s"}, "exponentformat": "SI"},
+        "xaxis": {"type": "log", "dtick": 1, "title": {"text": "FLOP per byte of device memory"}},
+        "yaxis": {
+            "type": "log",
+            "dtick": 1,
+            "title": {"text": "FLOP/s", "standoff": 14},
+            "exponentformat": "SI",
+        },
     }
     caption += "Tensor core work is not counted. " + left_out(len(placed), len(rows), "kernels")
     return Chart("roofline", "Roofline", caption, {"data": lines + data, "layout": layout})
@@ -124,7 +129,9 @@ def _roofs(
         | {"x": [left, peak / bandwidth, right], "y": [left * bandwidth, peak, peak]}
         for peak in roofs.values()
     ]
-    texts = [(right, peak, f"{label}: {_flops(peak)}", "right") for label, peak in roofs.items()]
+    texts = [
+        (right / 1.2, peak, f"{label}: {_flops(peak)}", "right") for label, peak in roofs.items()
+    ]
     texts.append((left * 1.2, left * bandwidth, f"{slope}: {format_bytes(bandwidth)}/s", "left"))
     notes: list[Figure] = [
         {"x": math.log10(x), "y": math.log10(y), "text": text, "showarrow": False}

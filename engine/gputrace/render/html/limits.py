@@ -10,7 +10,7 @@ MOST_BYTES = 7_900_000
 
 @dataclass(frozen=True)
 class Limits:
-    rows: int = 400
+    cells: int = 15_000
     """Of each table."""
     letters: int = 1200
     """Of each text."""
@@ -19,7 +19,7 @@ class Limits:
 
     def tightened(self) -> "Limits":
         return Limits(
-            max(1, self.rows * 2 // 3), max(40, self.letters // 2), max(64, self.bins // 2)
+            max(1, self.cells * 2 // 3), max(40, self.letters // 2), max(64, self.bins // 2)
         )
 
     def cut(self, text: str) -> str:

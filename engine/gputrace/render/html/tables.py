@@ -7,7 +7,7 @@ from gputrace.columns import Column
 from gputrace.comparison import Comparison
 from gputrace.notes import DOUBTED_COLUMNS
 from gputrace.render.cells import format_cell, is_text
-from gputrace.render.diff import format_change
+from gputrace.render.diff import PART_LABELS, format_change
 from gputrace.render.html.limits import Limits, left_out
 from gputrace.reports.common_columns import KEYS
 from gputrace.reports.hierarchy import top_rows
@@ -31,16 +31,23 @@ class Table:
     remarks: str
 
 
+def _style(column: Column) -> str:
+    if column.name == "metric":
+        return "name open"  # Metrics differ at their ends, so these are never cut short.
+    return column.unit if is_text(column) else "number"
+
+
 def page_table(results: Results, name: str, limits: Limits) -> Table:
     report, whole = results._described[name], results._before_top[name]
-    table = top_rows(results.reports[name], limits.rows)
+    table = top_rows(results.reports[name], max(1, limits.cells // whole.num_columns))
     own = {column.name: column for column in report.columns}
     doubted = {c for note in results.notes for c in DOUBTED_COLUMNS.get(note.code, ())}
 
     def is_main(key: str) -> bool:
         if key in ("source", "process") and key in own:
             return len(whole[key].unique()) > 1
-        return key in report.shown or key not in own or key == "path"
+        in_bar = name == "devices" and key in PART_LABELS
+        return in_bar or key in report.shown or key not in own or key == "path"
 
     columns = [
         (KEYS | own)[key]
@@ -50,7 +57,7 @@ def page_table(results: Results, name: str, limits: Limits) -> Table:
     headings = [
         Heading(
             column,
-            (column.unit if is_text(column) else "number") + " extra" * (not is_main(column.name)),
+            _style(column) + " extra" * (not is_main(column.name)),
             column.name in doubted,
         )
         for column in columns

@@ -3,7 +3,7 @@ const AXIS = { automargin: true, fixedrange: true, gridcolor: "#eceef2", zerolin
 const LAYOUT = {
   font: { family: "system-ui, sans-serif", size: 12, color: "#1f2630" },
   margin: { l: 10, r: 40, t: 20, b: 30 },
-  legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+  legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal", bgcolor: "rgba(0,0,0,0)", maxheight: 100 },
   hoverlabel: { align: "left", bgcolor: "#fff", bordercolor: "#9aa2ae", font: { color: "#1f2630" } },
   hovermode: "closest",
 };

@@ -55,6 +55,7 @@ MESSAGES = {
     ),
     "skipped_events": "Damaged events were skipped, and are in no figure.",
     "truncated": "The file is cut short. Figures cover only the whole events before the cut.",
+    "empty_selection": "Nothing lies in that window, or on that device.",
     "skipped_inputs": "Inputs could not be read, and are in no figure:",
     "ignored_files": "Files were left out, being no traces or other exports of the same run:",
 }

@@ -201,7 +201,7 @@ def _results(
     }
     narrowed = options.windowed or options.device is not None
     if narrowed and not any(len(table) for _, table in whole.values()):
-        notes = [*notes, make_note("empty_selection", 1, "Nothing lies in that window or device.")]
+        notes = [*notes, make_note("empty_selection", 1)]
     picked = {name: top_rows(t, options.top) if options.top else t for name, t in matched.items()}
     described = {name: report for name, (report, _) in whole.items()}
     return Results(sources, picked, notes, described, matched, options.top)

@@ -73,6 +73,7 @@ def _fit(
             ]
             if not flexible:
                 break
+            flexible = [i for i in flexible if columns[i].unit == "name"] or flexible
             widest = max(widths[i] for i in flexible)
             for i in flexible:
                 widths[i] -= widths[i] == widest

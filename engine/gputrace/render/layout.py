@@ -1,7 +1,9 @@
 """What a person is shown of a report: which rows, which columns, and what to say of the rest."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
+from statistics import median
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +14,7 @@ from gputrace.reports.common_columns import CAUSES, KEYS
 from gputrace.reports.hierarchy import top_rows
 from gputrace.reports.spec import Report
 from gputrace.results import Results
+from gputrace.units import format_time
 
 _BAR_CELLS = 30
 _DERIVED = {
@@ -26,6 +29,8 @@ class Layout:
     columns: list[Column]
     rows: list[dict[str, Any]]
     left_out: str
+    remark: str
+    """What the rows shown may not reveal."""
     doubts: dict[str, list[str]]
     """By note code, the columns that it casts doubt on."""
 
@@ -59,7 +64,8 @@ def lay_out(results: Results, name: str, default_rows: int | None) -> Layout:
         for note in results.notes
         if note.code in DOUBTED_COLUMNS
     }
-    return Layout(report, columns, rows, _left_out(report, whole, shown), doubts)
+    remark = _step_summary(whole.to_pylist()) if name == "steps" and len(whole) > 1 else ""
+    return Layout(report, columns, rows, _left_out(report, whole, shown), remark, doubts)
 
 
 def _tells_something(key: str, table: pa.Table, added: list[str]) -> bool:
@@ -89,6 +95,17 @@ def _tells_apart(key: str, table: pa.Table) -> bool:
 def _main_cause(row: dict[str, Any]) -> str:
     cause = max(CAUSES, key=lambda column: row[column.name])
     return f"{cause.label} {row[cause.name] / max(1, sum(row[c.name] for c in CAUSES)):.0%}"
+
+
+def _step_summary(steps: list[dict[str, Any]]) -> str:
+    typical = format_time(median(step["region_ns"] for step in steps))
+    worst = max(steps, key=lambda step: step["region_ns"])
+    outliers = Counter(step["outlier"] for step in steps)
+    return (
+        f"Of {len(steps):,} steps the median takes {typical} and the worst, index {worst['index']}, "
+        f"{format_time(worst['region_ns'])}. Outliers: {outliers['warm-up']} warm-up, "
+        f"{outliers['slow']} slow."
+    )
 
 
 def _left_out(report: Report, whole: pa.Table, shown: pa.Table) -> str:

@@ -54,6 +54,8 @@ def as_markdown(results: Results, default_rows: int | None = None) -> str:
             continue
         blocks.append(markdown_table(columns, layout.rows, layout.doubted))
         doubt = "* See the notes." * any(column.name in layout.doubted for column in columns)
-        if remarks := " ".join(filter(None, (layout.left_out, layout.footer, doubt))):
+        if remarks := " ".join(
+            filter(None, (layout.left_out, layout.remark, layout.footer, doubt))
+        ):
             blocks.append(f"{escape(remarks)}\n")
     return "\n".join([*blocks, *markdown_notes(results.notes)])

@@ -9,7 +9,7 @@ from gputrace.render.text import printable, width_of
 
 ELLIPSIS = "…"
 
-_SCOPES = re.compile(r"(\(anonymous namespace\)|<unnamed>|\b\w+)::")
+_SCOPES = re.compile(r"(\(anonymous namespace\)|<?unnamed>|\b\w+)::")
 _CASTS = re.compile(r"\((?:unsigned )?(?:int|long|bool|short|char)\)(?=-?\d)")
 _WORD_END = re.compile(r"[A-Za-z0-9]{0,10}$")
 

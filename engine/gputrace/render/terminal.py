@@ -1,5 +1,6 @@
 """The report that a tired engineer reads in ten seconds."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -85,7 +86,7 @@ def _body(layout: Layout, width: int) -> list[Line]:
         f"{DOUBT} The capture may not support this figure; see the note {', '.join(codes)}."
         * bool(codes)
     )
-    for text in (layout.left_out, layout.footer, doubt):
+    for text in (layout.left_out, layout.remark, layout.footer, doubt):
         lines += wrapped(text, width, style="dim")
     return lines
 
@@ -95,8 +96,7 @@ def _findings(layout: Layout, width: int) -> Iterator[Line]:
         yield from wrapped(printable(row["text"]), width, f"{number}. ")
         # A long command goes on over several lines, in a form that can still be pasted.
         command = printable(row["command"])
-        room = width - 4
-        pieces = [command[start : start + room] for start in range(0, len(command), room)]
+        pieces = textwrap.wrap(command, width - 4, drop_whitespace=False, break_on_hyphens=False)
         for place, piece in enumerate(pieces):
             yield [("   " * (place == 0) + piece + "\\" * (place < len(pieces) - 1), "cyan")]
 

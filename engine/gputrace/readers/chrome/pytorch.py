@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.arrays import Array, to_arrow, to_numpy
-from gputrace.events import DIRECTIONS, LAUNCH_CONFIG, Kind
+from gputrace.events import LAUNCH_CONFIG, Kind
 from gputrace.readers.chrome.events import Events
 from gputrace.readers.chrome.vocabulary import Category
+from gputrace.readers.op_names import copy_named
 
-_DIRECTION = re.compile(r"\b([HDAP])(?:to|2)([HDAP])\b|(Host|Device)\s*To\s*(Host|Device)", re.I)
 _STEP = re.compile(r"ProfilerStep#\d+")
 
 
@@ -35,14 +35,6 @@ def pytorch_tables(events: Events) -> Iterator[tuple[str, pa.Table]]:
         yield "operators", rows
 
 
-def direction_of(name: str) -> int:
-    """The direction that the name of a copy states."""
-    found = _DIRECTION.search(name)
-    ends = [end[0].upper() for end in found.groups() if end] if found else []
-    direction = "to".join(ends)
-    return DIRECTIONS.index(direction) if direction in DIRECTIONS else 0
-
-
 def _ops(events: Events) -> pa.Table:
     names = events.texts()
     kind = (events["category"] - Category.KERNEL).astype(np.int8)
@@ -55,7 +47,7 @@ def _ops(events: Events) -> pa.Table:
     }
     if (is_copy := kind == Kind.COPY).any():
         distinct = names.dictionary.to_pylist()
-        directions = _per_row(names, [direction_of(name) for name in distinct], np.int8)
+        directions = _per_row(names, list(map(_direction, distinct)), np.int8)
         pageable = _per_row(names, ["Pageable" in name for name in distinct], np.bool_)
         stated = ["Pinned" in name or "Device -> Device" in name for name in distinct]
         known = is_copy & (pageable | _per_row(names, stated, np.bool_))
@@ -64,6 +56,11 @@ def _ops(events: Events) -> pa.Table:
             "pageable": to_arrow(pageable, known),
         }
     return pa.table(columns)
+
+
+def _direction(name: str) -> int:
+    """From a name such as "Memcpy HtoD (Pinned -> Device)". Kernels' long names are not searched."""
+    return copy_named(name.partition(" (")[0]).direction or 0 if len(name) < 80 else 0
 
 
 def _ranges(events: Events) -> pa.Table:

@@ -14,6 +14,7 @@ from gputrace.readers.chrome.pairs import pair
 from gputrace.readers.chrome.pytorch import pytorch_tables
 from gputrace.readers.chrome.vocabulary import COLUMNS, Category
 from gputrace.readers.files import HEAD_BYTES, InputFile
+from gputrace.readers.set_aside import SetAside
 from gputrace_kernels import json_events as kernels
 
 
@@ -59,7 +60,8 @@ class _Conversion:
         self._marks: list[Events] = []
         self._host_pid: int | None = None
         self._from_pytorch = False
-        self._foreign_batches = 0
+        # What foreign events are depends on metadata that may come last.
+        self._foreign = SetAside(sink.scratch / "foreign")
 
     def run(self) -> None:
         document = Document(self._file, self._sink, _sort_out)
@@ -70,7 +72,7 @@ class _Conversion:
             spans, unclosed = pair(Events.join(self._marks), self._file, self._sink)
             spans["phase"][:] = kernels.SPAN
             self._take(_sort_out(spans))
-        if document.skipped and not (self._from_pytorch or self._foreign_batches or unclosed):
+        if document.skipped and not (self._from_pytorch or self._foreign or unclosed):
             raise self._file.error(f"corrupt: none of its {document.skipped:,} events can be read")
         if unclosed:
             self._add_unclosed(unclosed)
@@ -79,9 +81,8 @@ class _Conversion:
             self._sink.describe(format="kineto")
             self._add_thread_names()
             return
-        for number in range(self._foreign_batches):
-            with pa.ipc.open_stream(pa.OSFile(self._set_aside(number))) as stream:
-                add_foreign(stream.read_all(), self._tracks, self._sink)
+        for events in self._foreign:
+            add_foreign(events, self._tracks, self._sink)
 
     def _take(self, batch: _Batch) -> None:
         for table, rows in batch.tables:
@@ -92,23 +93,13 @@ class _Conversion:
         if batch.marks:
             self._marks.append(batch.marks)
         if batch.foreign and not self._from_pytorch:
-            # What these are depends on metadata that may come last, so they wait on disk.
-            path = self._set_aside(self._foreign_batches)
-            with (
-                pa.OSFile(path, "wb") as file,
-                pa.ipc.new_stream(file, batch.foreign.schema) as out,
-            ):
-                out.write_table(batch.foreign)
-            self._foreign_batches += 1
+            self._foreign.add(batch.foreign)
         for row in batch.metadata.to_pylist() if batch.metadata else ():
             if row["name"] == "process_name":
                 self._tracks.processes[row["pid"]] = row["detail"]
             elif row["name"] == "thread_name":
                 self._tracks.threads[row["pid"], row["tid"]] = row["detail"]
                 self._thread_names[row["pid"], row["tid"], row["detail"]] = None
-
-    def _set_aside(self, number: int) -> str:
-        return str(self._sink.scratch / f"foreign-{number}.arrows")
 
     def _add_unclosed(self, begins: Events) -> None:
         for table, rows in pytorch_tables(begins):

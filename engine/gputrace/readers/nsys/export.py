@@ -12,6 +12,7 @@ from gputrace.readers.files import InputFile
 from gputrace.readers.nsys import rows as convert
 from gputrace.readers.nsys.strings import Strings
 from gputrace.readers.nsys.tables import Result, Tables
+from gputrace.readers.set_aside import SetAside
 
 _CUPTI = "CUPTI_ACTIVITY_KIND_"
 _HOST = ("start", "end", "globalTid")
@@ -58,22 +59,17 @@ class _Export:
     def read_nvtx(self) -> None:
         columns = (*_HOST, "eventType", "textId", "domainId")
         batches = self._scan("NVTX_EVENTS", columns, partial(convert.nvtx, self._strings), "text")
-        waiting: list[str] = []  # On disk: ranges of a domain whose name may come further on.
+        # The name of a domain may come after its ranges.
+        waiting = SetAside(self._sink.scratch / "ranges")
         for ranges, definitions in batches:
             if definitions:
                 self._define(definitions)
             if self._domains_of(ranges) <= self._domains.keys():
                 self._add_ranges(ranges)
-                continue
-            waiting.append(str(self._sink.scratch / f"ranges-{len(waiting)}.arrows"))
-            with (
-                pa.OSFile(waiting[-1], "wb") as file,
-                pa.ipc.new_stream(file, ranges.schema) as out,
-            ):
-                out.write_table(ranges)
-        for path in waiting:
-            with pa.ipc.open_stream(pa.OSFile(path)) as stream:
-                self._add_ranges(stream.read_all())
+            else:
+                waiting.add(ranges)
+        for ranges in waiting:
+            self._add_ranges(ranges)
 
     def read_openacc(self) -> None:
         columns = (*_HOST, "eventKind", "lineNo", "srcFile")

@@ -54,7 +54,7 @@ REPORT = Report(
     summary="Each hardware metric of each kernel, combined over its launches.",
     columns=(
         KERNEL_NAME,
-        Column("metric", "name", "The metric. `gputrace explain` says what it measures."),
+        Column("metric", "text", "The metric. `gputrace explain` says what it measures."),
         Column("unit", "text", "The base unit: ns, byte, byte/s, cycle/s, and so on."),
         Column("launches", "count", "Launches that have a value for this metric.", "n"),
         Column("value", "number", "The launches' values, combined as `combined_by` says."),

@@ -1,23 +1,14 @@
 """Each kernel alone, replaying the largest call that real work makes to it."""
 
-import importlib
 import json
-import pkgutil
 
 import numpy as np
 import pytest
 
 import gputrace
-import gputrace_kernels
 from gputrace.timeline import ownership
+from gputrace_kernels.__main__ import KERNELS
 from gputrace_kernels.jit import Kernel
-
-KERNELS = {
-    name: value
-    for module in pkgutil.iter_modules(gputrace_kernels.__path__, "gputrace_kernels.")
-    for name, value in vars(importlib.import_module(module.name)).items()
-    if isinstance(value, Kernel)
-}
 
 
 def copied(arguments):

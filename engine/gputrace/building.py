@@ -2,19 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from gputrace.arrays import to_arrow
-from gputrace.database import Database
 from gputrace.options import Options
 from gputrace.progress import Progress
-from gputrace.reports.selection import SUMMARIES, Selection
+from gputrace.reports.kept import keep_results
 from gputrace.resources import Resources, Workers
-from gputrace.scratch import Scratch
 from gputrace.store.store import Store
 from gputrace.store.writer import StoreWriter
 from gputrace.timeline.health import check_health
@@ -48,7 +45,6 @@ def build(
         )
         writer.describe(format=read(writer))
         writer.finish_events()
-        pa.default_memory_pool().release_unused()
         source = Source(store, resources)
         if store.parts("ops") or store.parts("calls"):
             progress("checking the capture", 0, 0)
@@ -61,33 +57,20 @@ def build(
             writer.note("no_gpu_work", 1)
         writer.flush()
         if store.folder and store.parts("ops"):
-            _summarise(source, writer)
-    pa.default_memory_pool().release_unused()
+            keep_results(source, workers, writer.add_summary)
     return source
 
 
-def _summarise(source: Source, writer: StoreWriter) -> None:
-    with closing(Scratch()) as scratch, closing(Database(source.resources, scratch)) as database:
-        selection = Selection(source, Options(), database, writer.workers)
-        for name, rows in zip(
-            SUMMARIES, list(writer.workers.map(selection.summary, SUMMARIES)), strict=True
-        ):
-            writer.add_summary(selection.digest(name), rows)
-    writer.flush()
-
-
 def _inspect(view: View) -> tuple[Counter[str], list[pa.Table]]:
-    tables = []
+    return view.space.together(partial(check_health, view), partial(_shares_of_overlaps, view))
+
+
+def _shares_of_overlaps(view: View) -> list[pa.Table]:
+    space, tables = view.space, []
     for _, ops in view.devices:
         shares = view.shares(ops)
-        shared = view.space.where(
-            view.space.compute(
-                lambda share, start, end: np.not_equal(share, end - start),
-                *(shares, ops["start"], ops["end"]),
-            )
-        )
-        columns = {"id": ops["id"], "share_ns": shares}
-        tables.append(
-            pa.table({k: to_arrow(view.space.take(v, shared)) for k, v in columns.items()})
-        )
-    return check_health(view), tables
+        differs = space.compute(lambda s, a, b: s != b - a, shares, ops["start"], ops["end"])
+        shared = space.where(differs)
+        ids, shares = space.take(ops["id"], shared), space.take(shares, shared)
+        tables.append(pa.table({"id": to_arrow(ids), "share_ns": to_arrow(shares)}))
+    return tables

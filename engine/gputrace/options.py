@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from gputrace.errors import UsageError
@@ -72,6 +72,9 @@ class Options:
                 re.compile(pattern)
             except re.error as error:
                 raise UsageError(f"{pattern!r} is not a regular expression: {error}") from None
+
+    def grouped_by(self, by: tuple[str, ...]) -> "Options":
+        return replace(self, by=by)
 
     @property
     def keys(self) -> frozenset[str]:

@@ -15,8 +15,10 @@ from gputrace.errors import UsageError
 from gputrace.notes import Note, make_note, merge_notes
 from gputrace.options import Options
 from gputrace.progress import Progress, reporting_compilation
+from gputrace.reports import hardware
 from gputrace.reports.catalogue import DEFAULT_REPORTS, REPORTS, find_report
 from gputrace.reports.hierarchy import matching_rows, top_rows
+from gputrace.reports.kept import kept_reports
 from gputrace.reports.merging import Merge
 from gputrace.reports.partials import Partials
 from gputrace.reports.reducing import Plan, grouping_of
@@ -30,6 +32,7 @@ from gputrace.store.views import PUBLIC_VIEWS, relations
 from gputrace.timeline.source import Source
 
 _MOST_INPUTS_QUOTED = 4
+_OF_METRICS = frozenset(report.name for report in hardware.REPORTS)
 
 
 @dataclass
@@ -90,33 +93,17 @@ class Trace:
         """Several reports in one pass over the sources; by default, those that the input suits."""
         parsed = Options.parse(**options)
         names = [reports] if isinstance(reports, str) else list(reports or ())
-        chosen = list({r.name: r for r in map(find_report, names)}.values()) or self._default(
-            parsed
-        )
+        asked = list({report.name: report for report in map(find_report, names)}.values())
+        chosen = asked or self._default(parsed)
         _check_groupings(chosen, parsed)
-        with (
-            self._lock,
-            reporting_compilation(self._opened.progress),
-            closing(Partials()) as partials,
-        ):
+        with self._lock, reporting_compilation(self._opened.progress):
             self._check_open()
-            self._reduce(Plan.of(chosen, parsed, self._contents), partials)
-            merge = Merge(
-                parsed,
-                self._manifests,
-                self._contents,
-                self._invocation(parsed),
-                partials,
-                self._database,
-            )
-            tables = {
-                report.name: merge.run(report, grouping_of(report, parsed)) for report in chosen
+            whole, notes = self._run(chosen, parsed)
+        if not asked:  # Of the metrics reports, only those that the counters support.
+            whole = {
+                name: rows for name, rows in whole.items() if len(rows) or name not in _OF_METRICS
             }
-        notes = self.notes + [note for report in chosen for note in merge.notes[report.name]]
-        if not names:  # Of the metrics reports, only those that the counters support.
-            chosen = [r for r in chosen if len(tables[r.name]) or r.reads != ("metrics",)]
-            chosen = [r for r in chosen if len(tables[r.name]) or r.name != "kernel_metrics"]
-        return _results(self.sources, {r.name: (r, tables[r.name]) for r in chosen}, notes, parsed)
+        return _results(self.sources, whole, self.notes + notes, parsed)
 
     def sql(self, query: str) -> pa.Table:
         """Run DuckDB SQL over the views `ops`, `calls`, `regions`, `operators`, `metrics`, ..."""
@@ -155,6 +142,28 @@ class Trace:
             reports.insert(reports.index(REPORTS["kernels"]) + 1, REPORTS["shares"])
         return reports
 
+    def _run(
+        self, reports: list[Report], options: Options
+    ) -> tuple[dict[str, pa.Table], list[Note]]:
+        lone = self._opened.lone
+        ready = kept_reports(lone.store, options) if lone else {}
+        plan = Plan.of(reports, options, self._contents, ready)
+        with closing(Partials()) as partials:
+            self._reduce(plan, partials)
+            invocation = self._invocation(options)
+            merge = Merge(
+                options,
+                self._manifests,
+                self._contents,
+                invocation,
+                partials,
+                self._database,
+                ready,
+            )
+            merge.run_together(plan.wanted, self._opened.resources.threads)
+            tables = {r.name: merge.run(r, grouping_of(r, options)) for r in reports}
+        return tables, [note for name in tables for note in merge.notes.get(name, ())]
+
     def _reduce(self, plan: Plan, partials: Partials) -> None:
         opened = self._opened
         if opened.lone:
@@ -188,20 +197,16 @@ def _check_groupings(reports: Sequence[Report], options: Options) -> None:
 
 
 def _results(
-    sources: list[dict[str, str]],
-    whole: dict[str, tuple[Report, pa.Table]],
-    notes: list[Note],
-    options: Options,
+    sources: list[dict[str, str]], whole: dict[str, pa.Table], notes: list[Note], options: Options
 ) -> Results:
-    matched = {
-        name: matching_rows(table, report.matched, options.match)
-        if options.match is not None and report.matched
-        else table
-        for name, (report, table) in whole.items()
-    }
     narrowed = options.windowed or options.device is not None
-    if narrowed and not any(len(table) for _, table in whole.values()):
+    if narrowed and not any(map(len, whole.values())):
         notes = [*notes, make_note("empty_selection", 1)]
+    matched = dict(whole)
+    for name, rows in whole.items():
+        if options.match is not None and REPORTS[name].matched:
+            matched[name] = matching_rows(rows, REPORTS[name].matched, options.match)
     picked = {name: top_rows(t, options.top) if options.top else t for name, t in matched.items()}
-    described = {name: report for name, (report, _) in whole.items()}
-    return Results(sources, picked, notes, described, matched, options.top)
+    return Results(
+        sources, picked, notes, {name: REPORTS[name] for name in whole}, matched, options.top
+    )

@@ -1,13 +1,16 @@
-"""Turns plain functions into kernels. Numba is imported when the first one runs.
+"""Turns plain functions into kernels. Numba is imported only to compile one.
 
 Kernels allocate nothing: callers pass outputs and scratch space. That lets them work on
 file-backed arrays, and run without Numba's reference counting.
 """
 
 import threading
-from collections.abc import Callable
-from functools import update_wrapper
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Sequence
+from functools import partial, update_wrapper
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+if TYPE_CHECKING:
+    from gputrace_kernels.signature import Signature
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,23 +41,29 @@ def kernel(function: Function) -> Function:
 class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._compiled: Callable[..., Any] | None = None
+        self._symbol = f"{function.__module__}.{function.__name__}".replace(".", "_")
+        self._run: Callable[[Sequence[Any]], Any] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
-        if self._compiled is None:
-            with _lock:
-                from gputrace_kernels.compiler import load_or_compile
+        return (self._run or self.load())(arguments)
 
-                self._compiled = self._compiled or load_or_compile(
-                    self._function, _before_compiling
+    def load(self) -> Callable[[Sequence[Any]], Any]:
+        with _lock:
+            from gputrace_kernels import machine_code
+            from gputrace_kernels.signature import Signature
+
+            if self._run is None:
+                signature = Signature(self._function)
+                native = machine_code.load(
+                    self._symbol, signature, partial(self._compile, signature)
                 )
-        return self._compiled(*arguments)
+                self._run = partial(signature.call, native)
+            return self._run
 
+    def _compile(self, signature: "Signature") -> bytes:
+        for listener in tuple(compile_listeners):
+            listener()
+        from gputrace_kernels import compiler
 
-def _before_compiling() -> None:
-    from gputrace_kernels.compiler import register_helper
-
-    for listener in tuple(compile_listeners):
-        listener()
-    while _helpers:
-        register_helper(*_helpers.pop())
+        compiler.register_helpers([_helpers.pop() for _ in range(len(_helpers))])
+        return compiler.compile_to_object(self._function, signature, self._symbol)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gputrace_kernels.arrays import FAR, NULL, Bytes, OutBytes
 from gputrace_kernels.jit import helper, large_helper
+from gputrace_kernels.words import HIGH_BITS, ONES, first_flagged, flag_equal, load_word
 
 QUOTE, BACKSLASH, COMMA, COLON, SPACE, NEWLINE = b'"\\,: \n'
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
@@ -21,9 +22,6 @@ INTERRUPTED: another event begins in the middle of this one."""
 
 LOOKAHEAD = 4096
 """How far past a token a helper may need to look."""
-
-_ONES = 0x0101010101010101
-_HIGH_BITS = 0x8080808080808080 - 2**64
 
 
 @helper
@@ -48,14 +46,11 @@ def _is_punctuation(byte: int) -> bool:
 def _skip_plain(text: Bytes, position: int) -> int:
     """Skip printable ASCII other than quotes and backslashes, eight bytes at a time."""
     while position + 8 <= len(text):
-        word = 0
-        for i in range(8):  # The compiler makes this one load.
-            word |= text[np.uint64(position + i)] << 8 * i
-        quotes, backslashes = word ^ QUOTE * _ONES, word ^ BACKSLASH * _ONES
-        special = (word | word - SPACE * _ONES | quotes - _ONES | backslashes - _ONES) & _HIGH_BITS
+        word = load_word(text, position)
+        unprintable = (word | word - SPACE * ONES) & HIGH_BITS
+        special = unprintable | flag_equal(word, QUOTE) | flag_equal(word, BACKSLASH)
         if special:
-            # A multiplication turns the lowest flag into the number of its byte.
-            return position + (((special & -special) >> 7 & _ONES) * 0x0001020304050607 >> 56 & 7)
+            return position + first_flagged(special)
         position += 8
     return position
 

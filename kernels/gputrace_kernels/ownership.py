@@ -24,26 +24,45 @@ COUNTED, IS_KERNEL = 1, 2
 OPS, KERNEL_TIME, OP_TIME = 0, 1, 2
 """The columns of the totals of owned work."""
 
+HULL_BLOCK = 8
+"""A leaf of the tree of hulls stands for this many positions."""
+
+
+@helper
+def _widen(
+    ops: Indexes, starts: Longs, ends: Longs, low: int, high: int, start: int, end: int
+) -> tuple[int, int]:
+    while low < high:
+        if starts[ops[low]] < ends[ops[low]]:
+            start, end = min(start, starts[ops[low]]), max(end, ends[ops[low]])
+        low += 1
+    return start, end
+
 
 @kernel
 def build_hulls(ops: Indexes, starts: Longs, ends: Longs, tree: OutTable) -> None:
-    """Fill a segment tree, of twice as many rows as `ops`, with earliest starts and latest ends."""
-    size = len(ops)
-    for i in range(size):
-        empty = starts[ops[i]] == ends[ops[i]]
-        tree[size + i, 0] = FAR if empty else starts[ops[i]]
-        tree[size + i, 1] = -FAR if empty else ends[ops[i]]
+    """Fill a segment tree, of two rows per whole block, with earliest starts and latest ends."""
+    size = len(tree) >> 1
+    for block in range(size):
+        low = block * HULL_BLOCK
+        first, last = _widen(ops, starts, ends, low, low + HULL_BLOCK, FAR, -FAR)
+        tree[size + block, 0], tree[size + block, 1] = first, last
     for node in range(size - 1, 0, -1):
         tree[node, 0] = min(tree[2 * node, 0], tree[2 * node + 1, 0])
         tree[node, 1] = max(tree[2 * node, 1], tree[2 * node + 1, 1])
 
 
 @helper
-def hull(tree: Table, low: int, high: int) -> tuple[int, int]:
+def hull(
+    ops: Indexes, starts: Longs, ends: Longs, tree: Table, low: int, high: int
+) -> tuple[int, int]:
     """The earliest start and latest end of the ops at positions [low, high)."""
-    start, end = FAR, -FAR
-    low += len(tree) >> 1
-    high += len(tree) >> 1
+    inner_low = min(high, -(-low // HULL_BLOCK) * HULL_BLOCK)
+    inner_high = max(inner_low, high // HULL_BLOCK * HULL_BLOCK)
+    start, end = _widen(ops, starts, ends, low, inner_low, FAR, -FAR)
+    start, end = _widen(ops, starts, ends, inner_high, high, start, end)
+    low = (len(tree) >> 1) + inner_low // HULL_BLOCK
+    high = (len(tree) >> 1) + inner_high // HULL_BLOCK
     while low < high:
         if low & 1:
             start, end = min(start, tree[low, 0]), max(end, tree[low, 1])
@@ -63,6 +82,9 @@ def claim_launches(
     lane_offsets: Longs,
     common_lane: int,
     times: Longs,
+    ops: Indexes,
+    op_starts: Longs,
+    op_ends: Longs,
     tree: Table,
     hints: OutLongs,
     claim_groups: OutIndexes,
@@ -89,7 +111,7 @@ def claim_launches(
             low = hints[lane] = seek(times, lane_offsets[lane], stop, hints[lane], start)
             high = seek(times, low, stop, low, end)
             if low < high:
-                first, last = hull(tree, low, high)
+                first, last = hull(ops, op_starts, op_ends, tree, low, high)
                 starts[i], ends[i] = min(starts[i], first), max(ends[i], last)
                 claim_groups[count], claim_lows[count], claim_highs[count] = groups[i], low, high
                 count += 1

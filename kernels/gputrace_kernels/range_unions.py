@@ -9,7 +9,15 @@ _MIXED = -2
 
 @kernel
 def find_separable(
-    offsets: Longs, lows: Longs, highs: Indexes, distinct: int, tree: Table, separable: OutBytes
+    offsets: Longs,
+    lows: Longs,
+    highs: Indexes,
+    distinct: int,
+    ops: Indexes,
+    starts: Longs,
+    ends: Longs,
+    tree: Table,
+    separable: OutBytes,
 ) -> None:
     """Mark the groups whose claims share no op and no time, so that their lengths just add up.
 
@@ -20,7 +28,7 @@ def find_separable(
         apart = stop - first <= 1 or highs[stop - 1] <= distinct
         reach = -FAR
         for claim in range(first, stop):
-            start, end = hull(tree, lows[claim], highs[claim])
+            start, end = hull(ops, starts, ends, tree, lows[claim], highs[claim])
             apart &= start >= reach
             reach = max(reach, end)
         separable[group] = apart

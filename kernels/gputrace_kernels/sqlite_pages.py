@@ -7,6 +7,7 @@ import numpy as np
 
 from gputrace_kernels.arrays import NULL, Bytes, Longs, OutBytes, OutLongs, OutTable
 from gputrace_kernels.jit import helper, kernel, large_helper
+from gputrace_kernels.words import load_big_endian, load_word, store_word
 
 DONE, CORRUPT, UNUSUAL, NO_ROOM, TOO_LONG = range(5)
 """UNUSUAL: a value is not of its column's type. NO_ROOM: call again with a larger `text`."""
@@ -107,7 +108,9 @@ def _decode_record(
             if serial == 7 or serial >= 12:
                 return UNUSUAL
             value = NULL if serial == 0 else serial - 8
-            if size:
+            if size and body + 8 <= len(data):
+                value = load_big_endian(data, body) >> 64 - 8 * size
+            elif size:
                 unused_bits = 64 - 8 * size
                 value = _unsigned(data, body, size) << unused_bits >> unused_bits
             values[np.uint64(slot), np.uint64(row)] = value
@@ -117,8 +120,15 @@ def _decode_record(
             used = text_ends[row]
             if size > len(text) - used:
                 return NO_ROOM
-            for i in range(size):
-                text[np.uint64(used + i)] = data[np.uint64(body + i)]
+            copied = 0
+            while (
+                copied < size and body + copied + 8 <= len(data) and used + copied + 8 <= len(text)
+            ):
+                store_word(text, used + copied, load_word(data, body + copied))
+                copied += 8
+            while copied < size:
+                text[used + copied] = data[body + copied]
+                copied += 1
             text_ends[row + 1], has_text[row] = used + size, 1
         body += size
     return DONE

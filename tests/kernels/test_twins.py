@@ -194,7 +194,7 @@ def test_lifted_counters_go_back_exactly(rng):
     text = np.frombuffer("".join(names).encode(), np.uint8)
     ends = np.cumsum([0, *(len(name.encode()) for name in names)])
     patterns, pattern_ends, lifted = (
-        np.empty(len(text) + 240, np.uint8),
+        np.empty(len(text) + 248, np.uint8),
         ends.copy(),
         np.empty((2, 60), np.int64),
     )

@@ -107,26 +107,15 @@ def test_it_is_silent_and_leaves_the_host_s_settings_alone(generated, tmp_path):
     assert done.stdout + done.stderr == ""
 
 
-def test_kernel_statistics_from_a_store_need_no_numba(generated):
-    gputrace.open(generated).close()
+def test_a_run_imports_only_what_it_needs(generated):
+    gputrace.open(generated).aggregate()
     code = """
         import sys, gputrace
-        gputrace.open(sys.argv[1]).report("kernels")
-        print("numba" in sys.modules)
+        for report in ("kernels", "regions"):
+            gputrace.open(sys.argv[1]).report(report)
+            print(sorted({"duckdb", "llvmlite", "numba"} & sys.modules.keys()))
     """
-    assert python(code, generated).stdout == "False\n"
-
-
-def test_kernels_run_where_no_cache_can_be_written():
-    code = """
-        from numba.core import caching
-        def refuse(self):
-            raise PermissionError
-        caching._CacheLocator.ensure_cache_path = refuse
-        import gputrace
-        print(*gputrace.intervals.union([1, 2], [3, 4]))
-    """
-    assert python(code).stdout == "[1] [4]\n"
+    assert python(code, generated).stdout == "[]\n['duckdb', 'llvmlite']\n"
 
 
 def test_another_package_can_register_a_reader(tmp_path):

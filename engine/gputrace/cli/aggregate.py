@@ -1,5 +1,6 @@
 """`gputrace aggregate`."""
 
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from typer.core import TyperCommand
@@ -9,6 +10,7 @@ from gputrace.cli import flags
 from gputrace.cli.console import progress_display, show_notes, width_for
 from gputrace.cli.flags import Format
 from gputrace.cli.output import TABULAR, Destination
+from gputrace.options import Options
 
 if TYPE_CHECKING:
     from gputrace.results import Results
@@ -49,17 +51,12 @@ def aggregate(
     scheduler: flags.Scheduler = None,
 ) -> None:
     """Say where the time went in one or more traces."""
-    from gputrace.options import Options
+    given = locals()
+    options = {field.name: given[field.name] for field in fields(Options)}
+    Options.parse(**options)  # A mistake is told before a long conversion, not after.
+
     from gputrace.reports.catalogue import find_report
 
-    options = {"top": top, "by": by, "names": names, "device": device, "match": match}
-    options |= {"start": start, "end": end, "within": within, "attribute": attribute, "step": step}
-    options |= {
-        "raw_names": raw_names,
-        "merge_numbered": merge_numbered,
-        "communication": communication,
-    }
-    Options.parse(**options)  # A mistake is told before a long conversion, not after.
     reports = [find_report(name).name for name in report or ()]
     destination = Destination.choose(format, output, inputs)
     if (
@@ -74,17 +71,7 @@ def aggregate(
         reports = list(PAGE_REPORTS)
     with (
         progress_display() as progress,
-        gputrace.open(
-            inputs,
-            store=store,
-            salvage=salvage,
-            skip_bad=skip_bad,
-            decimal=decimal,
-            threads=threads,
-            memory_limit=memory_limit,
-            scheduler=scheduler,
-            progress=progress,
-        ) as trace,
+        gputrace.open(inputs, progress=progress, **flags.reading(locals())) as trace,
     ):
         results = trace.aggregate(reports, **options)
     destination.protect(source["path"] for source in results.sources)

@@ -1,6 +1,7 @@
 """Progress and notes, on standard error."""
 
 import shutil
+import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -45,13 +46,28 @@ def progress_display() -> Iterator[Progress]:
         timer.cancel()
         if timer.is_alive():
             timer.join()
+        if display.compiler:
+            display.compiler.kill()
+            display.compiler.wait()
         if display.bar:
             display.bar.stop()
+
+
+def _compile_beside_us() -> subprocess.Popen[bytes] | None:
+    """Numba compiles on one core, so a second process nearly halves the wait."""
+    from gputrace.resources import allowed_threads
+
+    if allowed_threads() < 2:
+        return None
+    command = [sys.executable, "-P", "-m", "gputrace_kernels"]
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
 
 
 class _Display:
     def __init__(self) -> None:
         self.bar: rich.progress.Progress | None = None
+        self.compiler: subprocess.Popen[bytes] | None = None
         self._state = ("starting", 0, 0)
         self._said_compiling = False
         self._lock = threading.Lock()
@@ -77,6 +93,7 @@ class _Display:
             if stage == COMPILING:
                 if not self._said_compiling:
                     print(f"gputrace: {stage}; this takes some seconds.", file=sys.stderr)
+                    self.compiler = _compile_beside_us()
                 self._said_compiling = True
                 return
             changed, self._state = stage != self._state[0], (stage, done, total)

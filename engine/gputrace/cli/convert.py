@@ -32,17 +32,7 @@ def convert(
     """Write a trace's Parquet store, and print where it is."""
     with (
         progress_display() as progress,
-        gputrace.convert(
-            inputs,
-            output,
-            salvage=salvage,
-            skip_bad=skip_bad,
-            decimal=decimal,
-            threads=threads,
-            memory_limit=memory_limit,
-            scheduler=scheduler,
-            progress=progress,
-        ) as trace,
+        gputrace.convert(inputs, output, progress=progress, **flags.reading(locals())) as trace,
     ):
         stores, notes = trace.stores, trace.notes
     for store in stores:

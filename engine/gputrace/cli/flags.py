@@ -2,11 +2,17 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from gputrace.options import ATTRIBUTIONS, GROUPINGS, NAME_STYLES
+
+
+def reading(given: dict[str, Any]) -> dict[str, Any]:
+    """Those of a command's arguments that say how to read its inputs."""
+    names = ("store", "salvage", "skip_bad", "decimal", "threads", "memory_limit", "scheduler")
+    return {name: given[name] for name in names if name in given}
 
 
 class Format(StrEnum):

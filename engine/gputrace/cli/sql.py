@@ -37,16 +37,7 @@ def sql(
         raise UsageError("-f html is for aggregate and diff")
     with (
         progress_display() as progress,
-        gputrace.open(
-            inputs,
-            store=store,
-            salvage=salvage,
-            skip_bad=skip_bad,
-            decimal=decimal,
-            threads=threads,
-            memory_limit=memory_limit,
-            progress=progress,
-        ) as trace,
+        gputrace.open(inputs, progress=progress, **flags.reading(locals())) as trace,
     ):
         whole = trace.sql(query)
     destination.protect(source["path"] for source in trace.sources)

@@ -31,7 +31,7 @@ def split_counters(column: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]
         return column, np.empty((2, 0), np.int64)
     _, offsets, data = column.buffers()
     ends = np.frombuffer(offsets, np.int64, len(column) + 1, 8 * column.offset)
-    patterns = np.empty(ends[-1] - ends[0] + 4 * len(column), np.uint8)
+    patterns = np.empty(ends[-1] - ends[0] + 4 * len(column) + 8, np.uint8)
     pattern_ends, counters = np.empty_like(ends), np.empty((2, len(column)), np.int64)
     lift_counters(np.frombuffer(data or b"", np.uint8), ends, patterns, pattern_ends, counters)
     return to_binary(patterns, pattern_ends), counters

@@ -102,7 +102,7 @@ def _step_summary(steps: list[dict[str, Any]]) -> str:
     worst = max(steps, key=lambda step: step["region_ns"])
     outliers = Counter(step["outlier"] for step in steps)
     return (
-        f"Of {len(steps):,} steps the median takes {typical} and the worst, index {worst['index']}, "
+        f"Of {len(steps):,} steps the median takes {typical}; the worst, index {worst['index']}, "
         f"{format_time(worst['region_ns'])}. Outliers: {outliers['warm-up']} warm-up, "
         f"{outliers['slow']} slow."
     )

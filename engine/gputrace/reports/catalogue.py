@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 
 from gputrace.errors import UsageError
-from gputrace.reports import devices, gaps, hardware, percentages, regions, summaries
+from gputrace.reports import by_name, devices, gaps, hardware, percentages, regions
 from gputrace.reports.activity import ACTIVITY
 from gputrace.reports.findings import FINDINGS
 from gputrace.reports.launches import LAUNCHES
@@ -12,7 +12,7 @@ from gputrace.reports.spec import Report
 from gputrace.reports.steps import STEPS
 
 DEFAULT_REPORTS = (
-    *(FINDINGS, devices.DEVICES, summaries.KERNELS, summaries.MEMORY, summaries.API),
+    *(FINDINGS, devices.DEVICES, by_name.KERNELS, by_name.MEMORY, by_name.API),
     *(regions.REGIONS, gaps.GAPS, *hardware.REPORTS),
 )
 """Given when none is asked for, as far as the input supports them."""
@@ -21,7 +21,7 @@ REPORTS = {
     report.name: report
     for report in (
         *DEFAULT_REPORTS,
-        *(summaries.COMBINED, percentages.TREE, percentages.SHARES, LAUNCHES, regions.OPERATORS),
+        *(by_name.COMBINED, percentages.TREE, percentages.SHARES, LAUNCHES, regions.OPERATORS),
         *(STEPS, LONGEST_GAPS, gaps.GAP_HISTOGRAM, gaps.WAITS, devices.RANKS, ACTIVITY),
     )
 }

@@ -5,10 +5,10 @@ import pyarrow as pa
 
 from gputrace.arrays import to_arrow
 from gputrace.columns import Column
+from gputrace.reports.by_name import KERNEL_NAME
 from gputrace.reports.common_columns import OP_GROUPINGS, statistics
 from gputrace.reports.selection import Selection
 from gputrace.reports.spec import Report, merge_in_sql
-from gputrace.reports.summaries import KERNEL_NAME
 from gputrace.sql import sql_file
 from gputrace.timeline.view import View
 from gputrace_kernels.arrays import NULL

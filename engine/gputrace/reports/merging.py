@@ -12,8 +12,9 @@ from gputrace.notes import Note, make_note
 from gputrace.options import Options
 from gputrace.reports.catalogue import REPORTS
 from gputrace.reports.partials import Partials
-from gputrace.reports.reducing import Grouping
+from gputrace.reports.reducing import Grouping, Wanted
 from gputrace.reports.spec import Report
+from gputrace.resources import Workers
 from gputrace.sql import sql_file
 from gputrace.store.manifest import Manifest
 from gputrace.store.views import sources_table
@@ -29,21 +30,31 @@ class Merge:
     invocation: str
     partials: Partials
     database: Database
+    done: dict[Wanted, pa.Table] = field(default_factory=dict)
     notes: dict[str, list[Note]] = field(default_factory=dict)
     """By the report that made them."""
     _report: str = ""
-    _done: dict[tuple[str, Grouping], pa.Table] = field(default_factory=dict)
+
+    def run_together(self, wanted: Sequence[Wanted], threads: int) -> None:
+        """Planning a small query takes longer than running it, and uses one thread."""
+        independent = [(name, by) for name, by in wanted if not REPORTS[name].builds_on]
+        with Workers(min(threads, len(independent))) as workers:
+            futures = [
+                workers.submit(lambda r: self.run(REPORTS[r[0]], r[1]), r) for r in independent
+            ]
+            for future in futures:
+                future.result()
 
     def run(self, report: Report, grouping: Grouping) -> pa.Table:
         """Every row, with exactly the report's columns."""
-        if (report.name, grouping) not in self._done:
-            merge = replace(self, options=replace(self.options, by=grouping), _report=report.name)
+        if (report.name, grouping) not in self.done:
+            merge = replace(self, options=self.options.grouped_by(grouping), _report=report.name)
             self.notes[report.name] = []
             schema = schema_of(report.columns_by(merge.options.keys))
             readable = self.contents.intersection(report.reads)
             rows = self._conform(report.merge(merge), schema) if readable else schema.empty_table()
-            self._done[report.name, grouping] = rows
-        return self._done[report.name, grouping]
+            self.done[report.name, grouping] = rows
+        return self.done[report.name, grouping]
 
     def report(self, name: str) -> pa.Table:
         return self.run(REPORTS[name], ())

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from gputrace.columns import Column
-from gputrace.reports import summaries
+from gputrace.reports import by_name
 from gputrace.reports.common_columns import DEVICE_KEYS, KEYS, LEVEL, PCT_OF_SPAN, SHARE
 from gputrace.reports.selection import Selection
 from gputrace.reports.spec import Merger, Report, merge_in_sql
@@ -116,14 +116,14 @@ SHARES = Report(
     "shares",
     "Each kernel's percentages side by side, with their denominators.",
     (
-        summaries.KERNEL_NAME,
+        by_name.KERNEL_NAME,
         Column("count", "count", "How many times it ran."),
         Column("total_ns", "ns", "Its summed durations."),
-        summaries.PCT_OF_KERNEL_TIME,
+        by_name.PCT_OF_KERNEL_TIME,
         Column("kernel_time_ns", "ns", "The summed durations of all kernels."),
-        summaries.PCT_OF_GPU_TIME,
+        by_name.PCT_OF_GPU_TIME,
         Column("gpu_time_ns", "ns", "The summed durations of all kernels, copies and memsets."),
-        summaries.PCT_OF_LISTED_TIME,
+        by_name.PCT_OF_LISTED_TIME,
         Column("listed_time_ns", "ns", "`gpu_time_ns` plus the summed durations of all calls."),
         *(SHARE, PCT_OF_SPAN),
         Column("span_ns", "ns", "The summed spans of the devices."),
@@ -132,6 +132,6 @@ SHARES = Report(
     _merge_shares,
     shown=("name", "count", "total_ns", "explanation"),
     footer="All four are right; their denominators differ. The Nsight viewer's is undocumented.",
-    reductions=(summaries.reduce_spans,),
+    reductions=(by_name.reduce_spans,),
     builds_on=("kernels", "combined", "tree"),
 )

@@ -1,7 +1,7 @@
 """The first step of a run: each source on its own, on any machine."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -14,6 +14,8 @@ from gputrace.resources import Workers
 from gputrace.timeline.source import Source
 
 Grouping = tuple[str, ...]
+Wanted = tuple[str, Grouping]
+"""A report's name, and its grouping."""
 
 
 @dataclass(frozen=True)
@@ -24,27 +26,40 @@ class Reduced:
 
 @dataclass(frozen=True)
 class Plan:
-    """The reductions that some reports need, each under its grouping."""
+    """Reports to work out, each under its grouping."""
 
     options: Options
-    steps: tuple[tuple[Grouping, Reduction], ...]
+    wanted: Sequence[Wanted]
 
     @classmethod
-    def of(cls, reports: Sequence[Report], options: Options, contents: frozenset[str]) -> "Plan":
-        steps: dict[tuple[Grouping, Reduction], None] = {}
-        wanted = [(report, grouping_of(report, options)) for report in reports]
-        for report, grouping in wanted:
-            if contents.intersection(report.reads):
-                steps |= dict.fromkeys((grouping, reduction) for reduction in report.reductions)
-                wanted += [(REPORTS[name], ()) for name in report.builds_on]
-        return cls(options, tuple(steps))
+    def of(
+        cls,
+        reports: Sequence[Report],
+        options: Options,
+        contents: frozenset[str],
+        ready: Container[Wanted],
+    ) -> "Plan":
+        """With the reports that those build on, but without those that are ready or empty."""
+        wanted = [(report.name, grouping_of(report, options)) for report in reports]
+        needed: dict[Wanted, None] = {}
+        for name, grouping in wanted:
+            if contents.intersection(REPORTS[name].reads) and (name, grouping) not in ready:
+                needed[name, grouping] = None
+                wanted += [(other, ()) for other in REPORTS[name].builds_on]
+        return cls(options, list(needed))
+
+    @property
+    def steps(self) -> list[tuple[Grouping, Reduction]]:
+        """Each reduction once. That of regions takes longest, so it starts first."""
+        wanted = sorted(self.wanted, key=lambda report: report[0] != "regions")
+        return list({(by, step): None for name, by in wanted for step in REPORTS[name].reductions})
 
     def reduce(self, source: Source, database: Database) -> Reduced:
         threads = source.resources.threads
         # Reductions wait for the sweeps that they start, so the two cannot share one pool.
         with Workers(threads) as sweeps, Workers(min(threads, 2)) as reductions:
             selections = {
-                grouping: Selection(source, replace(self.options, by=grouping), database, sweeps)
+                grouping: Selection(source, self.options.grouped_by(grouping), database, sweeps)
                 for grouping, _ in self.steps
             }
             running = [

@@ -1,6 +1,5 @@
 """One source, narrowed by the options: what a reduction works with."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -14,6 +13,7 @@ from gputrace.errors import UsageError
 from gputrace.lazy import lazy
 from gputrace.metrics.kernel_names import base_name
 from gputrace.options import Options
+from gputrace.reports.digests import digest
 from gputrace.reports.range_names import RangeNames
 from gputrace.reports.within import find_window
 from gputrace.resources import Workers
@@ -29,9 +29,6 @@ from gputrace_kernels.arrays import FAR, NULL
 Result = TypeVar("Result")
 
 NO_REGION = "(no region)"
-
-SUMMARIES = ("reduce_kernels", "reduce_memory", "reduce_calls", "reduce_spans")
-"""Run at conversion, with the default options, and kept in the store."""
 
 _OWNERS = pa.schema([("id", pa.int64()), ("region", pa.string()), ("path", pa.string())])
 _SHARES = pa.schema([("id", pa.int64()), ("share_ns", pa.float64()), ("counted", pa.bool_())])
@@ -59,15 +56,9 @@ class Selection:
         return self._database.query(sql, self._relations, self.options.parameters | values)
 
     def summary(self, name: str) -> pa.Table:
-        """The result of one of `SUMMARIES`, from the store if it has it for these options."""
-        stored = self.source.store.summary(self.digest(name))
+        """The result of a query file, from the store if it keeps it for these options."""
+        stored = self.source.store.summary(digest(name, self.options))
         return self.query(sql_file(__file__, name)) if stored is None else stored
-
-    def digest(self, name: str) -> str:
-        """Changes with the query, so that an older store's summary is never a wrong one."""
-        parameters = sorted((self.options.parameters | {"top": None, "by_source": False}).items())
-        text = sql_file(__file__, name) + sql_file(__file__, "selected_ops") + repr(parameters)
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @lazy
     def views(self) -> list[View]:

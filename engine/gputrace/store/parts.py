@@ -14,6 +14,7 @@ from gputrace.store.manifest import Part
 from gputrace.store.store import SCHEMAS, checksum
 from gputrace_kernels.arrays import NULL
 
+_VARYING_COLUMNS = ("id", "start_ns", "duration_ns", "correlation", "counter_1", "counter_2")
 _SWEPT_COLUMNS = frozenset(
     {"id", "start_ns", "duration_ns", "name_id", "kind", "direction", "device", "stream"}
     | {"thread", "any_thread", "correlation"}
@@ -89,16 +90,17 @@ def _conform(rows: pa.Table, schema: pa.Schema) -> pa.Table:
 
 def _write(path: Path, groups: list[pa.Table]) -> tuple[int, int]:
     schema = groups[0].schema
-    numbers = [field.name for field in schema if pa.types.is_integer(field.type)]
+    # Integers that merely repeat are written twice as fast plain, and stay small.
+    varying = [name for name in schema.names if name in _VARYING_COLUMNS]
+    repeating = [f.name for f in schema if pa.types.is_integer(f.type) and f.name not in varying]
     with (
         pa.OSFile(bytes(path), "wb") as file,
         pq.ParquetWriter(
             file,
             schema,
-            compression="zstd",
-            compression_level=1,
+            compression=dict.fromkeys(schema.names, "zstd") | dict.fromkeys(repeating, "snappy"),
             use_dictionary=[field.name for field in schema if field.type == pa.string()],
-            column_encoding=dict.fromkeys(numbers, "DELTA_BINARY_PACKED"),
+            column_encoding=dict.fromkeys(varying, "DELTA_BINARY_PACKED"),
             write_statistics=False,
             write_batch_size=1 << 14,
             max_rows_per_page=1 << 17,

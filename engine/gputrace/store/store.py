@@ -74,7 +74,9 @@ class Store:
     def summary(self, digest: str) -> pa.Table | None:
         file = self.manifest.summaries.get(digest)
         part = next((part for part in self.parts("summary") if part.file == file), None)
-        return part and self._read_group(part, 0, None)
+        if part and (part.file, 0) not in self.held:
+            self.held[part.file, 0] = self._read_group(part, 0, None)
+        return part and self.held[part.file, 0]
 
     def _groups(self, table: str, process: int | None) -> Iterator[tuple[Part, int]]:
         for part in self.parts(table):

@@ -105,6 +105,7 @@ class StoreWriter:
         self.store.manifest.summaries[digest] = part_name("summary", self._part_numbers["summary"])
         self._buffers["summary"] = [rows]
         self._start_writing("summary")
+        self.flush()
 
     def flush(self) -> None:
         for table in list(self._buffers):

@@ -7,7 +7,7 @@ import numpy as np
 from gputrace.arrays import Array, to_numpy
 from gputrace.lazy import lazy
 from gputrace.store.store import SCHEMAS, Store
-from gputrace.timeline.workspace import Workspace
+from gputrace.timeline.workspace import Workspace, is_ascending
 from gputrace_kernels.arrays import NULL
 from gputrace_kernels.launches import link
 
@@ -93,7 +93,10 @@ class Timeline:
         """The stored columns that sweeps use; `row`, the place in the store's order; `launch`, the
         place in `calls` or -1; and `launch_start`, `launch_end`, `launch_thread`, or NULL."""
         stored = ("id", "name_id", "kind", "direction", "device", "stream", "correlation")
-        columns, order = self._sorted("ops", stored)
+        loaded, _ = self.space.together(
+            lambda: self._sorted("ops", stored), lambda: self._by_correlation
+        )
+        columns, order = loaded
         columns |= {"row": order, "launch": self.find_calls(columns.pop("correlation"))}
         for name in ("start", "end", "thread"):
             columns[f"launch_{name}"] = self.space.take(self.calls[name], columns["launch"], NULL)
@@ -101,14 +104,16 @@ class Timeline:
 
     def find_calls(self, correlations: Array) -> Array:
         """The earliest call with each correlation id, or -1."""
-        keys, calls = (
-            self.space.copy(self.calls["correlation"]),
-            self.space.positions(len(self.calls)),
-        )
-        self.space.sort(keys, calls)
         found = self.space.empty(len(correlations), np.int32)
-        link(correlations, keys, calls, found)
+        link(correlations, *self._by_correlation, found)
         return found
+
+    @lazy
+    def _by_correlation(self) -> tuple[Array, Array]:
+        keys, calls = self.calls["correlation"], self.space.positions(len(self.calls))
+        if not is_ascending(keys):
+            self.space.sort(keys := self.space.copy(keys), calls)
+        return keys, calls
 
     def _sorted(self, table: str, columns: Sequence[str]) -> tuple[dict[str, Array], Array]:
         loaded = self.load(table, ("start", "end", *columns))

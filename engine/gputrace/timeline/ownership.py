@@ -1,6 +1,7 @@
 """What ranges own, and where the rest of their time went."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from gputrace.timeline.gaps import CAUSES, find_gaps
 from gputrace.timeline.nesting import by_thread, innermost_open, nesting_order
 from gputrace.timeline.ranges import (
     ANY_THREAD,
+    Ranges,
     from_autograd,
     launches_by_thread,
     launches_in_order,
@@ -39,15 +41,16 @@ class Ownership:
     """The launches of a view, laid out for one set of ranges. Their `group` column says which row
     each counts towards, or is -1."""
 
-    def __init__(self, view: View, ranges: Rows) -> None:
+    def __init__(self, view: View, ranges: Ranges) -> None:
         self._view, self._ranges, self._space = view, ranges, view.space
         space, ops = view.space, view.ops
         if view.options.attribute == "process":
             ranges["thread"].fill(ANY_THREAD)
         self._lanes = {} if view.options.attribute == "process" else launches_by_thread(ops)
         self._autograd: Rows | None = None
-        if view.options.attribute == "auto" and (marked := from_autograd(view, self._lanes)).any():
-            self._autograd = launches_in_order(ops, marked)
+        if view.options.attribute == "auto":
+            marked = from_autograd(view, self._lanes, **{ranges.table: ranges})
+            self._autograd = launches_in_order(ops, marked) if marked.any() else None
         if space.compute(lambda threads: threads == ANY_THREAD, ranges["thread"]).any():
             linked = space.compute(lambda calls: calls >= 0, ops["launch"])
             self._lanes[ANY_THREAD] = launches_in_order(ops, linked)
@@ -85,8 +88,10 @@ class Ownership:
         host = space.full((groups, 2), 0)
         counted = window.holds(ranges["start"]).view(np.uint8)
         ownership.tally(ranges["group"], ranges["start"], ranges["end"], counted, host)
-        owned = self._measure_owned(self._claim(groups))
-        extents = self._measure_extents(groups)
+        claims, idle_time = space.together(partial(self._claim, groups), self._find_idle_time)
+        owned, extents = space.together(
+            partial(self._measure_owned, claims), partial(self._measure_extents, groups, *idle_time)
+        )
         kernel, work = owned[:, ownership.KERNEL_TIME], owned[:, ownership.OP_TIME]
         return {
             "count": host[:, 0],
@@ -99,29 +104,31 @@ class Ownership:
         }
 
     @lazy
-    def _layout(self) -> tuple[Array, Array, Array, Array]:
-        """The offsets of the lanes end to end, and by position the op, its launch time and hull."""
+    def _layout(self) -> tuple[Array, Array, tuple[Array, Array, Array, Array]]:
+        """The offsets of the lanes end to end, the launch time at each position, and what hulls
+        are found with: the op at each position, the ops' starts and ends, and a tree."""
         lanes = [self._lanes[thread] for thread in sorted(self._lanes)]
         lanes += [self._autograd] if self._autograd else []
         offsets = np.cumsum([0, *map(len, lanes)])
         places, times = self._space.empty(offsets[-1], np.int32), self._space.empty(offsets[-1])
         for lane, start, stop in zip(lanes, offsets, offsets[1:], strict=False):
             places[start:stop], times[start:stop] = lane["op"], lane["start"]
-        tree = self._space.empty((2 * len(places), 2))
-        ownership.build_hulls(places, self._view.ops["start"], self._view.ops["end"], tree)
-        return offsets, places, times, tree
+        tree = self._space.empty((2 * (len(places) // ownership.HULL_BLOCK), 2))
+        hulls = places, self._view.ops["start"], self._view.ops["end"], tree
+        ownership.build_hulls(*hulls)
+        return offsets, times, hulls
 
     def _claim(self, groups: int) -> Claims:
         """Widen the ranges to their extents, and find what each group owns."""
         space, ranges = self._space, self._ranges
-        lane_offsets, _, times, tree = self._layout
+        lane_offsets, times, hulls = self._layout
         room = len(ranges) * (2 if self._autograd else 1)
         owners, highs = space.empty(room, np.int32), space.empty(room, np.int32)
         lows = space.empty(room)
         common_lane = len(self._lanes) if self._autograd else -1
         arguments = (
             *(ranges["start"], ranges["end"], ranges["thread"], ranges["group"]),
-            *(np.array(sorted(self._lanes), np.int64), lane_offsets, common_lane, times, tree),
+            *(np.array(sorted(self._lanes), np.int64), lane_offsets, common_lane, times, *hulls),
             *(lane_offsets.copy(), owners, lows, highs),
         )
         count = ownership.claim_launches(*arguments)
@@ -133,7 +140,7 @@ class Ownership:
 
     def _measure_owned(self, claims: Claims) -> Array:
         space, ops, window = self._space, self._view.ops, self._view.window
-        places = self._layout[1]
+        places = self._layout[2][0]
         starts, ends = window.clock(ops["start"]), window.clock(ops["end"])
         flags = space.compute(_flags, window.holds(ops["start"]), ops["kind"])
         totals = space.full((len(claims.offsets) - 1, 3), 0)
@@ -151,13 +158,14 @@ class Ownership:
         self, claims: Claims, starts: Array, ends: Array, flags: Array, totals: Array
     ) -> Array:
         """Fill the totals of the groups whose claims add up, and say which those are."""
-        lane_offsets, places, _, tree = self._layout
+        lane_offsets, _, hulls = self._layout
+        places = hulls[0]
         # The lane of all launches and that of autograd repeat ops of the threads' lanes.
         repeats = ANY_THREAD in self._lanes and len(self._lanes) > 1
         distinct = 0 if repeats else int(lane_offsets[len(self._lanes)])
         separable = np.empty(len(totals), np.uint8)
         range_unions.find_separable(
-            claims.offsets, claims.lows, claims.highs, distinct, tree, separable
+            claims.offsets, claims.lows, claims.highs, distinct, *hulls, separable
         )
         owners = np.repeat(np.arange(len(totals)), np.diff(claims.offsets))
         chosen = np.flatnonzero(separable[owners])
@@ -179,11 +187,14 @@ class Ownership:
             np.add.at(totals[:, column], owners, lengths)
         return separable
 
-    def _measure_extents(self, groups: int) -> Array:
-        space, ranges, clock = self._space, self._ranges, self._view.window.clock
-        edges = clock(find_gaps(self._view.ops)[0])
-        sums = space.empty((len(edges) + 1, idle.CAUSES))
+    def _find_idle_time(self) -> tuple[Array, Array]:
+        edges = self._view.window.clock(find_gaps(self._view.ops)[0])
+        sums = self._space.empty((len(edges) + 1, idle.CAUSES))
         idle.sum_causes(edges, sums)
+        return edges, sums
+
+    def _measure_extents(self, groups: int, edges: Array, sums: Array) -> Array:
+        space, ranges, clock = self._space, self._ranges, self._view.window.clock
         order = space.positions(len(ranges))
         space.sort(ranges["start"], order)
         totals = space.full((groups, idle.CAUSES + 1), 0)

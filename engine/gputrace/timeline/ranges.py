@@ -7,17 +7,24 @@ from gputrace.timeline import names
 from gputrace.timeline.events import Rows
 from gputrace.timeline.nesting import by_thread, innermost_open
 from gputrace.timeline.view import View
+from gputrace.timeline.workspace import Workspace
 from gputrace_kernels.arrays import NULL
 
 ANY_THREAD = NULL + 1
 """The thread of a range that owns the launches of every thread."""
 
 
-def load_ranges(view: View, table: str) -> Rows:
+class Ranges(Rows):
+    def __init__(self, space: Workspace, columns: dict[str, Array], table: str) -> None:
+        super().__init__(space, columns)
+        self.table = table
+
+
+def load_ranges(view: View, table: str) -> Ranges:
     """Fresh `start`, `end`, `name_id` and `thread` arrays, which the caller may overwrite."""
     columns = view.timeline.load(table, ("start", "end", "name_id", "thread", "any_thread"))
     np.copyto(columns["thread"], ANY_THREAD, where=columns.pop("any_thread").view(np.bool_))
-    return Rows(view.space, columns)
+    return Ranges(view.space, columns, table)
 
 
 def launches_by_thread(ops: Rows) -> dict[int, Rows]:
@@ -36,8 +43,8 @@ def launches_in_order(ops: Rows, chosen: Array) -> Rows:
     return Rows(space, {"start": times, "thread": threads, "op": places})
 
 
-def from_autograd(view: View, launches: dict[int, Rows]) -> Array:
-    """Whether PyTorch's autograd engine launched each op."""
+def from_autograd(view: View, launches: dict[int, Rows], **loaded: Rows) -> Array:
+    """Whether PyTorch's autograd engine launched each op. `loaded` spares reading a table again."""
     marked = view.space.full(len(view.ops), False, np.bool_)
     named = view.names.autograd_threads(view.process)
     for thread in launches.keys() & named:
@@ -46,7 +53,7 @@ def from_autograd(view: View, launches: dict[int, Rows]) -> Array:
     if launches.keys() <= named or not is_autograd.any():
         return marked
     for table in ("operators", "regions"):  # Under emit_nvtx, operators are NVTX ranges.
-        ranges = load_ranges(view, table)
+        ranges = loaded.get(table) or load_ranges(view, table)
         ranges = ranges.where(view.space.take(is_autograd, ranges["name_id"]))
         for thread, order in by_thread(ranges):
             if thread in launches:

@@ -14,7 +14,7 @@ from gputrace.timeline.workspace import Workspace
 class Source:
     def __init__(self, store: Store, resources: Resources) -> None:
         self.store, self.resources = store, resources
-        self.names, self.space = Names(store), Workspace(resources)
+        self.names, self.space = Names(store), Workspace(resources, len(store.processes()))
 
     @lazy
     def timelines(self) -> list[Timeline]:

@@ -7,15 +7,19 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from gputrace.arrays import Array, strides
 from gputrace.errors import InputError
-from gputrace.resources import Resources
+from gputrace.resources import Resources, Workers
 from gputrace_kernels import sorting
+
+One = TypeVar("One")
+Other = TypeVar("Other")
 
 _SMALL_BYTES = 1 << 20
 _RESIDENT_SHARE = 0.75
@@ -23,11 +27,18 @@ _WATCH_SECONDS = 0.005
 
 
 class Workspace:
-    def __init__(self, resources: Resources) -> None:
+    def __init__(self, resources: Resources, processes: int = 1) -> None:
+        self._threads_to_spare = resources.threads > processes
         self._limit, self._free = resources.memory, resources.array_memory
         self._maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
         self._watching = False
         self._lock = threading.RLock()
+
+    def together(self, first: Callable[[], One], second: Callable[[], Other]) -> tuple[One, Other]:
+        """Run both at once, if the processes alone leave threads idle."""
+        with Workers(2 if self._threads_to_spare else 1) as workers:
+            running = workers.submit(lambda function: function(), second)
+            return first(), running.result()
 
     def empty(self, shape: int | tuple[int, int], dtype: DTypeLike = np.int64) -> Array:
         size = int(np.prod(shape)) * np.dtype(dtype).itemsize
@@ -36,9 +47,10 @@ class Workspace:
         with self._lock:
             if size <= self._free:
                 self._free -= size
-                array = np.empty(shape, dtype)
+                # Arrow's allocator reuses what was freed; fresh pages cost a second a gigabyte.
+                array = np.frombuffer(pa.allocate_buffer(size), dtype)
                 weakref.finalize(array, self._release, size)
-                return array
+                return array.reshape(shape)
         return np.frombuffer(self._spill(size), dtype).reshape(shape)
 
     def full(self, shape: int | tuple[int, int], value: int, dtype: DTypeLike = np.int64) -> Array:
@@ -85,7 +97,7 @@ class Workspace:
     def sort(self, keys: Array, order: Array, offsets: Array | None = None) -> bool:
         """Sort `keys` in place, within `offsets`, taking `order` along. Says whether any moved."""
         if offsets is None:
-            if all(_ascending(keys[part.start : part.stop + 1]) for part in strides(len(keys))):
+            if is_ascending(keys):
                 return False
             offsets = np.array([0, len(keys)])
         longest = int(np.diff(offsets).max(initial=0))
@@ -146,5 +158,6 @@ class Workspace:
         return bool(maps)
 
 
-def _ascending(values: Array) -> bool:
-    return bool((values[1:] >= values[:-1]).all())
+def is_ascending(values: Array) -> bool:
+    earlier, later = values[:-1], values[1:]
+    return all((earlier[part] <= later[part]).all() for part in strides(len(later)))

@@ -59,7 +59,7 @@ def _ops(events: Events) -> pa.Table:
 
 
 def _direction(name: str) -> int:
-    """From a name such as "Memcpy HtoD (Pinned -> Device)". Kernels' long names are not searched."""
+    """From a name such as "Memcpy HtoD (Pinned -> Device)". Long names are of kernels."""
     return copy_named(name.partition(" (")[0]).direction or 0 if len(name) < 80 else 0
 
 

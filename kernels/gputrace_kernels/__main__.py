@@ -1,0 +1,22 @@
+"""Compiles every kernel now: `python -m gputrace_kernels`. The sweeps come first, because a first
+run starts this beside itself while it compiles its reader."""
+
+from importlib import import_module
+
+from gputrace_kernels.jit import Kernel
+
+MODULES = (
+    *("counters", "intervals", "launches", "sorting", "idle", "ownership", "nesting"),
+    *("sqlite_pages", "json_events", "range_unions"),
+)
+
+KERNELS = {
+    name: value
+    for module in MODULES
+    for name, value in vars(import_module(f"gputrace_kernels.{module}")).items()
+    if isinstance(value, Kernel)
+}
+
+if __name__ == "__main__":
+    for kernel in KERNELS.values():
+        kernel.load()

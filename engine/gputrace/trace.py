@@ -96,6 +96,8 @@ class Trace:
         asked = list({report.name: report for report in map(find_report, names)}.values())
         chosen = asked or self._default(parsed)
         _check_groupings(chosen, parsed)
+        if parsed.windowed and "timeline" not in self._contents:
+            raise UsageError("the input has no timestamps, so no window can be picked")
         with self._lock, reporting_compilation(self._opened.progress):
             self._check_open()
             whole, notes = self._run(chosen, parsed)

@@ -13,7 +13,9 @@ WRONG_USAGE, UNREADABLE = 2, 3
 def main() -> None:
     # We do no linear algebra, and NumPy would start a thread for it on every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)  # Importing Numba and Arrow makes many objects, and no garbage.
+    # Arrow's allocator would keep freed memory for a second, adding 130 MB to a large run's peak.
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "100")
+    gc.set_threshold(100_000)  # Importing NumPy and Arrow makes many objects, and no garbage.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Tidy up first.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

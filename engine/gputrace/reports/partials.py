@@ -1,5 +1,6 @@
 """Collects the partial tables of any number of sources, in bounded memory."""
 
+import threading
 from collections import defaultdict
 from pathlib import Path
 
@@ -22,7 +23,7 @@ class Partials:
         self._held: dict[tuple[Grouping, str], list[pa.Table]] = defaultdict(list)
         self._files: dict[tuple[Grouping, str], list[Path]] = defaultdict(list)
         self._held_bytes = self._file_count = 0
-        self._scratch = Scratch()
+        self._scratch, self._spilling = Scratch(), threading.Lock()
 
     def add(self, index: int, reduced: Reduced) -> None:
         if self._held_bytes > HELD_BYTES:
@@ -38,8 +39,10 @@ class Partials:
             self._held_bytes += table.nbytes
 
     def relations(self, grouping: Grouping) -> dict[str, Relation]:
+        """Several threads may ask at once, after the last `add`."""
         if self._files:
-            self._spill()
+            with self._spilling:
+                self._spill()
             return {name: parquet_query(f) for (g, name), f in self._files.items() if g == grouping}
         return {name: pa.concat_tables(t) for (g, name), t in self._held.items() if g == grouping}
 

@@ -45,6 +45,7 @@ class Selection:
         self._database, self._workers = database, workers
         self._relations: dict[str, Relation] = relations([source.store]) | {
             "op_shares": self._op_shares,
+            "ops_in_window": lambda: self._in_window.select(["id", "counted"]),
             "op_owners": lambda: self._op_owners,
             "selected_calls": self._selected_calls,
         }
@@ -52,7 +53,8 @@ class Selection:
     def query(self, sql: str, /, **values: Any) -> pa.Table:
         """Run SQL over the store's relations, `selected_ops` and `selected_calls`."""
         if "FROM selected_ops" in sql:  # A view cannot take parameters.
-            sql = f"WITH selected_ops AS ({sql_file(__file__, 'selected_ops')}) FROM ({sql})"
+            ops = sql_file(__file__, "selected_ops")
+            sql = f"WITH selected_ops AS NOT MATERIALIZED ({ops}) FROM ({sql})"
         return self._database.query(sql, self._relations, self.options.parameters | values)
 
     def summary(self, name: str) -> pa.Table:
@@ -107,7 +109,13 @@ class Selection:
 
     def _op_shares(self) -> Relation:
         if not self.options.windowed:
-            return "SELECT id, share_ns, true AS counted FROM stored_shares"
+            return "SELECT id, share_ns FROM stored_shares"
+        return self._in_window.select(["id", "share_ns"])
+
+    @lazy
+    def _in_window(self) -> pa.Table:
+        if not self.options.windowed:
+            return _SHARES.empty_table()
         return self.stack(_shares_in_window, _SHARES)
 
     @lazy

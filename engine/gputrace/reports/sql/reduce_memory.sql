@@ -8,7 +8,8 @@ WITH bins AS (
         sum(duration_ns) FILTER (counted AND bytes IS NOT NULL) AS sized_ns,
         sum(bytes * pageable::INTEGER) FILTER (counted) AS pageable_bytes,
         sum(duration_ns * pageable::INTEGER) FILTER (counted) AS pageable_ns
-    FROM selected_ops
+    -- An op with no row there has its whole duration for a share.
+    FROM selected_ops LEFT JOIN op_shares USING (id)
     WHERE kind != 0
     GROUP BY
         by_process, by_device, by_stream, by_grid, by_block, by_launch, by_region, by_path,

@@ -13,10 +13,8 @@ SELECT
     ) AS name_id,
     id, kind, direction, duration_ns, bytes, pageable,
     -- An op that only reaches into the window has a share of it, but is not counted.
-    coalesce(counted, true) AS counted,
-    -- Null where the share is the whole duration.
-    share_ns
+    coalesce(counted, true) AS counted
 FROM stored_ops
-LEFT JOIN op_shares USING (id)
+LEFT JOIN ops_in_window USING (id)
 LEFT JOIN op_owners USING (id)
 WHERE ($device IS NULL OR device = $device) AND (NOT $windowed OR counted IS NOT NULL)

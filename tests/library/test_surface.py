@@ -99,7 +99,7 @@ def test_a_store_of_format_version_1_opens_whole(tmp_path):
     store = shutil.copytree(FIXTURES / "version-1.gputrace", tmp_path / "old")
     answers = json.loads((FIXTURES / "version-1.answers.json").read_text())
     with gputrace.open(store) as trace:
-        # Also through a window, so that the events are read and not only the results kept beside them.
+        # Also through a window, so that the events are read, and not just the kept results.
         for by in ([], ["source", "process"]):
             reports = trace.aggregate(
                 answers, attribute="thread", by=by, start="-1s" if by else None

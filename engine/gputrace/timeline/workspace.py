@@ -22,7 +22,7 @@ One = TypeVar("One")
 Other = TypeVar("Other")
 
 _SMALL_BYTES = 1 << 20
-_RESIDENT_SHARE = 0.75
+_RESIDENT_SHARE = 0.7
 _WATCH_SECONDS = 0.005
 
 
@@ -30,7 +30,7 @@ class Workspace:
     def __init__(self, resources: Resources, processes: int = 1) -> None:
         self._threads_to_spare = resources.threads > processes
         self._limit, self._free = resources.memory, resources.array_memory
-        self._maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+        self._maps: dict[int, mmap.mmap] = {}
         self._watching = False
         self._lock = threading.RLock()
 
@@ -51,7 +51,7 @@ class Workspace:
                 array = np.frombuffer(pa.allocate_buffer(size), dtype)
                 weakref.finalize(array, self._release, size)
                 return array.reshape(shape)
-        return np.frombuffer(self._spill(size), dtype).reshape(shape)
+        return self._spill(size, dtype).reshape(shape)
 
     def full(self, shape: int | tuple[int, int], value: int, dtype: DTypeLike = np.int64) -> Array:
         array = self.empty(shape, dtype)
@@ -124,7 +124,7 @@ class Workspace:
         with self._lock:
             self._free += size
 
-    def _spill(self, size: int) -> mmap.mmap:
+    def _spill(self, size: int, dtype: DTypeLike) -> Array:
         try:
             with tempfile.TemporaryFile() as file:
                 # Reserving the blocks makes a full disk an error here, not a crash later.
@@ -134,12 +134,14 @@ class Workspace:
         except OSError as error:
             cause = f"{tempfile.gettempdir()}: cannot hold what exceeds the memory limit"
             raise InputError(f"{cause} ({error.strerror}). Set TMPDIR to a larger disk.") from error
+        array = np.frombuffer(mapping, dtype)
+        weakref.finalize(array, self._forget, id(mapping))
         with self._lock:
-            self._maps.add(mapping)
+            self._maps[id(mapping)] = mapping
             if not self._watching:
                 self._watching = True
                 threading.Thread(target=self._watch, daemon=True).start()
-        return mapping
+        return array
 
     def _watch(self) -> None:
         """Hand mapped pages back when the process grows. Their content stays in their files."""
@@ -150,12 +152,18 @@ class Workspace:
             time.sleep(_WATCH_SECONDS)
 
     def _trim(self, needed: bool) -> bool:
+        # Under the lock, and keeping no reference: deleting a mapping's file can take seconds, and
+        # must not fall to this thread while the others go on growing.
         with self._lock:
-            maps = list(self._maps)
-            self._watching = bool(maps)
-        for mapping in maps if needed else ():
-            mapping.madvise(mmap.MADV_DONTNEED)
-        return bool(maps)
+            for key in list(self._maps) if needed else ():
+                if key in self._maps:
+                    self._maps[key].madvise(mmap.MADV_DONTNEED)
+            self._watching = bool(self._maps)
+            return self._watching
+
+    def _forget(self, key: int) -> None:
+        with self._lock:
+            del self._maps[key]
 
 
 def is_ascending(values: Array) -> bool:

@@ -24,7 +24,7 @@ from gputrace_kernels.json_tokens import LOOKAHEAD
 
 Result = TypeVar("Result")
 
-PIECE_BYTES = 8 << 20
+PIECE_BYTES = 4 << 20
 MAX_OUTSIDE_BYTES = 128_000_000
 """The limit on text before or after the events."""
 

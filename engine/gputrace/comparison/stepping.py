@@ -10,7 +10,7 @@ from gputrace.errors import UsageError
 from gputrace.notes import Note
 from gputrace.results import Results
 
-_COUNTERS = re.compile(r", (op_id|seq) = \d+|[\s#:_]*\d+")
+_COUNTERS = re.compile(r", (op_id|seq) = \d+|[\s#:_]*\d+(?![\dA-Za-z])")
 _SOUNDS_LIKE_A_STEP = re.compile(r"step|(?<![a-z])(iter|batch(?!_?norm))", re.IGNORECASE)
 _MOST_SKEW = 0.25
 """Of a step."""

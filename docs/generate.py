@@ -11,7 +11,7 @@ from pathlib import Path
 from typer.main import get_command
 
 from gputrace.cli.app import app
-from gputrace.notes import MESSAGES
+from gputrace.model.notes import MESSAGES
 from gputrace.reports.catalogue import REPORTS
 from gputrace.reports.common_columns import KEYS
 

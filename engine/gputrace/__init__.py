@@ -14,9 +14,9 @@ from gputrace.errors import InputError, TraceError, UsageError
 if TYPE_CHECKING:
     from gputrace import intervals
     from gputrace.comparison import Comparison, diff
-    from gputrace.explaining import explain
+    from gputrace.glossary.lookup import explain
     from gputrace.importing import from_arrow
-    from gputrace.notes import Note
+    from gputrace.model.notes import Note
     from gputrace.opening import convert, open
     from gputrace.readers.base import Reader
     from gputrace.results import Results
@@ -44,13 +44,13 @@ __all__ = [
 # Imported on first use, since Arrow and NumPy take a fifth of a second.
 _HOMES = {
     "Comparison": "comparison",
-    "Note": "notes",
+    "Note": "model.notes",
     "Reader": "readers.base",
     "Results": "results",
     "Trace": "trace",
     "convert": "opening",
     "diff": "comparison",
-    "explain": "explaining",
+    "explain": "glossary.lookup",
     "from_arrow": "importing",
     "open": "opening",
 }

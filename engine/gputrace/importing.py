@@ -6,13 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from gputrace.building import build
 from gputrace.errors import InputError
-from gputrace.events import ENUMERATIONS, EVENT_TABLES
-from gputrace.progress import Progress, reporting_compilation, silent
-from gputrace.resources import Resources
-from gputrace.runners import LocalRunner
-from gputrace.scratch import Scratch
+from gputrace.execution.runners import LocalRunner
+from gputrace.ingest.build import build
+from gputrace.model.tables import ENUMERATIONS, EVENT_TABLES
+from gputrace.runtime.limits import Resources
+from gputrace.runtime.progress import Progress, reporting_compilation, silent
+from gputrace.runtime.scratch import Scratch
 from gputrace.store.manifest import Manifest
 from gputrace.store.store import Store
 from gputrace.store.writer import StoreWriter

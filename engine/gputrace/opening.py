@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gputrace.conversion import Conversion
 from gputrace.errors import InputError, UsageError
-from gputrace.inputs import Input, Inputs
-from gputrace.notes import make_note
-from gputrace.progress import Progress, reporting_compilation, silent
-from gputrace.resources import Resources
-from gputrace.runners import LocalRunner, Runner, convert_task
-from gputrace.scratch import Scratch
+from gputrace.execution.runners import LocalRunner, Runner, convert_task
+from gputrace.ingest.convert import Conversion
+from gputrace.ingest.discover import Input, Inputs
+from gputrace.model.notes import make_note
+from gputrace.runtime.limits import Resources
+from gputrace.runtime.progress import Progress, reporting_compilation, silent
+from gputrace.runtime.scratch import Scratch
 from gputrace.store.location import SUFFIX
 from gputrace.store.store import Store
 from gputrace.trace import Opened, Trace
@@ -98,7 +98,7 @@ def _open(
         _check(found.errors, skip_bad and bool(found.conversions))
         runner: Runner = LocalRunner(resources)
         if scheduler is not None:
-            from gputrace.cluster import ClusterRunner
+            from gputrace.execution.cluster import ClusterRunner
 
             runner = ClusterRunner(scheduler, resources.memory if memory_limit else None)
         on_failure.callback(runner.close)

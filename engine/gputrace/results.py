@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from gputrace.notes import Note
+from gputrace.model.notes import Note
 from gputrace.reports.spec import Report
 
 

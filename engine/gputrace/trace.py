@@ -10,23 +10,23 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from gputrace.database import Database
 from gputrace.errors import UsageError
-from gputrace.notes import Note, make_note, merge_notes
-from gputrace.options import Options
-from gputrace.progress import Progress, reporting_compilation
+from gputrace.execution.runners import Runner, reduce_task
+from gputrace.model.notes import Note, make_note, merge_notes
+from gputrace.model.options import Options
+from gputrace.model.rows import matching_rows, top_rows
 from gputrace.reports import hardware
 from gputrace.reports.catalogue import DEFAULT_REPORTS, REPORTS, find_report
-from gputrace.reports.hierarchy import matching_rows, top_rows
 from gputrace.reports.kept import kept_reports
 from gputrace.reports.merging import Merge
 from gputrace.reports.partials import Partials
 from gputrace.reports.reducing import Plan, grouping_of
 from gputrace.reports.spec import Report
-from gputrace.resources import Resources
 from gputrace.results import Results
-from gputrace.runners import Runner, reduce_task
-from gputrace.scratch import Scratch
+from gputrace.runtime.database import Database
+from gputrace.runtime.limits import Resources
+from gputrace.runtime.progress import Progress, reporting_compilation
+from gputrace.runtime.scratch import Scratch
 from gputrace.store.store import Store
 from gputrace.store.views import PUBLIC_VIEWS, relations
 from gputrace.timeline.source import Source

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.registry import read_files
 
 

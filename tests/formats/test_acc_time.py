@@ -2,7 +2,7 @@ import pytest
 
 from formats.recording import record, write
 from gputrace.errors import InputError
-from gputrace.readers.files import HEAD_BYTES, CutShortError
+from gputrace.readers.plumbing.files import HEAD_BYTES, CutShortError
 
 LOG = """\
 Accelerator Kernel Timing data

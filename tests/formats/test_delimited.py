@@ -9,8 +9,14 @@ import pytest
 
 from formats.recording import Recording, input_file
 from gputrace.errors import InputError
-from gputrace.readers.delimited import BadNumberError, Numbers, find_header, read_batches, rows
-from gputrace.readers.files import CutShortError
+from gputrace.readers.plumbing.delimited import (
+    BadNumberError,
+    Numbers,
+    find_header,
+    read_batches,
+    rows,
+)
+from gputrace.readers.plumbing.files import CutShortError
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from gputrace import intervals
-from gputrace.resources import Resources
+from gputrace.runtime.limits import Resources
 from gputrace.timeline.window import Window
 from gputrace.timeline.workspace import Workspace
 from gputrace_kernels import counters, idle, launches, nesting, range_unions

@@ -12,7 +12,7 @@ import pytest
 
 import gputrace
 from gputrace.reports.catalogue import REPORTS
-from gputrace.resources import allowed_memory, allowed_threads
+from gputrace.runtime.limits import allowed_memory, allowed_threads
 
 OPS = {"start_ns": [0, 5, 20], "end_ns": [10, 10, 30], "name": ["a", "b", "a"]}
 

@@ -10,8 +10,8 @@ from typer.main import get_command
 
 import gputrace
 from gputrace.cli.app import app
-from gputrace.notes import MESSAGES
-from gputrace.options import ATTRIBUTIONS, GROUPINGS, NAME_STYLES, Options
+from gputrace.model.notes import MESSAGES
+from gputrace.model.options import ATTRIBUTIONS, GROUPINGS, NAME_STYLES, Options
 from gputrace.render.data import json_document
 from gputrace.render.diff import comparison_document
 from gputrace.reports.catalogue import ALIASES, REPORTS

@@ -5,7 +5,7 @@ import pytest
 
 from gputrace.errors import InputError
 from gputrace.readers.counters import READERS
-from gputrace.readers.files import HEAD_BYTES, InputFile
+from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
 from metrics import exports
 from metrics.exports import DURATION, STORE_SECTORS, Launch
 

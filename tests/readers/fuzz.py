@@ -19,9 +19,9 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"
 import gputrace
 import gputrace_datagen
 from gputrace.readers.chrome import document
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.registry import read_files
-from gputrace.resources import Workers
+from gputrace.runtime.limits import Workers
 from gputrace.store.manifest import Manifest
 from gputrace.store.store import Store
 from gputrace.store.writer import StoreWriter

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pytest
 
 from gputrace import InputError
-from gputrace.readers.files import InputFile
-from gputrace.readers.sqlite import database, open_database, pages
-from gputrace.resources import Workers
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.sqlite import database, open_database, pages
+from gputrace.runtime.limits import Workers
 
 SINK = SimpleNamespace(workers=Workers(1), progress=lambda done, total: None)
 COLUMNS = {"integers": ["late", "id", "a", "absent"], "texts": ["t", "u"]}

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from gputrace import arrays
-from gputrace.resources import Resources
+from gputrace.model import arrays
+from gputrace.runtime.limits import Resources
 from gputrace.timeline import ownership, workspace
 from support import naive
 from support.traces import open_events, random_events

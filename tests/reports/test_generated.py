@@ -5,7 +5,7 @@ import pytest
 import gputrace
 import gputrace_datagen
 from gputrace.readers.chrome import document
-from gputrace.readers.sqlite import pages
+from gputrace.readers.plumbing.sqlite import pages
 from gputrace.store import writer
 
 

@@ -10,7 +10,7 @@ from gputrace.cli import flags
 from gputrace.cli.console import progress_display, show_notes, width_for
 from gputrace.cli.flags import Format
 from gputrace.cli.output import TABULAR, Destination
-from gputrace.options import Options
+from gputrace.model.options import Options
 
 if TYPE_CHECKING:
     from gputrace.results import Results

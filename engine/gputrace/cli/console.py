@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
-from gputrace.notes import Note
-from gputrace.progress import COMPILING, Progress
+from gputrace.model.notes import Note
 from gputrace.render.text import printable, show
+from gputrace.runtime.progress import COMPILING, Progress
 
 if TYPE_CHECKING:
     import rich.progress
@@ -55,7 +55,7 @@ def progress_display() -> Iterator[Progress]:
 
 def _compile_beside_us() -> subprocess.Popen[bytes] | None:
     """Numba compiles on one core, so a second process nearly halves the wait."""
-    from gputrace.resources import allowed_threads
+    from gputrace.runtime.limits import allowed_threads
 
     if allowed_threads() < 2:
         return None

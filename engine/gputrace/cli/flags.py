@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from gputrace.options import ATTRIBUTIONS, GROUPINGS, NAME_STYLES
+from gputrace.model.options import ATTRIBUTIONS, GROUPINGS, NAME_STYLES
 
 
 def reading(given: dict[str, Any]) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def sql(
     memory_limit: flags.MemoryLimit = None,
 ) -> None:
     """Query the views ops, calls, regions, operators, metrics and notes."""
-    from gputrace.options import Options
+    from gputrace.model.options import Options
     from gputrace.render import cells, data, grid, markdown, text
 
     Options(top=top)

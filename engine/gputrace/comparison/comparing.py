@@ -17,10 +17,10 @@ from gputrace.comparison.gates import check, parse_gate
 from gputrace.comparison.result import Comparison
 from gputrace.comparison.stepping import Steps, decide, find_steps, without_warm_up
 from gputrace.errors import UsageError
-from gputrace.inputs import Input
-from gputrace.notes import Note
-from gputrace.options import Options
-from gputrace.reports.hierarchy import matching_rows
+from gputrace.ingest.discover import Input
+from gputrace.model.notes import Note
+from gputrace.model.options import Options
+from gputrace.model.rows import matching_rows
 from gputrace.reports.spec import Report
 from gputrace.trace import Trace
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import NoReturn
 
-from gputrace.columns import Column
-from gputrace.notes import Note
+from gputrace.model.columns import Column
+from gputrace.model.notes import Note
 from gputrace.reports.spec import Merger, Report
 
 MESSAGES = {

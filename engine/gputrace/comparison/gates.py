@@ -7,7 +7,7 @@ from fractions import Fraction
 from gputrace.comparison.capture import DEVICE_TIMES, Capture, Row
 from gputrace.comparison.changes import percent, work_row
 from gputrace.errors import UsageError
-from gputrace.units import parse_time
+from gputrace.model.units import parse_time
 
 _KINDS = ("kernel", "region", "metric")
 _PERCENT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))\s*%")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from gputrace.comparison.capture import Process, Row, process_of
 from gputrace.comparison.described import note
 from gputrace.errors import UsageError
-from gputrace.notes import Note
+from gputrace.model.notes import Note
 from gputrace.results import Results
 
 _COUNTERS = re.compile(r", (op_id|seq) = \d+|[\s#:_]*\d+(?![\dA-Za-z])")

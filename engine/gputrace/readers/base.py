@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gputrace.readers.files import InputFile
-from gputrace.resources import Workers
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.runtime.limits import Workers
 
 
 class Sink(Protocol):
@@ -37,7 +37,7 @@ class Sink(Protocol):
         """A folder for temporary files, removed when the conversion ends."""
 
     def add(self, table: str, rows: pa.Table | Mapping[str, Any]) -> None:
-        """Append rows to one of the tables of `gputrace.events`. Columns left out are null.
+        """Append rows to one of the tables of `gputrace.model.tables`. Columns left out are null.
 
         Events give `start_ns` and `end_ns`; those that are untimed are dropped and noted here.
         Names come as text (`name`, `base_name`, `mangled_name`) or as ids from `intern`
@@ -51,7 +51,7 @@ class Sink(Protocol):
         """The id of each name."""
 
     def note(self, code: str, count: int, detail: str = "") -> None:
-        """Record a note; see `gputrace.notes`."""
+        """Record a note; see `gputrace.model.notes`."""
 
     def describe(
         self,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gputrace.readers.base import Reader, Sink
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.files import InputFile
 
 _COMPLAINT_CHARACTERS = 600
 

@@ -7,8 +7,8 @@ from importlib import import_module
 
 from gputrace.errors import InputError
 from gputrace.readers.base import Reader, Sink
-from gputrace.readers.files import InputFile
-from gputrace.readers.sqlite import is_sqlite, table_names
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.sqlite import is_sqlite, table_names
 
 ENTRY_POINT_GROUP = "gputrace.readers"
 

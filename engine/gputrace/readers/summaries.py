@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from gputrace.readers.base import Reader, Sink
-from gputrace.readers.delimited import Names, find_header
-from gputrace.readers.files import InputFile
-from gputrace.readers.sqlite import table_names
+from gputrace.readers.plumbing.delimited import Names, find_header
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.sqlite import table_names
 
 _NSYS = "Export the timeline with\n    nsys export --type sqlite --output run.sqlite run.nsys-rep"
 _NVPROF = (

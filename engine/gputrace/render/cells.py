@@ -4,8 +4,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from gputrace.columns import Column, Unit
-from gputrace.units import format_bytes, format_number, format_time
+from gputrace.model.columns import Column, Unit
+from gputrace.model.units import format_bytes, format_number, format_time
 
 UNKNOWN = "-"
 

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 import pyarrow as pa
 
-from gputrace.notes import Note
+from gputrace.model.notes import Note
 
 SCHEMA_VERSION = 1
 

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gputrace.columns import Column
 from gputrace.comparison import Comparison
-from gputrace.notes import DOUBTED_COLUMNS
+from gputrace.model.columns import Column
+from gputrace.model.notes import DOUBTED_COLUMNS
+from gputrace.model.units import format_time
 from gputrace.render.cells import format_cell, is_text
 from gputrace.render.data import json_document
 from gputrace.render.grid import DOUBT, grid
 from gputrace.render.markdown import escape, markdown_notes, markdown_table
 from gputrace.render.shorten import cut, shorten
 from gputrace.render.text import Line, printable, wrapped
-from gputrace.units import format_time
 
 PART_LABELS = {
     "span_ns": "span",

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from gputrace.columns import Column
+from gputrace.model.columns import Column
 from gputrace.render.cells import format_cell, is_text
 from gputrace.render.shorten import shorten
 from gputrace.render.text import Line, printable, width_of, wrapped

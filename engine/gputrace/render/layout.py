@@ -8,13 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from gputrace.columns import Column
-from gputrace.notes import DOUBTED_COLUMNS
+from gputrace.model.columns import Column
+from gputrace.model.notes import DOUBTED_COLUMNS
+from gputrace.model.rows import top_rows
+from gputrace.model.units import format_time
 from gputrace.reports.common_columns import CAUSES, KEYS
-from gputrace.reports.hierarchy import top_rows
 from gputrace.reports.spec import Report
 from gputrace.results import Results
-from gputrace.units import format_time
 
 _BAR_CELLS = 30
 _DERIVED = {

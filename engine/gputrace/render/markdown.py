@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from gputrace.columns import Column
-from gputrace.notes import Note
+from gputrace.model.columns import Column
+from gputrace.model.notes import Note
 from gputrace.render.cells import format_cell, is_text
 from gputrace.render.layout import lay_out
 from gputrace.render.text import printable

@@ -4,7 +4,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gputrace.notes import Note
+from gputrace.model.notes import Note
+from gputrace.model.units import format_time
 from gputrace.render.cells import format_cell
 from gputrace.render.grid import DOUBT, grid
 from gputrace.render.layout import Layout, lay_out
@@ -12,7 +13,6 @@ from gputrace.render.shorten import shorten
 from gputrace.render.text import Line, plain, printable, wrapped
 from gputrace.reports.common_columns import CAUSES, HOST_PARTS
 from gputrace.results import Results
-from gputrace.units import format_time
 
 WIDTH = 100
 """The width in a pipe or a file."""

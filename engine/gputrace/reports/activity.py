@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow
-from gputrace.columns import Column
+from gputrace.model.arrays import Array, to_arrow
+from gputrace.model.columns import Column
 from gputrace.reports.common_columns import CAUSES, DEVICE_KEYS
 from gputrace.reports.devices import DEVICES
 from gputrace.reports.selection import Selection

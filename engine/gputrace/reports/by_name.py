@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from gputrace.columns import Column
+from gputrace.model.columns import Column
 from gputrace.reports.common_columns import OP_GROUPINGS, PCT_OF_SPAN, SHARE, statistics
 from gputrace.reports.selection import Selection
 from gputrace.reports.spec import Report, merge_in_sql

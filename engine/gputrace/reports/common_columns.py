@@ -1,6 +1,6 @@
 """Columns that several reports share."""
 
-from gputrace.columns import Column
+from gputrace.model.columns import Column
 
 KEYS = {
     column.name: column

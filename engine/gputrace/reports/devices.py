@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from gputrace.columns import Column
+from gputrace.model.columns import Column
 from gputrace.reports.common_columns import CAUSES, DEVICE_KEYS, HOST_PARTS, KEYS
 from gputrace.reports.gaps import reduce_gaps
 from gputrace.reports.selection import Selection

@@ -4,7 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from gputrace.options import Options
+from gputrace.model.options import Options
 
 
 def digest(name: str, options: Options) -> str:

@@ -11,12 +11,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from gputrace.columns import Column
+from gputrace.model.columns import Column
+from gputrace.model.units import format_bytes, format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.hardware import FINDINGS_BUILD_ON, hardware_findings
 from gputrace.reports.spec import Merger, Report
 from gputrace.timeline.names import LAUNCHING_CALL
-from gputrace.units import format_bytes, format_time
 
 NOTABLE_PCT = 10
 MOST_FINDINGS = 5

@@ -3,13 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import to_arrow
-from gputrace.columns import Column
+from gputrace.model.arrays import to_arrow
+from gputrace.model.columns import Column
 from gputrace.reports.by_name import reduce_spans
 from gputrace.reports.common_columns import CAUSES, DEVICE_KEYS, HOST_PARTS
 from gputrace.reports.selection import Selection
 from gputrace.reports.spec import Report, merge_in_sql
-from gputrace.sql import sql_file
+from gputrace.runtime.sql import sql_file
 from gputrace.timeline.gaps import explain_gaps
 from gputrace.timeline.view import View
 

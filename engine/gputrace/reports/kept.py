@@ -6,17 +6,17 @@ from contextlib import closing
 
 import pyarrow as pa
 
-from gputrace.columns import schema_of
-from gputrace.database import Database
-from gputrace.options import Options
+from gputrace.model.columns import schema_of
+from gputrace.model.options import Options
 from gputrace.reports.by_name import KERNELS
 from gputrace.reports.digests import digest
 from gputrace.reports.merging import Merge
 from gputrace.reports.partials import Partials
 from gputrace.reports.reducing import Plan, Wanted
 from gputrace.reports.selection import Selection
-from gputrace.resources import Workers
-from gputrace.scratch import Scratch
+from gputrace.runtime.database import Database
+from gputrace.runtime.limits import Workers
+from gputrace.runtime.scratch import Scratch
 from gputrace.store.store import Store
 from gputrace.timeline.source import Source
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import to_arrow
-from gputrace.columns import Column
+from gputrace.model.arrays import to_arrow
+from gputrace.model.columns import Column
 from gputrace.reports.by_name import KERNEL_NAME
 from gputrace.reports.common_columns import OP_GROUPINGS, statistics
 from gputrace.reports.selection import Selection
 from gputrace.reports.spec import Report, merge_in_sql
-from gputrace.sql import sql_file
+from gputrace.runtime.sql import sql_file
 from gputrace.timeline.view import View
 from gputrace_kernels.arrays import NULL
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow
-from gputrace.columns import Column, schema_of
+from gputrace.model.arrays import Array, to_arrow
+from gputrace.model.columns import Column, schema_of
 from gputrace.reports.common_columns import CAUSES, DEVICE_KEYS, HOST_PARTS
 from gputrace.reports.gaps import AFTER, BEFORE
 from gputrace.reports.selection import Selection

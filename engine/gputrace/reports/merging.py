@@ -6,16 +6,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from gputrace.columns import schema_of
-from gputrace.database import Database
-from gputrace.notes import Note, make_note
-from gputrace.options import Options
+from gputrace.model.columns import schema_of
+from gputrace.model.notes import Note, make_note
+from gputrace.model.options import Options
 from gputrace.reports.catalogue import REPORTS
 from gputrace.reports.partials import Partials
 from gputrace.reports.reducing import Grouping, Wanted
 from gputrace.reports.spec import Report
-from gputrace.resources import Workers
-from gputrace.sql import sql_file
+from gputrace.runtime.database import Database
+from gputrace.runtime.limits import Workers
+from gputrace.runtime.sql import sql_file
 from gputrace.store.manifest import Manifest
 from gputrace.store.views import sources_table
 

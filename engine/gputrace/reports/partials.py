@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import to_arrow
-from gputrace.database import Relation, parquet_query
 from gputrace.errors import InputError
-from gputrace.options import Options
+from gputrace.model.arrays import to_arrow
+from gputrace.model.options import Options
 from gputrace.reports.reducing import Grouping, Reduced
-from gputrace.scratch import Scratch
+from gputrace.runtime.database import Relation, parquet_query
+from gputrace.runtime.scratch import Scratch
 
 HELD_BYTES = 16 << 20
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from gputrace.columns import Column
+from gputrace.model.columns import Column
+from gputrace.model.units import format_time
 from gputrace.reports import by_name
 from gputrace.reports.common_columns import DEVICE_KEYS, KEYS, LEVEL, PCT_OF_SPAN, SHARE
 from gputrace.reports.selection import Selection
 from gputrace.reports.spec import Merger, Report, merge_in_sql
-from gputrace.sql import sql_file
-from gputrace.units import format_time
+from gputrace.runtime.sql import sql_file
 
 _MOST_PATHS = 4
 

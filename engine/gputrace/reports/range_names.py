@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow, to_numpy
-from gputrace.lazy import lazy
-from gputrace.options import Options
-from gputrace.sql import sql_file
+from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.options import Options
+from gputrace.runtime.lazy import lazy
+from gputrace.runtime.sql import sql_file
 from gputrace.timeline.events import Rows
 from gputrace.timeline.names import Names
 from gputrace.timeline.view import View

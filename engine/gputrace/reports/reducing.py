@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from gputrace.database import Database
-from gputrace.options import Options
+from gputrace.model.options import Options
 from gputrace.reports.catalogue import REPORTS
 from gputrace.reports.selection import Selection
 from gputrace.reports.spec import Reduction, Report
-from gputrace.resources import Workers
+from gputrace.runtime.database import Database
+from gputrace.runtime.limits import Workers
 from gputrace.timeline.source import Source
 
 Grouping = tuple[str, ...]

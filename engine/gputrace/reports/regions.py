@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import to_arrow
-from gputrace.columns import Column
+from gputrace.model.arrays import to_arrow
+from gputrace.model.columns import Column
+from gputrace.model.rows import depth_first
 from gputrace.reports.common_columns import CAUSES, LEVEL
-from gputrace.reports.hierarchy import depth_first
 from gputrace.reports.selection import Selection
 from gputrace.reports.spec import Merger, Report
-from gputrace.sql import sql_file
+from gputrace.runtime.sql import sql_file
 from gputrace.timeline.nesting import find_paths
 from gputrace.timeline.ownership import Ownership
 from gputrace.timeline.ranges import load_ranges

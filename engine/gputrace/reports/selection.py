@@ -7,17 +7,17 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow
-from gputrace.database import Database, Relation
 from gputrace.errors import UsageError
-from gputrace.lazy import lazy
 from gputrace.metrics.kernel_names import base_name
-from gputrace.options import Options
+from gputrace.model.arrays import Array, to_arrow
+from gputrace.model.options import Options
 from gputrace.reports.digests import digest
 from gputrace.reports.range_names import RangeNames
 from gputrace.reports.within import find_window
-from gputrace.resources import Workers
-from gputrace.sql import sql_file
+from gputrace.runtime.database import Database, Relation
+from gputrace.runtime.lazy import lazy
+from gputrace.runtime.limits import Workers
+from gputrace.runtime.sql import sql_file
 from gputrace.store.views import relations
 from gputrace.timeline.nesting import find_paths
 from gputrace.timeline.ownership import Ownership

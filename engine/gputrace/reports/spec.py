@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import pyarrow as pa
 
-from gputrace.columns import Column, schema_of
-from gputrace.options import Options
+from gputrace.model.columns import Column, schema_of
+from gputrace.model.options import Options
 from gputrace.reports.common_columns import KEYS
-from gputrace.sql import sql_file
+from gputrace.runtime.sql import sql_file
 
 if TYPE_CHECKING:
     from gputrace.reports.selection import Selection

@@ -5,15 +5,15 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow, to_numpy
-from gputrace.columns import Column
 from gputrace.errors import UsageError
+from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.columns import Column
 from gputrace.reports.common_columns import KEYS
 from gputrace.reports.regions import MEASURED, TIME_SPLIT
 from gputrace.reports.selection import Selection
 from gputrace.reports.spec import Merger, Report
 from gputrace.reports.within import instances
-from gputrace.sql import sql_file
+from gputrace.runtime.sql import sql_file
 from gputrace.timeline.events import Rows
 from gputrace.timeline.ownership import Ownership
 from gputrace.timeline.ranges import load_ranges

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_numpy
+from gputrace.model.arrays import Array, to_numpy
 from gputrace.reports.range_names import RangeNames
 from gputrace.timeline.events import Rows
 from gputrace.timeline.ownership import Ownership

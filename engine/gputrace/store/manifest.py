@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gputrace.errors import InputError
-from gputrace.notes import Note
+from gputrace.model.notes import Note
 
 FILE_NAME = "manifest.json"
 SIGNATURE = "gputrace-store"

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gputrace.arrays import to_arrow, to_numpy
-from gputrace.events import EVENT_TABLES, MAX_TIME_NS
+from gputrace.model.arrays import to_arrow, to_numpy
+from gputrace.model.tables import EVENT_TABLES, MAX_TIME_NS
 from gputrace.store.manifest import Part
 from gputrace.store.store import SCHEMAS, checksum
 from gputrace_kernels.arrays import NULL

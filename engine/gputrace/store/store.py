@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 from isal.isal_zlib import crc32
 
-from gputrace.events import EVENT_TABLES, PLAIN_TABLES
+from gputrace.model.tables import EVENT_TABLES, PLAIN_TABLES
 from gputrace.store.manifest import FILE_NAME, SIGNATURE, DamagedStoreError, Manifest, Part
 
 SCHEMAS = {

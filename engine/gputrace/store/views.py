@@ -5,9 +5,9 @@ from functools import partial
 
 import pyarrow as pa
 
-from gputrace.database import Relation, parquet_query
-from gputrace.events import ENUMERATIONS, EVENT_TABLES, PLAIN_TABLES
-from gputrace.sql import sql_file
+from gputrace.model.tables import ENUMERATIONS, EVENT_TABLES, PLAIN_TABLES
+from gputrace.runtime.database import Relation, parquet_query
+from gputrace.runtime.sql import sql_file
 from gputrace.store.manifest import Manifest
 from gputrace.store.store import SCHEMAS, Store
 

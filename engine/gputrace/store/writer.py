@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gputrace.arrays import to_arrow, to_numpy
 from gputrace.errors import InputError
-from gputrace.events import ENUMERATIONS, EVENT_TABLES, Kind
-from gputrace.notes import make_note, merge_notes
-from gputrace.resources import Workers
+from gputrace.model.arrays import to_arrow, to_numpy
+from gputrace.model.notes import make_note, merge_notes
+from gputrace.model.tables import ENUMERATIONS, EVENT_TABLES, Kind
+from gputrace.runtime.limits import Workers
 from gputrace.store.parts import Written, part_name, write_part
 from gputrace.store.store import SCHEMAS, Store
 from gputrace_kernels.arrays import NULL

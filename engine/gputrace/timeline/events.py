@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gputrace.arrays import Array, to_numpy
-from gputrace.lazy import lazy
+from gputrace.model.arrays import Array, to_numpy
+from gputrace.runtime.lazy import lazy
 from gputrace.store.store import SCHEMAS, Store
 from gputrace.timeline.workspace import Workspace, is_ascending
 from gputrace_kernels.arrays import NULL

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputrace.arrays import Array
+from gputrace.model.arrays import Array
 from gputrace.timeline.events import Rows
 from gputrace.timeline.nesting import innermost_open
 from gputrace.timeline.view import View

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from gputrace.events import FIRST_UNIFIED_DIRECTION
+from gputrace.model.tables import FIRST_UNIFIED_DIRECTION
 from gputrace.timeline import names
 from gputrace.timeline.events import Rows
 from gputrace.timeline.view import View

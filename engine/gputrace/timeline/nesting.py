@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gputrace.arrays import Array
+from gputrace.model.arrays import Array
 from gputrace.timeline.events import Rows
 from gputrace_kernels import nesting
 from gputrace_kernels.arrays import NULL

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from gputrace.arrays import Array
-from gputrace.events import Kind
-from gputrace.lazy import lazy
+from gputrace.model.arrays import Array
+from gputrace.model.tables import Kind
+from gputrace.runtime.lazy import lazy
 from gputrace.timeline.events import Rows
 from gputrace.timeline.gaps import CAUSES, find_gaps
 from gputrace.timeline.nesting import by_thread, innermost_open, nesting_order

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputrace.arrays import Array
+from gputrace.model.arrays import Array
 from gputrace.timeline import names
 from gputrace.timeline.events import Rows
 from gputrace.timeline.nesting import by_thread, innermost_open

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gputrace.arrays import Array
-from gputrace.events import Kind
-from gputrace.lazy import lazy
-from gputrace.options import Options
+from gputrace.model.arrays import Array
+from gputrace.model.options import Options
+from gputrace.model.tables import Kind
+from gputrace.runtime.lazy import lazy
 from gputrace.timeline import names
 from gputrace.timeline.events import Rows, Timeline
 from gputrace.timeline.window import Window

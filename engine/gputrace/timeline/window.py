@@ -6,7 +6,7 @@ giving it the window's times.
 
 import numpy as np
 
-from gputrace.arrays import Array
+from gputrace.model.arrays import Array
 from gputrace.timeline.workspace import Workspace
 from gputrace_kernels import intervals
 from gputrace_kernels.arrays import FAR

@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
-from gputrace.arrays import Array, strides
 from gputrace.errors import InputError
-from gputrace.resources import Resources, Workers
+from gputrace.model.arrays import Array, strides
+from gputrace.runtime.limits import Resources, Workers
 from gputrace_kernels import sorting
 
 One = TypeVar("One")

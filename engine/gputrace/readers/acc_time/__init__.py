@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gputrace.readers.acc_time.log import TITLE, read_regions
 from gputrace.readers.acc_time.totals import kernel_totals, region_totals
 from gputrace.readers.base import Reader, Sink
-from gputrace.readers.files import HEAD_BYTES, InputFile
+from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
 
 
 def _recognises(file: InputFile) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from io import BufferedReader, TextIOWrapper
 
 from gputrace.readers.base import Sink
-from gputrace.readers.files import CutShortError, InputFile
+from gputrace.readers.plumbing.files import CutShortError, InputFile
 
 TITLE = re.compile(r"Accelerator\s+Kernel\s+Timing\s+data", re.IGNORECASE)
 _NUMBER = r"-?\d{1,3}(?:[,.']\d{3}){1,4}(?![\d,.'])|-?\d{1,15}(?![\d,.'])"

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from gputrace.events import PLAIN_TABLES
+from gputrace.model.tables import PLAIN_TABLES
 from gputrace.readers.acc_time.log import Entry
 
 

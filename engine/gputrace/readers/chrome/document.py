@@ -13,11 +13,11 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from gputrace.arrays import Array
+from gputrace.model.arrays import Array
+from gputrace.model.units import format_bytes
 from gputrace.readers.base import Sink
 from gputrace.readers.chrome.events import MAX_NESTING, Events, Tokenised, tokenise
-from gputrace.readers.files import MAX_VALUE_BYTES, ContentStream, CutShortError, InputFile
-from gputrace.units import format_bytes
+from gputrace.readers.plumbing.files import MAX_VALUE_BYTES, ContentStream, CutShortError, InputFile
 from gputrace_kernels import json_events as kernels
 from gputrace_kernels.arrays import FAR
 from gputrace_kernels.json_tokens import LOOKAHEAD

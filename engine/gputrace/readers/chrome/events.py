@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow, to_binary
+from gputrace.model.arrays import Array, to_arrow, to_binary
 from gputrace.readers.chrome.vocabulary import COLUMNS, VOCABULARY, WIDTH
-from gputrace.readers.texts import decode_texts, split_counters
+from gputrace.readers.plumbing.texts import decode_texts, split_counters
 from gputrace_kernels import json_events as kernels
 from gputrace_kernels.arrays import FAR, NULL
 

@@ -5,7 +5,7 @@ import numpy as np
 from gputrace.readers.base import Sink
 from gputrace.readers.chrome.events import Events
 from gputrace.readers.chrome.vocabulary import COLUMNS, Category
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.files import InputFile
 from gputrace_kernels import json_events as kernels
 from gputrace_kernels.arrays import NULL
 

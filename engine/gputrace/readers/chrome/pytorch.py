@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow, to_numpy
-from gputrace.events import LAUNCH_CONFIG, Kind
+from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.tables import LAUNCH_CONFIG, Kind
 from gputrace.readers.chrome.events import Events
 from gputrace.readers.chrome.vocabulary import Category
-from gputrace.readers.op_names import copy_named
+from gputrace.readers.plumbing.op_names import copy_named
 
 _STEP = re.compile(r"ProfilerStep#\d+")
 

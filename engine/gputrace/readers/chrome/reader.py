@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from gputrace.arrays import to_arrow
+from gputrace.model.arrays import to_arrow
 from gputrace.readers.base import Reader, Sink
 from gputrace.readers.chrome.document import BARE_ARRAY, EVENTS_KEY, PHASE_KEY, Document
 from gputrace.readers.chrome.events import Events
@@ -13,7 +13,7 @@ from gputrace.readers.chrome.foreign import Tracks, add_foreign
 from gputrace.readers.chrome.pairs import pair
 from gputrace.readers.chrome.pytorch import pytorch_tables
 from gputrace.readers.chrome.vocabulary import COLUMNS, Category
-from gputrace.readers.files import HEAD_BYTES, InputFile
+from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
 from gputrace.readers.set_aside import SetAside
 from gputrace_kernels import json_events as kernels
 

@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from gputrace.readers.base import Sink
 from gputrace.readers.chrome.tracks import Tracks, on_processes
-from gputrace.readers.demangle import Demangler
-from gputrace.readers.op_names import map_distinct, op_columns
+from gputrace.readers.plumbing.demangle import Demangler
+from gputrace.readers.plumbing.op_names import map_distinct, op_columns
 from gputrace.readers.rocprof import conventions
 
 _HIP = re.compile(r"^CPU HIP API$")

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from gputrace.events import LAUNCH_CONFIG
+from gputrace.model.tables import LAUNCH_CONFIG
 from gputrace.readers.base import Sink
 from gputrace.readers.chrome.tracks import Tracks, host_columns, on_processes
-from gputrace.readers.demangle import Demangler
-from gputrace.readers.op_names import MEMSET, OpName, copy_named, op_columns
+from gputrace.readers.plumbing.demangle import Demangler
+from gputrace.readers.plumbing.op_names import MEMSET, OpName, copy_named, op_columns
 
 # TensorFlow 1 has a process for each stream, and files host work under /task:0/device:GPU:0.
 _GPU = re.compile(r"^(?!.*/task:)(.*?)/(?:device:GPU|gpu):(\d{1,9})(?:/stream:(\d{1,9}))?")

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import to_arrow, to_numpy
 from gputrace.metrics.base_units import base_unit
 from gputrace.metrics.grammar import parse_name
+from gputrace.model.arrays import to_arrow, to_numpy
 from gputrace.readers.base import Sink
 from gputrace.readers.counters import labels
 from gputrace.readers.counters.cells import Cells, cell_reader
-from gputrace.readers.counters.lines import mentions
 from gputrace.readers.counters.records import Records
-from gputrace.readers.delimited import Header, find_header, read_batches
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.delimited import Header, find_header, read_batches
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.lines import mentions
 
 _NOT_METRICS = ("grid size", "block size")
 

@@ -5,11 +5,11 @@ import pyarrow as pa
 from gputrace.readers.base import Sink
 from gputrace.readers.counters.cells import Cells, cell_reader
 from gputrace.readers.counters.labels import KERNEL_COLUMN, TABLE_MARK
-from gputrace.readers.counters.lines import mentions
 from gputrace.readers.counters.padding import with_full_rows
 from gputrace.readers.counters.records import Records
-from gputrace.readers.delimited import Batch, Header, find_header, read_batches
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.delimited import Batch, Header, find_header, read_batches
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.lines import mentions
 
 
 def _details_header(file: InputFile) -> Header | None:

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow, to_numpy
 from gputrace.metrics.base_units import base_unit
 from gputrace.metrics.combining import combining_rule
+from gputrace.model.arrays import Array, to_arrow, to_numpy
 from gputrace.readers.base import Reader, Sink
 from gputrace.readers.counters import labels
 from gputrace.readers.counters.values import Expectations, Values, scaled
-from gputrace.readers.delimited import BadNumberError
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.delimited import BadNumberError
+from gputrace.readers.plumbing.files import InputFile
 
 _ROWS_AT_ONCE = 1 << 15
 _SAME_WITHIN = 0.01

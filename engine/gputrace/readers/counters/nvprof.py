@@ -6,10 +6,10 @@ import pyarrow as pa
 
 from gputrace.readers.base import Reader, Sink
 from gputrace.readers.counters.cells import Cells
-from gputrace.readers.counters.lines import mentions
 from gputrace.readers.counters.records import Records
-from gputrace.readers.delimited import Header, find_header, read_batches
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.delimited import Header, find_header, read_batches
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.lines import mentions
 
 _NAME = ("Metric Name", "Event Name")
 _LEVEL = r"^(?P<word>[A-Za-z]+) \((?P<level>\d+)\)$"

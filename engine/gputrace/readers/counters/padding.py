@@ -8,8 +8,8 @@ import csv
 import re
 
 from gputrace.readers.base import Sink
-from gputrace.readers.delimited import MAX_LINE_BYTES, Header
-from gputrace.readers.files import HEAD_BYTES, InputFile
+from gputrace.readers.plumbing.delimited import MAX_LINE_BYTES, Header
+from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
 
 _SHORT_ROW = re.compile(rb'^.*(",)(\r?\n)', re.MULTILINE)
 _BLOCK_BYTES = 8 << 20

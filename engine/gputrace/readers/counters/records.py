@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow, to_numpy
+from gputrace.model.arrays import Array, to_arrow, to_numpy
 from gputrace.readers.counters.cells import Cells, Record
 from gputrace.readers.counters.labels import KERNEL_COLUMN
-from gputrace.readers.delimited import Batch, Names
+from gputrace.readers.plumbing.delimited import Batch, Names
 
 _KERNEL = (*KERNEL_COLUMN, "Kernel")
 _LAUNCH = ("ID", "Correlation_ID")

@@ -16,10 +16,10 @@ from gputrace.metrics.combining import combining_rule
 from gputrace.readers.base import Reader, Sink
 from gputrace.readers.counters import labels
 from gputrace.readers.counters.cells import Cells, Record, repeated
-from gputrace.readers.counters.lines import cut_short, mentions, numbered_lines, split_cells
 from gputrace.readers.counters.records import number_within
-from gputrace.readers.delimited import Header, find_header
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.delimited import Header, find_header
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.lines import cut_short, mentions, numbered_lines, split_cells
 
 _FIGURES = (
     *("Instructions Executed", "# Samples", "Warp Stall Sampling", "Sampling Data"),

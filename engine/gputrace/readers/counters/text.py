@@ -6,8 +6,8 @@ from itertools import pairwise
 from gputrace.readers.base import Sink
 from gputrace.readers.counters.cells import Cells, Record, cell_reader
 from gputrace.readers.counters.labels import TABLE_MARK, UNNAMED_KERNEL
-from gputrace.readers.counters.lines import cut_short, numbered_lines
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.lines import cut_short, numbered_lines
 
 _RULE = re.compile(r"-{5,}(\s+-{3,}){2}((\s+-{3,}){2})?")
 _RULE_IN_HEAD = re.compile(rb"-----[ \t]+-{3,}[ \t]+-{3,}")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from gputrace.readers.base import Sink
 from gputrace.readers.counters import labels
 from gputrace.readers.counters.cells import Cells, Record, cell_reader
-from gputrace.readers.counters.lines import cut_short, numbered_lines, split_cells
 from gputrace.readers.counters.records import number_within
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.lines import cut_short, numbered_lines, split_cells
 
 _LOOKED_AT = 1 << 18
 _NAME_ROW = re.compile(rb'[\r\n]"? ?(?:function|demangled|kernel) name ?"? ?([,;\t|])')

@@ -6,9 +6,9 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow, to_numpy
+from gputrace.model.arrays import Array, to_arrow, to_numpy
 from gputrace.readers.base import Sink
-from gputrace.readers.delimited import BadNumberError, Numbers
+from gputrace.readers.plumbing.delimited import BadNumberError, Numbers
 
 # The count of a metric's instances, `27770 {929}`, or their values, `96 (32; 64)`.
 _INSTANCES = r"\s*\{[\d,. ]+\}$|^([\d,.]+)\s+\(.*\)$"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from gputrace.readers.base import Reader, Sink
-from gputrace.readers.files import InputFile
 from gputrace.readers.nsys.export import KNOWN_TABLES, read_export
 from gputrace.readers.nsys.parquet_folder import ParquetFolder
-from gputrace.readers.sqlite import open_database, table_names
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.sqlite import open_database, table_names
 
 
 def _is_export(tables: frozenset[str]) -> bool:

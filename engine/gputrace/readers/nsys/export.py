@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import to_arrow, to_numpy
+from gputrace.model.arrays import to_arrow, to_numpy
 from gputrace.readers.base import Sink
-from gputrace.readers.files import InputFile
 from gputrace.readers.nsys import rows as convert
 from gputrace.readers.nsys.strings import Strings
 from gputrace.readers.nsys.tables import Result, Tables
+from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.set_aside import SetAside
 
 _CUPTI = "CUPTI_ACTIVITY_KIND_"

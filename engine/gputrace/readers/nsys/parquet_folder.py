@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gputrace.readers.base import Sink
-from gputrace.readers.files import InputFile
 from gputrace.readers.nsys.tables import Result
+from gputrace.readers.plumbing.files import InputFile
 
 
 class ParquetFolder:

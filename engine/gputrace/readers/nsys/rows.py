@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow, to_numpy
-from gputrace.events import DIRECTIONS, LAUNCH_CONFIG, Kind
+from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.tables import DIRECTIONS, LAUNCH_CONFIG, Kind
 from gputrace.readers.nsys.strings import Strings
-from gputrace.readers.texts import decode_texts, split_counters
+from gputrace.readers.plumbing.texts import decode_texts, split_counters
 from gputrace_kernels.arrays import NULL
 
 OP = ("start", "end", "deviceId", "streamId", "correlationId", "globalPid")

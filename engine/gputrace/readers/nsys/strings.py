@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow, to_numpy
+from gputrace.model.arrays import Array, to_arrow, to_numpy
 from gputrace.readers.nsys.tables import Tables
-from gputrace.readers.texts import decode_texts, split_counters
+from gputrace.readers.plumbing.texts import decode_texts, split_counters
 from gputrace_kernels.arrays import NULL
 
 UNKNOWN = "[unknown]"

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 
 from gputrace.readers.base import Reader, Sink
-from gputrace.readers.delimited import Batch, Header
-from gputrace.readers.delimited.traces import note_duplicate, trace_batches
-from gputrace.readers.files import InputFile
 from gputrace.readers.nsys_csv import linking, reports
 from gputrace.readers.nsys_csv.reports import Report
+from gputrace.readers.plumbing.delimited import Batch, Header
+from gputrace.readers.plumbing.delimited.traces import note_duplicate, trace_batches
+from gputrace.readers.plumbing.files import InputFile
 
 _REPORT_SUFFIX = re.compile(
     r"(cuda_?)?(gpu|api|kern_?exec|nvtx_?(pp|push_?pop))_?trace([-_:](base|mangled|nvtx-name))*",

@@ -4,7 +4,7 @@ correlation id."""
 import numpy as np
 import pyarrow as pa
 
-from gputrace.events import LAUNCH_CONFIG, Kind
+from gputrace.model.tables import LAUNCH_CONFIG, Kind
 
 CALL_KEYS = ["process", "thread", "start_ns", "correlation"]
 

@@ -4,12 +4,12 @@ from enum import Enum
 
 import pyarrow as pa
 
-from gputrace.events import LAUNCH_CONFIG
-from gputrace.readers.delimited import Batch, Header, find_header
-from gputrace.readers.delimited.sizes import byte_counts
-from gputrace.readers.delimited.traces import interval, times
-from gputrace.readers.files import InputFile
-from gputrace.readers.op_names import cuda_op, is_pageable, op_columns, trailing_number
+from gputrace.model.tables import LAUNCH_CONFIG
+from gputrace.readers.plumbing.delimited import Batch, Header, find_header
+from gputrace.readers.plumbing.delimited.sizes import byte_counts
+from gputrace.readers.plumbing.delimited.traces import interval, times
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.op_names import cuda_op, is_pageable, op_columns, trailing_number
 
 _START = ("Start", "Start Time")
 _DURATION = ("Duration", "Dur")

@@ -5,12 +5,12 @@ from importlib.resources import files as package_files
 
 import pyarrow as pa
 
-from gputrace.events import DIRECTIONS, FIRST_UNIFIED_DIRECTION, LAUNCH_CONFIG, Kind
+from gputrace.model.tables import DIRECTIONS, FIRST_UNIFIED_DIRECTION, LAUNCH_CONFIG, Kind
 from gputrace.readers.base import Sink
-from gputrace.readers.demangle import Demangler
-from gputrace.readers.files import InputFile
-from gputrace.readers.op_names import MEMSET, OpName, copy_of, map_distinct, op_columns
-from gputrace.readers.sqlite import Database, open_database, table_names
+from gputrace.readers.plumbing.demangle import Demangler
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.op_names import MEMSET, OpName, copy_of, map_distinct, op_columns
+from gputrace.readers.plumbing.sqlite import Database, open_database, table_names
 
 _PREFIX = "CUPTI_ACTIVITY_KIND_"
 _OP = {

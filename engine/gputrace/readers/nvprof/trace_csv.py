@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from gputrace.events import LAUNCH_CONFIG
+from gputrace.model.tables import LAUNCH_CONFIG
 from gputrace.readers.base import Sink
-from gputrace.readers.delimited import Batch, Header, column_key, find_header
-from gputrace.readers.delimited.sizes import byte_counts
-from gputrace.readers.delimited.traces import interval, times, trace_batches
-from gputrace.readers.demangle import Demangler
-from gputrace.readers.files import InputFile
-from gputrace.readers.op_names import cuda_op, is_pageable, op_columns, trailing_number
+from gputrace.readers.plumbing.delimited import Batch, Header, column_key, find_header
+from gputrace.readers.plumbing.delimited.sizes import byte_counts
+from gputrace.readers.plumbing.delimited.traces import interval, times, trace_batches
+from gputrace.readers.plumbing.demangle import Demangler
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.op_names import cuda_op, is_pageable, op_columns, trailing_number
 
 _API_COLUMNS = {"start", "duration", "name", "correlationid", ""}
 _GEOMETRY = ("Grid X", "Grid Y", "Grid Z", "Block X", "Block Y", "Block Z")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from gputrace.events import LAUNCH_CONFIG
+from gputrace.model.tables import LAUNCH_CONFIG
 from gputrace.readers.base import Sink
-from gputrace.readers.demangle import Demangler
-from gputrace.readers.op_names import MEMSET, OpName, copy_named, op_columns
+from gputrace.readers.plumbing.demangle import Demangler
+from gputrace.readers.plumbing.op_names import MEMSET, OpName, copy_named, op_columns
 
 BARRIER = r'^"?(<barrier packet>|Marker|hcCommandMarker)"?$'
 """Packets that only wait, and so are not work."""

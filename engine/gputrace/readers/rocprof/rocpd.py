@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from gputrace.readers.base import Sink
-from gputrace.readers.demangle import Demangler
-from gputrace.readers.files import InputFile
-from gputrace.readers.op_names import map_distinct, op_columns
+from gputrace.readers.plumbing.demangle import Demangler
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.op_names import map_distinct, op_columns
+from gputrace.readers.plumbing.sqlite import Database, open_database, table_names
 from gputrace.readers.rocprof import conventions
-from gputrace.readers.sqlite import Database, open_database, table_names
 
 _VIEWS = ("kernels", "memory_copies", "regions")
 _EVENT = {"start_ns": "start", "end_ns": "end", "process": "pid", "correlation": "stack_id"}

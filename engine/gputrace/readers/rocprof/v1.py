@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from gputrace.readers.base import Sink
-from gputrace.readers.delimited import Header, find_header
-from gputrace.readers.delimited.traces import note_duplicate, times, trace_batches
-from gputrace.readers.demangle import Demangler
-from gputrace.readers.files import InputFile
-from gputrace.readers.op_names import op_columns
+from gputrace.readers.plumbing.delimited import Header, find_header
+from gputrace.readers.plumbing.delimited.traces import note_duplicate, times, trace_batches
+from gputrace.readers.plumbing.demangle import Demangler
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.op_names import op_columns
+from gputrace.readers.plumbing.sqlite import Database, is_sqlite, open_database, table_names
 from gputrace.readers.rocprof import conventions
-from gputrace.readers.sqlite import Database, is_sqlite, open_database, table_names
 
 _START, _END = ("BeginNs", "Start_Timestamp"), ("EndNs", "End_Timestamp")
 _KERNEL_TABLES = ("KERN", "A")

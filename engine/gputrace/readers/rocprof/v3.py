@@ -7,11 +7,11 @@ from enum import Enum
 import pyarrow as pa
 
 from gputrace.readers.base import Sink
-from gputrace.readers.delimited import Batch, Header, find_header
-from gputrace.readers.delimited.traces import note_duplicate, times, trace_batches
-from gputrace.readers.demangle import Demangler
-from gputrace.readers.files import InputFile
-from gputrace.readers.op_names import map_distinct, op_columns, trailing_number
+from gputrace.readers.plumbing.delimited import Batch, Header, find_header
+from gputrace.readers.plumbing.delimited.traces import note_duplicate, times, trace_batches
+from gputrace.readers.plumbing.demangle import Demangler
+from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.op_names import map_distinct, op_columns, trailing_number
 from gputrace.readers.rocprof import conventions
 
 _TIMES = ("Start_Timestamp", "End_Timestamp")

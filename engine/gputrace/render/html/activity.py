@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import to_numpy
+from gputrace.model.arrays import to_numpy
 from gputrace.render.html.chart import PARTS, Chart, labels, row_names
 from gputrace.render.html.limits import Limits, left_out
 from gputrace.results import Results

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from gputrace.model.units import NANOSECONDS
 from gputrace.render.diff import PART_LABELS
 from gputrace.render.shorten import cut, shorten
 from gputrace.render.text import printable
 from gputrace.reports.common_columns import KEYS
 from gputrace.results import Results
-from gputrace.units import NANOSECONDS
 
 Row = dict[str, Any]
 Figure = dict[str, Any]

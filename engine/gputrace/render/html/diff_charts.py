@@ -3,10 +3,10 @@
 from itertools import accumulate
 
 from gputrace.comparison import Comparison
+from gputrace.model.units import format_time
 from gputrace.render.html import chart
 from gputrace.render.html.chart import Chart, Series, bars, count_of, rows_of
 from gputrace.render.html.limits import left_out
-from gputrace.units import format_time
 
 _MOST_NAMES = 14
 

@@ -4,11 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from gputrace.model.units import format_bytes, format_number
 from gputrace.render.html import chart
 from gputrace.render.html.chart import Chart, Figure, Series, bars, row_names, rows_of
 from gputrace.render.html.limits import left_out
 from gputrace.results import Results
-from gputrace.units import format_bytes, format_number
 
 _MOST_KERNELS, _MOST_POINTS, _MOST_NAMED = 14, 200, 7
 _COLOURS = (chart.BLUE, chart.ORANGE, chart.TEAL, chart.PURPLE, chart.YELLOW, chart.RED, "#6aa84f")

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gputrace.columns import Column
 from gputrace.comparison import Comparison
-from gputrace.notes import DOUBTED_COLUMNS
+from gputrace.model.columns import Column
+from gputrace.model.notes import DOUBTED_COLUMNS
+from gputrace.model.rows import top_rows
 from gputrace.render.cells import format_cell, is_text
 from gputrace.render.diff import PART_LABELS, format_change
 from gputrace.render.html.limits import Limits, left_out
 from gputrace.reports.common_columns import KEYS
-from gputrace.reports.hierarchy import top_rows
 from gputrace.results import Results
 
 

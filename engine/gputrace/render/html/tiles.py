@@ -1,9 +1,9 @@
 """The few large figures at the top of a page."""
 
 from gputrace.comparison import Comparison
+from gputrace.model.units import format_time
 from gputrace.render.html.chart import rows_of
 from gputrace.results import Results
-from gputrace.units import format_time
 
 Tile = tuple[str, str]
 """A figure, and what it is."""

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from gputrace.model.units import format_time
 from gputrace.render.html import chart
 from gputrace.render.html.chart import Chart, Row, Series, bars, count_of, row_names, rows_of
 from gputrace.render.html.limits import left_out
 from gputrace.results import Results
-from gputrace.units import format_time
 
 _MOST_DEVICES, _MOST_NAMES, _MOST_RANKS, _MOST_TICKS = 32, 14, 512, 32
 _RANK_COLUMNS = {

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow, to_numpy
-from gputrace.columns import Column
+from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.columns import Column
 from gputrace.reports.hardware.launches import KEY_FIELDS, Launches
 from gputrace.reports.spec import Merger, Reduction
-from gputrace.sql import sql_file
+from gputrace.runtime.sql import sql_file
 
 if TYPE_CHECKING:
     from gputrace.reports.selection import Selection

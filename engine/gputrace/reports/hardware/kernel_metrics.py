@@ -5,8 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from gputrace.columns import Column
 from gputrace.metrics.kernel_names import KernelMatcher
+from gputrace.model.columns import Column
 from gputrace.reports.hardware import verdicts
 from gputrace.reports.hardware.figures import KERNEL_NAME, Figure, FigureSet, table_of
 from gputrace.reports.hardware.launches import Launches

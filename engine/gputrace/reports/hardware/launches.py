@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_numpy
-from gputrace.lazy import lazy
 from gputrace.metrics.grammar import parse_name
-from gputrace.sql import sql_file
+from gputrace.model.arrays import Array, to_numpy
+from gputrace.runtime.lazy import lazy
+from gputrace.runtime.sql import sql_file
 
 if TYPE_CHECKING:
     from gputrace.reports.selection import Selection

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array
-from gputrace.columns import Column
+from gputrace.model.arrays import Array
+from gputrace.model.columns import Column
 from gputrace.reports.hardware.figures import (
     KERNEL_NAME,
     Figure,

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import to_arrow
-from gputrace.columns import Column
 from gputrace.metrics.combining import DURATION, combining_rule
+from gputrace.model.arrays import to_arrow
+from gputrace.model.columns import Column
 from gputrace.reports.hardware.figures import KERNEL_NAME
 from gputrace.reports.hardware.launches import GROUPINGS, Launches
 from gputrace.reports.spec import Merger, Report
-from gputrace.sql import sql_file
+from gputrace.runtime.sql import sql_file
 
 if TYPE_CHECKING:
     from gputrace.reports.selection import Selection

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from gputrace.columns import Column
+from gputrace.model.columns import Column
 from gputrace.reports.hardware.figures import KERNEL_NAME
 from gputrace.reports.hardware.launches import GROUPINGS, launch_keys
 from gputrace.reports.spec import Merger, Report
-from gputrace.sql import sql_file
+from gputrace.runtime.sql import sql_file
 
 if TYPE_CHECKING:
     from gputrace.reports.selection import Selection

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gputrace.errors import InputError
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.registry import find_reader, unrecognised
 
 _TRACE_SUFFIXES = frozenset(

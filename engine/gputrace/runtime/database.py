@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pyarrow as pa
 
 from gputrace.errors import InputError, UsageError
-from gputrace.resources import Resources
-from gputrace.scratch import Scratch
+from gputrace.runtime.limits import Resources
+from gputrace.runtime.scratch import Scratch
 
 if TYPE_CHECKING:
     import duckdb

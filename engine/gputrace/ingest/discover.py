@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from gputrace.conversion import Conversion
 from gputrace.errors import InputError, UsageError
-from gputrace.scratch import Scratch
+from gputrace.ingest.convert import Conversion
+from gputrace.runtime.scratch import Scratch
 from gputrace.store.location import SUFFIX, store_path
 from gputrace.store.store import is_store
 
@@ -46,7 +46,7 @@ class Inputs:
         if len(files) == 1 and all(named for _, named in files.values()):
             self._add([path for path, _ in files.values()])  # A fresh store then needs no reader.
         elif files:
-            from gputrace.readers.runs import sort_into_runs
+            from gputrace.ingest.runs import sort_into_runs
 
             runs = sort_into_runs(list(files.values()))
             self.errors += runs.errors
@@ -116,14 +116,14 @@ class Inputs:
 
 
 def _is_one_export(folder: Path) -> bool:
-    from gputrace.readers.files import InputFile
+    from gputrace.readers.plumbing.files import InputFile
     from gputrace.readers.registry import find_reader
 
     return find_reader(InputFile(folder, str(folder))) is not None
 
 
 def _may_be_trace(path: Path) -> bool:
-    from gputrace.readers.runs import sort_into_runs
+    from gputrace.ingest.runs import sort_into_runs
 
     return not sort_into_runs([(path, False)]).ignored
 

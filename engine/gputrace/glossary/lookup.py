@@ -5,10 +5,10 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from gputrace import notes
-from gputrace.columns import Column
 from gputrace.comparison import described as compared
 from gputrace.metrics.explain import explain_metric
+from gputrace.model import notes
+from gputrace.model.columns import Column
 from gputrace.reports import catalogue
 from gputrace.reports.catalogue import ALIASES
 from gputrace.reports.common_columns import KEYS

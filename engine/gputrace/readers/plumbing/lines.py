@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterator
 
 from gputrace.readers.base import Sink
-from gputrace.readers.delimited import MAX_LINE_BYTES
-from gputrace.readers.files import CutShortError, InputFile
+from gputrace.readers.plumbing.delimited import MAX_LINE_BYTES
+from gputrace.readers.plumbing.files import CutShortError, InputFile
 
 
 def mentions(file: InputFile, *phrases: str) -> bool:

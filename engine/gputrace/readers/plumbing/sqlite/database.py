@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from gputrace.readers.base import Sink
-from gputrace.readers.files import MAX_VALUE_BYTES, InputFile
-from gputrace.readers.sqlite.pages import Header, Layout, PageFile, UnusualValueError
-from gputrace.readers.texts import decode_texts
+from gputrace.readers.plumbing.files import MAX_VALUE_BYTES, InputFile
+from gputrace.readers.plumbing.sqlite.pages import Header, Layout, PageFile, UnusualValueError
+from gputrace.readers.plumbing.texts import decode_texts
 
 Result = TypeVar("Result")
 

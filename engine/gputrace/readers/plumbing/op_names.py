@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from gputrace.events import DIRECTIONS, Kind
+from gputrace.model.tables import DIRECTIONS, Kind
 
 _ENDS = r"(host|device|array|peer|[hdap])"
 _DIRECTION = re.compile(rf"{_ENDS}[-_ ]?(?:to|2)[-_ ]?{_ENDS}[\W_]*$", re.IGNORECASE)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
 
-from gputrace.events import MAX_TIME_NS
+from gputrace.model.tables import MAX_TIME_NS
 from gputrace.readers.base import Sink
-from gputrace.readers.delimited.batch import Batch
-from gputrace.readers.delimited.header import Header, Names
-from gputrace.readers.delimited.rows import read_batches
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.delimited.batch import Batch
+from gputrace.readers.plumbing.delimited.header import Header, Names
+from gputrace.readers.plumbing.delimited.rows import read_batches
+from gputrace.readers.plumbing.files import InputFile
 
 
 def trace_batches(

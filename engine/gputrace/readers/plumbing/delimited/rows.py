@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.readers.base import Sink
-from gputrace.readers.delimited.batch import Batch
-from gputrace.readers.delimited.header import Header, Names, ends_lines_with_cr
-from gputrace.readers.delimited.numbers import Numbers
-from gputrace.readers.files import CutShortError, InputFile
+from gputrace.readers.plumbing.delimited.batch import Batch
+from gputrace.readers.plumbing.delimited.header import Header, Names, ends_lines_with_cr
+from gputrace.readers.plumbing.delimited.numbers import Numbers
+from gputrace.readers.plumbing.files import CutShortError, InputFile
 
 MAX_LINE_BYTES = 16 << 20
 BLOCK_BYTES = 8 << 20

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gputrace.arrays import to_arrow
-from gputrace.options import Options
-from gputrace.progress import Progress
+from gputrace.model.arrays import to_arrow
+from gputrace.model.options import Options
 from gputrace.reports.kept import keep_results
-from gputrace.resources import Resources, Workers
+from gputrace.runtime.limits import Resources, Workers
+from gputrace.runtime.progress import Progress
 from gputrace.store.store import Store
 from gputrace.store.writer import StoreWriter
 from gputrace.timeline.health import check_health

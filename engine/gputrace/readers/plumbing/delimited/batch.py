@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from gputrace.errors import InputError
-from gputrace.readers.delimited.header import Header, Names, spellings
-from gputrace.readers.delimited.numbers import BadNumberError, Numbers
-from gputrace.readers.files import InputFile
+from gputrace.readers.plumbing.delimited.header import Header, Names, spellings
+from gputrace.readers.plumbing.delimited.numbers import BadNumberError, Numbers
+from gputrace.readers.plumbing.files import InputFile
 
 _NANOSECONDS = {
     prefix + suffix: scale

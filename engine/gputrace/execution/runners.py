@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from gputrace.conversion import Conversion
-from gputrace.database import Database
 from gputrace.errors import InputError
+from gputrace.ingest.convert import Conversion
 from gputrace.reports.reducing import Plan, Reduced
-from gputrace.resources import Resources, Workers
-from gputrace.scratch import Scratch
+from gputrace.runtime.database import Database
+from gputrace.runtime.limits import Resources, Workers
+from gputrace.runtime.scratch import Scratch
 from gputrace.store.manifest import Manifest
 from gputrace.store.store import Store
 from gputrace.timeline.source import Source

@@ -9,9 +9,9 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_arrow, to_binary
-from gputrace.readers.files import MAX_VALUE_BYTES, InputFile
-from gputrace.units import format_bytes
+from gputrace.model.arrays import Array, to_arrow, to_binary
+from gputrace.model.units import format_bytes
+from gputrace.readers.plumbing.files import MAX_VALUE_BYTES, InputFile
 from gputrace_kernels import sqlite_pages as kernels
 
 BATCH_BYTES = 8 << 20

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from gputrace.errors import InputError
-from gputrace.progress import Progress, silent
-from gputrace.resources import Resources
+from gputrace.runtime.limits import Resources
+from gputrace.runtime.progress import Progress, silent
 from gputrace.store import staging
 from gputrace.store.manifest import DamagedStoreError, Manifest
 from gputrace.store.store import Store, is_store
@@ -76,8 +76,8 @@ class Conversion:
         return store
 
     def _build(self, resources: Resources, progress: Progress) -> Source:
-        from gputrace.building import build
-        from gputrace.readers.files import InputFile
+        from gputrace.ingest.build import build
+        from gputrace.readers.plumbing.files import InputFile
         from gputrace.readers.registry import read_files
 
         rank = _RANK_IN_NAME.search(self.paths[0].name)

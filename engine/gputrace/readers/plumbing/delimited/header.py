@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gputrace.readers.files import HEAD_BYTES, InputFile
+from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
 
 Names = str | tuple[str, ...]
 """A column's name, or its spellings in order of preference."""

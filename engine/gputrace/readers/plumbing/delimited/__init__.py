@@ -5,10 +5,10 @@ for batch in read_batches(file, header, sink):
     starts, names = batch.nanoseconds("Start"), batch.text("Name")
 """
 
-from gputrace.readers.delimited.batch import Batch
-from gputrace.readers.delimited.header import Header, Names, column_key, find_header
-from gputrace.readers.delimited.numbers import BadNumberError, Numbers
-from gputrace.readers.delimited.rows import MAX_LINE_BYTES, read_batches
+from gputrace.readers.plumbing.delimited.batch import Batch
+from gputrace.readers.plumbing.delimited.header import Header, Names, column_key, find_header
+from gputrace.readers.plumbing.delimited.numbers import BadNumberError, Numbers
+from gputrace.readers.plumbing.delimited.rows import MAX_LINE_BYTES, read_batches
 
 __all__ = [
     "MAX_LINE_BYTES",

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from gputrace.errors import InputError, UsageError
-from gputrace.resources import Resources, allowed_memory
-from gputrace.runners import Item, Result
+from gputrace.execution.runners import Item, Result
+from gputrace.runtime.limits import Resources, allowed_memory
 
 CONNECT_SECONDS = 4
 WORKER_WAIT_SECONDS = 60

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from gputrace.errors import UsageError
-from gputrace.units import format_bytes, parse_size
+from gputrace.model.units import format_bytes, parse_size
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

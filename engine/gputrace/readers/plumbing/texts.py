@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from gputrace.arrays import Array, to_binary
+from gputrace.model.arrays import Array, to_binary
 from gputrace_kernels.counters import lift_counters
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from gputrace.errors import UsageError
-from gputrace.units import parse_time
+from gputrace.model.units import parse_time
 
 GROUPINGS = {
     "source": ("source",),

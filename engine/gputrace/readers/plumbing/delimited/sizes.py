@@ -4,7 +4,7 @@ import re
 
 import pyarrow as pa
 
-from gputrace.readers.delimited.batch import Batch
+from gputrace.readers.plumbing.delimited.batch import Batch
 
 _UNIT = re.compile(r"([kmgt]?)(i?)b(?:ytes?)?", re.IGNORECASE)
 

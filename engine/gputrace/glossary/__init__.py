@@ -1,0 +1,1 @@
+"""What the names in our output mean."""

@@ -1,0 +1,1 @@
+"""What every layer shares: tables, columns, notes, options, results, units and conventions."""

@@ -1,0 +1,1 @@
+"""What readers share: bytes, text, lines, delimited tables and SQLite."""

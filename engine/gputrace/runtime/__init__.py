@@ -1,0 +1,1 @@
+"""The machine: limits, threads, temporary files, locks, progress and DuckDB."""

@@ -1,53 +1,82 @@
-"""Compiles a kernel to machine code with Numba. Nothing else imports Numba."""
+"""Compiles a kernel with Numba. Nothing else imports Numba."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numba
 from llvmlite import binding as llvm
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from gputrace_kernels.machine_code import host_features
+from gputrace_kernels.machine_code import NoMachineCodeError, host_features
 from gputrace_kernels.signature import Signature
 
-_OPTIONS = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "no_cpython_wrapper": True,
-}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_NOT_FOR_PYTHON = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def register_helpers(helpers: Sequence[tuple[Callable[..., Any], bool]]) -> None:
     for function, inlined in helpers:
-        register_jitable(forceinline=inlined, **_OPTIONS)(function)
+        register_jitable(forceinline=inlined, **_NOT_FOR_PYTHON)(function)
 
 
 def compile_to_object(function: Callable[..., Any], signature: Signature, symbol: str) -> bytes:
     """An object file that defines `symbol`, and needs nothing of Numba's to run."""
-    types = tuple(
-        numba.types.Array(numba.from_dtype(array.dtype), array.dimensions, "C", not array.written)
-        if array
-        else numba.int64
-        for array in signature.parameters
-    )
-    result = (
-        numba.int64
-        if signature.results == 1
-        else numba.types.UniTuple(numba.int64, signature.results)
-    )
-    declared = (result if signature.results else numba.none)(*types)
-    (compiled,) = numba.njit(declared, **_OPTIONS)(function).overloads.values()
+    if numba.config.DISABLE_JIT:
+        raise NoMachineCodeError
+    dispatcher = numba.njit(_declared(signature), **_NOT_FOR_PYTHON)(function)
+    (compiled,) = dispatcher.overloads.values()
     module = llvm.parse_assembly(compiled.library.get_llvm_str())
     entry = module.get_function(compiled.fndesc.mangled_name)
-    if len(list(entry.arguments)) != len(signature.native_types):
-        raise RuntimeError(f"Numba {numba.__version__} passes arguments in a way that is new to us")
+    if not _has_known_convention(entry, signature):
+        raise NoMachineCodeError
     entry.name = symbol
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=llvm.get_host_cpu_name(),
         features=host_features(),
         opt=3,
         reloc="pic",
-        codemodel="small",
+        # The small model aborts when code and constants land over 2 GiB apart.
+        codemodel="large",
     )
     return bytes(machine.emit_object(module))
+
+
+def compile_plainly(function: Callable[..., Any], signature: Signature) -> Callable[..., Any]:
+    """The kernel as an ordinary Numba function, for this process alone."""
+    with _jit_enabled():
+        compiled: Callable[..., Any] = numba.njit(_declared(signature), nogil=True, **_OPTIONS)(
+            function
+        )
+    return compiled
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Kernels rely on 64-bit wrap-around, so interpreting them would give wrong answers."""
+    with global_compiler_lock:
+        disabled = numba.config.DISABLE_JIT
+        numba.config.DISABLE_JIT = False
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = disabled
+
+
+def _has_known_convention(entry: Any, signature: Signature) -> bool:
+    return len(list(entry.arguments)) == len(signature.native_types)
+
+
+def _declared(signature: Signature) -> Any:
+    parameters = [
+        numba.types.Array(numba.from_dtype(array.dtype), array.dimensions, "C", not array.written)
+        if array
+        else numba.int64
+        for array in signature.parameters
+    ]
+    if signature.results == 0:
+        return numba.none(*parameters)
+    if signature.results == 1:
+        return numba.int64(*parameters)
+    return numba.types.UniTuple(numba.int64, signature.results)(*parameters)

@@ -1,9 +1,10 @@
 """Turns plain functions into kernels. Numba is imported only to compile one.
 
-Kernels allocate nothing: callers pass outputs and scratch space. That lets them work on
-file-backed arrays, and run without Numba's reference counting.
+Kernels allocate nothing: callers pass outputs and scratch space. That lets them run without Numba's
+reference counting, and so without Numba.
 """
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial, update_wrapper
@@ -19,6 +20,16 @@ compile_listeners: list[Callable[[], None]] = []
 
 _helpers: list[tuple[Callable[..., Any], bool]] = []
 _lock = threading.Lock()
+
+
+def _renew_lock() -> None:
+    """A thread that was loading a kernel does not exist in a forked child."""
+    global _lock
+    _lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 def helper(function: Function) -> Function:
@@ -49,21 +60,28 @@ class Kernel:
 
     def load(self) -> Callable[[Sequence[Any]], Any]:
         with _lock:
-            from gputrace_kernels import machine_code
-            from gputrace_kernels.signature import Signature
-
             if self._run is None:
-                signature = Signature(self._function)
-                native = machine_code.load(
-                    self._symbol, signature, partial(self._compile, signature)
-                )
-                self._run = partial(signature.call, native)
+                self._run = self._load()
             return self._run
+
+    def _load(self) -> Callable[[Sequence[Any]], Any]:
+        from gputrace_kernels import machine_code
+        from gputrace_kernels.signature import Signature
+
+        signature = Signature(self._function)
+        try:
+            native = machine_code.load(self._symbol, signature, partial(self._compile, signature))
+        except machine_code.NoMachineCodeError:
+            from gputrace_kernels.compiler import compile_plainly
+
+            return partial(signature.call_plainly, compile_plainly(self._function, signature))
+        return partial(signature.call_native, native)
 
     def _compile(self, signature: "Signature") -> bytes:
         for listener in tuple(compile_listeners):
             listener()
         from gputrace_kernels import compiler
 
-        compiler.register_helpers([_helpers.pop() for _ in range(len(_helpers))])
+        compiler.register_helpers(_helpers)
+        _helpers.clear()
         return compiler.compile_to_object(self._function, signature, self._symbol)

@@ -5,16 +5,17 @@ to a helper in another file, and fails where no folder is writable.
 """
 
 import ctypes
-import fcntl
 import hashlib
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import llvmlite
+import locket
 from llvmlite import binding as llvm
 
 from gputrace_kernels.signature import Signature
@@ -25,18 +26,13 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _libraries: list[Any] = []  # Code stays loaded for as long as its library is referred to.
 
 
+class NoMachineCodeError(Exception):
+    """Numba is turned off, or passes arguments in a way that is new to us."""
+
+
 def load(symbol: str, signature: Signature, compile: Callable[[], bytes]) -> Callable[..., int]:
     """The native function, compiled first if no cache has it. Calls to it release the GIL."""
-    code = _cached(symbol)
-    if code is None:
-        with _claimed(symbol) as file:
-            code = _cached(symbol)  # Another process may have compiled it while we waited.
-            if code is None:
-                code = compile()
-                with suppress(OSError):  # A full disk costs the next run time, and nothing else.
-                    if file:
-                        file.truncate(0)
-                        file.write(hashlib.sha256(code).digest() + code)
+    code = _cached(symbol) or _compiled(symbol, compile)
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     _libraries.append(builder.export_symbol(symbol).link(_jit(), symbol))
     return ctypes.CFUNCTYPE(ctypes.c_int32, *signature.native_types)(_libraries[-1][symbol])
@@ -59,21 +55,26 @@ def _cached(symbol: str) -> bytes | None:
     return None
 
 
-@contextmanager
-def _claimed(symbol: str) -> Iterator[BinaryIO | None]:
-    """The kernel's file in the first writable cache, once no other process is compiling it."""
-    for folder in _folders():
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            file = (folder / symbol).open("ab", buffering=0)
-        except OSError:
-            continue
-        with file:
-            with suppress(OSError):  # Without locks both compile, which does no harm.
-                fcntl.flock(file, fcntl.LOCK_EX)
-            yield file
-        return
-    yield None
+def _compiled(symbol: str, compile: Callable[[], bytes]) -> bytes:
+    """Of the processes that start at once, one compiles and the others wait for it."""
+    folder = next(filter(_can_write, _folders()), None)
+    if folder is None:
+        return compile()
+    with ExitStack() as stack:
+        with suppress(OSError):  # Without locks all compile, which does no harm.
+            stack.enter_context(locket.lock_file(folder / f"{symbol}.lock"))
+        if code := _cached(symbol):
+            return code
+        code = compile()
+        with suppress(OSError):  # A full disk costs the next run time, and nothing else.
+            (folder / symbol).write_bytes(hashlib.sha256(code).digest() + code)
+        return code
+
+
+def _can_write(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
 
 
 def _folders() -> list[Path]:
@@ -89,8 +90,16 @@ def _digest() -> str:
     """Of everything that the machine code depends on. Nodes of a cluster may differ in CPU."""
     sources = b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("*.py")))
     target = llvm.get_process_triple(), llvm.get_host_cpu_name(), host_features()
-    settings = llvmlite.__version__, os.environ.get("NUMBA_BOUNDSCHECK")
+    settings = _numba_version(), llvmlite.__version__, os.environ.get("NUMBA_BOUNDSCHECK")
     return hashlib.sha256(sources + repr((target, settings)).encode()).hexdigest()[:16]
+
+
+def _numba_version() -> bytes:
+    """The file that states it: asking Numba, or `importlib.metadata`, would slow every start."""
+    spec = find_spec("numba")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("gputrace needs the package numba")
+    return Path(spec.origin).with_name("_version.py").read_bytes()
 
 
 @cache

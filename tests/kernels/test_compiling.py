@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from gputrace_kernels import intervals
+from gputrace_kernels import intervals, machine_code
+from gputrace_kernels.jit import kernel
 
 UNION = """
 import sys, numpy as np
@@ -17,8 +18,8 @@ print(union(np.array([1, 5]), np.array([3, 6]), *out), "numba" in sys.modules)
 """
 
 
-def start(cache, room=2, **environment):
-    command = [sys.executable, "-c", UNION, str(room)]
+def start(cache, room=2, first="", **environment):
+    command = [sys.executable, "-c", first + UNION, str(room)]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)} | environment
     return subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -28,7 +29,7 @@ def start(cache, room=2, **environment):
 def test_of_processes_that_start_at_once_one_compiles(tmp_path):
     outputs = [run.communicate()[0] for run in [start(tmp_path) for _ in range(3)]]
     assert sorted(outputs) == ["2 False\n", "2 False\n", "2 True\n"]
-    (cached,) = tmp_path.glob("*/*")
+    (cached,) = tmp_path.glob("*/*union")
     cached.write_bytes(cached.read_bytes()[:-9])
     assert [start(tmp_path).communicate()[0] for _ in range(2)] == ["2 True\n", "2 False\n"]
 
@@ -48,3 +49,51 @@ def test_bounds_checks_can_be_turned_on(tmp_path):
 def test_an_array_of_the_wrong_kind_never_reaches_a_kernel(wrong):
     with pytest.raises(TypeError):
         intervals.union(np.arange(2), np.arange(2), np.arange(2), wrong)
+
+
+NEW_CONVENTION = """
+from gputrace_kernels import compiler
+compiler._has_known_convention = lambda *_: False
+"""
+
+
+@pytest.mark.parametrize("how", [{"first": NEW_CONVENTION}, {"NUMBA_DISABLE_JIT": "1"}])
+def test_plain_numba_takes_over_where_there_can_be_no_machine_code(tmp_path, how):
+    assert start(tmp_path, **how).communicate()[0] == "2 True\n"
+    assert not list(tmp_path.glob("*/*union"))
+
+
+def test_helpers_and_bit_tricks_hold_with_the_jit_turned_off(tmp_path):
+    code = """
+import numba, pyarrow as pa
+from gputrace.readers.plumbing.texts import split_counters
+patterns, counters = split_counters(pa.array(["a long name, op_id = 1234"]))
+print(patterns[0].as_py(), counters[0, 0], numba.config.DISABLE_JIT)
+"""
+    output = start(tmp_path, first=code, NUMBA_DISABLE_JIT="1").communicate()[0]
+    assert output.startswith("b'a long name, op_id = {1}' 1234 1\n")
+
+
+def test_another_version_of_numba_gets_another_cache(monkeypatch):
+    before = machine_code._digest.__wrapped__()
+    monkeypatch.setattr(machine_code, "_numba_version", lambda: b"9.9")
+    assert machine_code._digest.__wrapped__() != before
+
+
+def test_kernels_load_on_both_sides_of_a_huge_mapping(tmp_path):
+    code = """
+import mmap, numpy as np
+from gputrace_kernels.intervals import intersect
+intersect(*np.zeros((6, 1), np.int64))
+huge = mmap.mmap(-1, 5 << 30, prot=mmap.PROT_READ)
+"""
+    assert start(tmp_path, first=code).communicate()[0] == "2 True\n"
+
+
+def test_a_kernel_that_would_return_a_float_is_refused():
+    @kernel
+    def half(number: int) -> float:
+        return number / 2
+
+    with pytest.raises(TypeError, match="not <class 'float'>"):
+        half(1)

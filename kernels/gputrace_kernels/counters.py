@@ -6,28 +6,37 @@ from gputrace_kernels.arrays import NULL, Bytes, Longs, OutBytes, OutLongs, OutT
 from gputrace_kernels.jit import helper, kernel
 from gputrace_kernels.words import first_flagged, flag_equal, load_word, store_word
 
-_OP_ID = int.from_bytes(b"op_id = ", "little")
-_SEQ = int.from_bytes(b", seq = ", "little")
 _PLACEHOLDER = int.from_bytes(b" {0}", "little")
-_OPEN, _EQUALS, _ZERO, _COMMA, _SPACE = b"{=0, "
+_OPEN, _EQUALS, _ZERO = b"{=0"
 
 
 @helper
-def _names_counter(text: Bytes, start: int, position: int, stop: int) -> bool:
-    """Whether the equals sign just before `position` is that of a counter."""
-    if position - 7 < start or position >= stop:
-        return False
-    word = load_word(text, position - 7)
-    if word == _OP_ID and position - 9 >= start:
-        return bool(text[position - 9] == _COMMA and text[position - 8] == _SPACE)
-    return word == _SEQ
+def _ends_marker(text: Bytes, start: int, end: int, markers: Bytes, marker_ends: Longs) -> bool:
+    """Whether `text[start:end]` ends with one of the markers."""
+    for marker in range(len(marker_ends) - 1):
+        left = marker_ends[marker + 1] - marker_ends[marker]
+        first = end - left
+        if first < start:
+            continue
+        while left and text[first + left - 1] == markers[marker_ends[marker] + left - 1]:
+            left -= 1
+        if not left:
+            return True
+    return False
 
 
 @kernel
 def lift_counters(
-    text: Bytes, ends: Longs, patterns: OutBytes, pattern_ends: OutLongs, counters: OutTable
+    text: Bytes,
+    ends: Longs,
+    markers: Bytes,
+    marker_ends: Longs,
+    patterns: OutBytes,
+    pattern_ends: OutLongs,
+    counters: OutTable,
 ) -> None:
-    """Rewrite `, seq = 3, op_id = 17` as `, seq = {1}, op_id = {2}`, keeping the numbers.
+    """Rewrite the numbers that follow markers as `{1}` and `{2}`, and keep them in `counters`.
+    Each marker ends with an equals sign and a space.
 
     Only what can be put back exactly is lifted: the first two numbers of a name with no brace of
     its own. `patterns` has room for `text` and four more bytes a name, and eight.
@@ -53,11 +62,9 @@ def lift_counters(
                 continue
             patterns[np.uint64(used)] = byte
             position, used = position + 1, used + 1
-            if (
-                byte != _EQUALS
-                or lifted >= 2
-                or not _names_counter(text, ends[name], position, stop)
-            ):
+            if byte != _EQUALS or lifted >= 2 or position >= stop:
+                continue
+            if not _ends_marker(text, ends[name], position + 1, markers, marker_ends):
                 continue
             value, end = 0, position + 1
             while end < stop and _ZERO <= text[np.uint64(end)] <= _ZERO + 9:

@@ -1,12 +1,14 @@
 """Rows from the leaf pages of an SQLite table, after sqlite.org's "Database File Format".
 
-Nothing in the file is trusted: every offset is checked before it is read.
+`data` holds some pages of the file, and `numbers` says which, in ascending order. Nothing in them
+is trusted: every offset is checked before it is read.
 """
 
 import numpy as np
 
 from gputrace_kernels.arrays import NULL, Bytes, Longs, OutBytes, OutLongs, OutTable
 from gputrace_kernels.jit import helper, kernel, large_helper
+from gputrace_kernels.search import seek
 from gputrace_kernels.words import load_big_endian, load_word, store_word
 
 DONE, CORRUPT, UNUSUAL, NO_ROOM, TOO_LONG = range(5)
@@ -42,16 +44,23 @@ def _varint(data: Bytes, position: int, stop: int) -> tuple[int, int]:
     return 0, stop + 1
 
 
+@helper
+def _place_of(numbers: Longs, page: int) -> int:
+    """Which page of `data` this is, or -1."""
+    place = seek(numbers, 0, len(numbers), 0, page)
+    return place if place < len(numbers) and numbers[place] == page else -1
+
+
 @kernel
-def count_rows(file: Bytes, page_size: int, usable: int, pages: Longs) -> int:
-    """The rows on `pages`, or minus the number of the first page that is no table leaf."""
+def count_rows(data: Bytes, numbers: Longs, page_size: int, usable: int, leaves: Longs) -> int:
+    """The rows on `leaves`, or minus the number of the first page that is no table leaf."""
     rows = 0
-    for page in pages:
-        if page < 2 or page > len(file) // page_size:
+    for page in leaves:
+        base = _place_of(numbers, page) * page_size
+        if base < 0:
             return -max(page, 1)
-        base = (page - 1) * page_size
-        cells = _unsigned(file, base + 3, 2)
-        if file[base] != _LEAF or 8 + 2 * cells > usable:
+        cells = _unsigned(data, base + 3, 2)
+        if data[base] != _LEAF or 8 + 2 * cells > usable:
             return -int(page)
         rows += cells
     return rows
@@ -59,21 +68,32 @@ def count_rows(file: Bytes, page_size: int, usable: int, pages: Longs) -> int:
 
 @large_helper
 def _gather_payload(
-    file: Bytes, page_size: int, usable: int, position: int, local: int, size: int, whole: OutBytes
-) -> bool:
-    """Copy as much of an overflowing payload as fits into `whole`."""
+    data: Bytes,
+    numbers: Longs,
+    page_size: int,
+    usable: int,
+    position: int,
+    local: int,
+    size: int,
+    whole: OutBytes,
+) -> int:
+    """Copy as much of an overflowing payload as fits into `whole`. Returns 0; or the first of its
+    pages that `data` lacks; or -1 if its chain of pages is broken."""
     for i in range(local):
-        whole[i] = file[position + i]
-    page, copied = _unsigned(file, position + local, 4), local
-    while copied < size:
-        if page < 2 or page > len(file) // page_size:
-            return False
-        base = (page - 1) * page_size
-        for i in range(min(usable - 4, min(size, len(whole)) - copied)):
-            whole[copied + i] = file[base + 4 + i]
+        whole[i] = data[position + i]
+    page, copied = _unsigned(data, position + local, 4), local
+    wanted = min(size, len(whole))
+    while copied < wanted:
+        if page < 2:
+            return -1
+        base = _place_of(numbers, page) * page_size
+        if base < 0:
+            return page
+        for i in range(min(usable - 4, wanted - copied)):
+            whole[copied + i] = data[base + 4 + i]
         copied += usable - 4
-        page = _unsigned(file, base, 4)
-    return page == 0  # A chain with a cycle never ends.
+        page = _unsigned(data, base, 4)
+    return -1 if page and copied >= size else 0  # A chain with a cycle never ends.
 
 
 @helper
@@ -136,10 +156,12 @@ def _decode_record(
 
 @kernel
 def decode_rows(
-    file: Bytes,
+    data: Bytes,
+    numbers: Longs,
     page_size: int,
     usable: int,
-    pages: Longs,
+    file_size: int,
+    leaves: Longs,
     slots: Longs,
     rowid_slot: int,
     values: OutTable,
@@ -147,28 +169,33 @@ def decode_rows(
     has_text: OutBytes,
     text: OutBytes,
     whole: OutBytes,
+    lacking: OutLongs,
 ) -> tuple[int, int]:
     """Decode the rows that `count_rows` counted. Returns a status, and the page it concerns.
 
     `slots` says where each leading column goes; `rowid_slot` is SKIP or a row of `values`.
     `text_ends` is one longer than the rows. `whole`, at least a page long, is scratch space.
+    `lacking` comes zeroed. A row that overflows to a page outside `data` is left undecoded, and
+    gets that page's number there.
     """
     row = text_ends[0] = 0
-    overflow_left = len(file)  # Rows that share one long chain must not make this quadratic.
-    for page in pages:
-        base = (page - 1) * page_size
+    overflow_left = file_size  # Rows that share one long chain must not make this quadratic.
+    for page in leaves:
+        base = _place_of(numbers, page) * page_size
+        if base < 0:
+            return CORRUPT, page
         stop = base + usable
-        cells = _unsigned(file, base + 3, 2)
+        cells = _unsigned(data, base + 3, 2)
         if 8 + 2 * cells > usable or cells > len(has_text) - row:
             return CORRUPT, page
         for cell in range(cells):
-            offset = _unsigned(file, base + 8 + 2 * cell, 2)
-            size, position = _varint(file, base + offset, stop)
-            rowid, position = _varint(file, position, stop)
+            offset = _unsigned(data, base + 8 + 2 * cell, 2)
+            size, position = _varint(data, base + offset, stop)
+            rowid, position = _varint(data, position, stop)
             if offset < 8 + 2 * cells or position > stop or size < 0:
                 return CORRUPT, page
             text_ends[row + 1], has_text[row] = text_ends[row], 0
-            data, data_stop = file, position + size
+            record, record_stop = data, position + size
             if size > usable - 35:
                 least = (usable - 12) * 32 // 255 - 23
                 local = least + (size - least) % (usable - 4)
@@ -176,13 +203,19 @@ def decode_rows(
                 overflow_left -= size - local
                 if overflow_left < 0 or position + local + 4 > stop:
                     return CORRUPT, page
-                if not _gather_payload(file, page_size, usable, position, local, size, whole):
+                lacking[row] = _gather_payload(
+                    data, numbers, page_size, usable, position, local, size, whole
+                )
+                if lacking[row] < 0:
                     return CORRUPT, page
-                data, position, data_stop = whole, 0, min(size, len(whole))
-            elif data_stop > stop:
+                if lacking[row]:
+                    row += 1
+                    continue
+                record, position, record_stop = whole, 0, min(size, len(whole))
+            elif record_stop > stop:
                 return CORRUPT, page
             status = _decode_record(
-                data, position, data_stop, slots, row, values, text_ends, has_text, text
+                record, position, record_stop, slots, row, values, text_ends, has_text, text
             )
             if status != DONE:
                 return TOO_LONG if status == CORRUPT and size > len(whole) else status, page

@@ -10,13 +10,16 @@ import re
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from gputrace import intervals
+from gputrace.model.conventions import with_counters
+from gputrace.readers.plumbing.texts import decode_texts, split_counters
 from gputrace.runtime.limits import Resources
 from gputrace.timeline.window import Window
 from gputrace.timeline.workspace import Workspace
-from gputrace_kernels import counters, idle, launches, nesting, range_unions
+from gputrace_kernels import idle, launches, nesting, range_unions
 from gputrace_kernels import intervals as sweeps
 from gputrace_kernels.arrays import FAR, NULL
 
@@ -191,14 +194,7 @@ def test_what_occupies_a_gap(rng):
 def test_lifted_counters_go_back_exactly(rng):
     words = ("add", ", op_id = ", ", seq = ", "group_id = ", "0", "7", "123", "9" * 19, "{1}", "é")
     names = ["".join(rng.choices(words, k=rng.randrange(8))) for _ in range(60)]
-    text = np.frombuffer("".join(names).encode(), np.uint8)
-    ends = np.cumsum([0, *(len(name.encode()) for name in names)])
-    patterns, pattern_ends, lifted = (
-        np.empty(len(text) + 248, np.uint8),
-        ends.copy(),
-        np.empty((2, 60), np.int64),
-    )
-    counters.lift_counters(text, ends, patterns, pattern_ends, lifted)
+    patterns, lifted = split_counters(pa.array(names))
     for i, name in enumerate(names):
         numbers = []
 
@@ -208,5 +204,6 @@ def test_lifted_counters_go_back_exactly(rng):
 
         number = r"(, op_id = |, seq = )(0|[1-9]\d{0,17})(?!\d)"
         expected = name if "{" in name else re.sub(number, lift, name, count=2)
-        assert patterns[pattern_ends[i] : pattern_ends[i + 1]].tobytes().decode() == expected
+        assert patterns[i].as_py().decode() == expected
         assert [value for value in lifted[:, i] if value != NULL] == numbers
+    assert with_counters(decode_texts(patterns), *lifted).to_pylist() == names

@@ -21,7 +21,7 @@ import gputrace_datagen
 from gputrace.readers.chrome import document
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.registry import read_files
-from gputrace.runtime.limits import Workers
+from gputrace.runtime.threads import Workers
 from gputrace.store.manifest import Manifest
 from gputrace.store.store import Store
 from gputrace.store.writer import StoreWriter

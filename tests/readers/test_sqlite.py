@@ -11,7 +11,7 @@ import pytest
 from gputrace import InputError
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.sqlite import database, open_database, pages
-from gputrace.runtime.limits import Workers
+from gputrace.runtime.threads import Workers
 
 SINK = SimpleNamespace(workers=Workers(1), progress=lambda done, total: None)
 COLUMNS = {"integers": ["late", "id", "a", "absent"], "texts": ["t", "u"]}

@@ -10,8 +10,9 @@ from gputrace.errors import InputError
 from gputrace.ingest.convert import Conversion
 from gputrace.reports.reducing import Plan, Reduced
 from gputrace.runtime.database import Database
-from gputrace.runtime.limits import Resources, Workers
+from gputrace.runtime.limits import Resources
 from gputrace.runtime.scratch import Scratch
+from gputrace.runtime.threads import Workers
 from gputrace.store.manifest import Manifest
 from gputrace.store.store import Store
 from gputrace.timeline.source import Source

@@ -10,8 +10,9 @@ import pyarrow as pa
 from gputrace.model.arrays import to_arrow
 from gputrace.model.options import Options
 from gputrace.reports.kept import keep_results
-from gputrace.runtime.limits import Resources, Workers
+from gputrace.runtime.limits import Resources
 from gputrace.runtime.progress import Progress
+from gputrace.runtime.threads import Workers
 from gputrace.store.store import Store
 from gputrace.store.writer import StoreWriter
 from gputrace.timeline.health import check_health

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from gputrace.errors import InputError, UsageError
 from gputrace.ingest.convert import Conversion
-from gputrace.runtime.scratch import Scratch
+from gputrace.runtime.scratch import Scratch, made
 from gputrace.store.location import SUFFIX, store_path
 from gputrace.store.store import is_store
 
@@ -101,7 +101,7 @@ class Inputs:
 
     def _add_stream(self, stream: BinaryIO, label: str) -> None:
         """Formats are told from content, and some are read out of order, so it goes to a file."""
-        path = self.scratch.path / f"stream-{len(self.conversions)}"
+        path = made(self.scratch.path) / f"stream-{len(self.conversions)}"
         with path.open("wb") as copy:
             shutil.copyfileobj(stream, copy)
         target = path.with_suffix(SUFFIX)

@@ -36,6 +36,15 @@ def to_binary(text: Array, ends: Array, valid: Array | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), len(ends) - 1, buffers)
 
 
+def from_binary(column: pa.Array) -> tuple[Array, Array]:
+    """The bytes of large byte strings, and where the first starts and each ends."""
+    if not len(column):
+        return np.empty(0, np.uint8), np.zeros(1, np.int64)
+    _, offsets, data = column.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(column) + 1, 8 * column.offset)
+    return np.frombuffer(data or b"", np.uint8), ends
+
+
 def to_numpy(column: pa.Array | pa.ChunkedArray, null: int = NULL) -> Array:
     """Numbers or flags as NumPy, perhaps read-only, with `null` where they are null."""
     if isinstance(column, pa.ChunkedArray):
@@ -53,6 +62,25 @@ def to_numpy(column: pa.Array | pa.ChunkedArray, null: int = NULL) -> Array:
         return values
     valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little").view(np.bool_)
     return np.where(valid[column.offset : column.offset + len(column)], values, dtype.type(null))
+
+
+def order_by(*keys: Array) -> Array:
+    """Like a stable `np.lexsort` with the main key first, but quick on what is nearly in order."""
+    order = None
+    for key in reversed(keys):
+        if order is not None:
+            key = key[order]
+        if is_ascending(key):
+            continue
+        if int(key.max()) - int(key.min()) < 1 << 16:  # NumPy sorts these by radix.
+            key = (key - key.min()).astype(np.uint16)
+        steps = np.argsort(key, kind="stable")
+        order = steps if order is None else order[steps]
+    return np.arange(len(keys[0])) if order is None else order
+
+
+def is_ascending(values: Array) -> bool:
+    return bool((values[:-1] <= values[1:]).all())
 
 
 def _bitmap(valid: Array | None) -> pa.Buffer | None:

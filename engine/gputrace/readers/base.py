@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gputrace.readers.plumbing.files import InputFile
-from gputrace.runtime.limits import Workers
+from gputrace.runtime.threads import Workers
 
 
 class Sink(Protocol):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gputrace.readers.base import Reader, Sink
-from gputrace.readers.plumbing.files import InputFile
+from gputrace.readers.plumbing.files import InputFile, as_text
 
 _COMPLAINT_CHARACTERS = 600
 
@@ -95,7 +95,7 @@ def _tail(path: Path) -> bytes:
 
 
 def _last_words(output: bytes) -> str:
-    words = " ".join(output[-_COMPLAINT_CHARACTERS:].decode(errors="replace").split())
+    words = " ".join(as_text(output[-_COMPLAINT_CHARACTERS:]).split())
     return f" ({words})" if words else ""
 
 

@@ -15,8 +15,8 @@ from gputrace.reports.partials import Partials
 from gputrace.reports.reducing import Plan, Wanted
 from gputrace.reports.selection import Selection
 from gputrace.runtime.database import Database
-from gputrace.runtime.limits import Workers
 from gputrace.runtime.scratch import Scratch
+from gputrace.runtime.threads import Workers
 from gputrace.store.store import Store
 from gputrace.timeline.source import Source
 

@@ -14,8 +14,8 @@ from gputrace.reports.partials import Partials
 from gputrace.reports.reducing import Grouping, Wanted
 from gputrace.reports.spec import Report
 from gputrace.runtime.database import Database
-from gputrace.runtime.limits import Workers
 from gputrace.runtime.sql import sql_file
+from gputrace.runtime.threads import Workers
 from gputrace.store.manifest import Manifest
 from gputrace.store.views import sources_table
 

@@ -12,7 +12,7 @@ from gputrace.model.arrays import to_arrow
 from gputrace.model.options import Options
 from gputrace.reports.reducing import Grouping, Reduced
 from gputrace.runtime.database import Relation, parquet_query
-from gputrace.runtime.scratch import Scratch
+from gputrace.runtime.scratch import Scratch, made
 
 HELD_BYTES = 16 << 20
 
@@ -54,7 +54,7 @@ class Partials:
 
         for key, tables in self._held.items():
             self._file_count += 1
-            path = self._scratch.path / f"{self._file_count}.parquet"
+            path = made(self._scratch.path) / f"{self._file_count}.parquet"
             try:
                 pq.write_table(pa.concat_tables(tables), path)
             except OSError as error:

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from gputrace.model.arrays import Array, to_arrow, to_numpy
 from gputrace.model.options import Options
-from gputrace.runtime.lazy import lazy
 from gputrace.runtime.sql import sql_file
+from gputrace.runtime.threads import lazy
 from gputrace.timeline.events import Rows
 from gputrace.timeline.names import Names
 from gputrace.timeline.view import View

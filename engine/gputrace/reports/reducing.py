@@ -10,7 +10,7 @@ from gputrace.reports.catalogue import REPORTS
 from gputrace.reports.selection import Selection
 from gputrace.reports.spec import Reduction, Report
 from gputrace.runtime.database import Database
-from gputrace.runtime.limits import Workers
+from gputrace.runtime.threads import Workers
 from gputrace.timeline.source import Source
 
 Grouping = tuple[str, ...]

@@ -15,9 +15,8 @@ from gputrace.reports.digests import digest
 from gputrace.reports.range_names import RangeNames
 from gputrace.reports.within import find_window
 from gputrace.runtime.database import Database, Relation
-from gputrace.runtime.lazy import lazy
-from gputrace.runtime.limits import Workers
 from gputrace.runtime.sql import sql_file
+from gputrace.runtime.threads import Workers, lazy
 from gputrace.store.views import relations
 from gputrace.timeline.nesting import find_paths
 from gputrace.timeline.ownership import Ownership

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gputrace.errors import InputError, UsageError
 from gputrace.runtime.limits import Resources
-from gputrace.runtime.scratch import Scratch
+from gputrace.runtime.scratch import Scratch, made
 
 if TYPE_CHECKING:
     import duckdb
@@ -79,7 +79,7 @@ class Database:
                 settings: dict[str, Any] = {
                     "threads": self._resources.threads,
                     "memory_limit": f"{self._resources.sql_memory}B",
-                    "temp_directory": str(self._scratch.path / "sql"),
+                    "temp_directory": str(made(self._scratch.path) / "sql"),
                     "autoinstall_known_extensions": False,
                     "python_enable_replacements": False,
                     "max_expression_depth": 100_000,

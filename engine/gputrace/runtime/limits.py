@@ -2,18 +2,13 @@
 
 import math
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from gputrace.errors import UsageError
 from gputrace.model.units import format_bytes, parse_size
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MIN_MEMORY = 500 * 10**6
 
@@ -65,20 +60,36 @@ def allowed_threads(root: Path = Path("/")) -> int:
 
 
 def allowed_memory(root: Path = Path("/")) -> int:
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    limits = [_physical_memory()]
     for folder in _cgroups(root, "memory"):
         limits += _numbers(folder, "memory.max", "memory.high", "memory.limit_in_bytes")
     return min(limits)
 
 
+def _physical_memory() -> int:
+    if hasattr(os, "sysconf"):  # Importing psutil would add 30 ms to every run.
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    import psutil
+
+    return psutil.virtual_memory().total
+
+
 def _cgroups(root: Path, controller: str) -> Iterator[Path]:
     """This process's cgroup and its ancestors, in version 1 or 2."""
+    top = root / "sys/fs/cgroup"
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
-        if not controllers or controller in controllers.split(","):
-            group = Path(path.lstrip("/"))
+        if not controllers:
+            mounts = [top]
+        elif controller in controllers.split(","):
+            # A mount may list its controllers in another order.
+            mounts = [mount for mount in top.glob("*") if controller in mount.name.split(",")]
+        else:
+            continue
+        group = Path(path.lstrip("/"))
+        for mount in mounts:
             for folder in (group, *group.parents):
-                yield root / "sys/fs/cgroup" / controllers / folder
+                yield mount / folder
 
 
 def _numbers(folder: Path, *names: str) -> list[int]:
@@ -91,35 +102,3 @@ def _read(path: Path) -> str:
         return path.read_text()
     except OSError:  # No such controller here.
         return ""
-
-
-class Workers:
-    """A pool of threads. With one thread, work runs in the caller's."""
-
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
-        self._pool = ThreadPoolExecutor(threads, "gputrace") if threads > 1 else None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
-
-    def submit(self, function: Callable[[Item], Result], item: Item) -> Future[Result]:
-        if self._pool:
-            return self._pool.submit(function, item)
-        future: Future[Result] = Future()
-        future.set_result(function(item))
-        return future
-
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Results in order, with only a few items in flight at a time."""
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(self.submit(function, item))
-            if len(pending) > (self.threads if self._pool else 0):
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()

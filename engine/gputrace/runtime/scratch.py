@@ -1,52 +1,82 @@
-"""A temporary folder that is made when first needed, and outlives no killed run for long."""
+"""Temporary folders, which a later run clears away if their owner was killed.
 
-import fcntl
+A folder's name says which process of which machine owns it. A lock would prove nothing: Lustre
+with `localflock` grants one on every node.
+"""
+
+import glob
+import hashlib
 import os
+import platform
 import shutil
 import tempfile
-import threading
+import time
+import uuid
 import weakref
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Self
 
-_PREFIX = "gputrace-scratch-"
-_LOCK = "gputrace.lock"
+ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
+"""For another machine's folder, since we cannot see whether its owner lives."""
 
 
 class Scratch:
-    def __init__(self) -> None:
-        self._path: Path | None = None
-        self._lock = threading.Lock()
-        self._remove: weakref.finalize[..., Scratch] | None = None
+    """Only a name until something is written: `made` creates the folder."""
 
-    @property
-    def path(self) -> Path:
-        with self._lock:
-            if self._path is None:
-                _remove_abandoned()
-                self._path = Path(tempfile.mkdtemp(prefix=_PREFIX))
-                # Locked before it has its name, so that no other run finds it unlocked.
-                descriptor = os.open(self._path / "new", os.O_CREAT | os.O_WRONLY)
-                with suppress(OSError):  # Without locks, nothing is ever taken for abandoned.
-                    fcntl.flock(descriptor, fcntl.LOCK_EX)
-                    (self._path / "new").rename(self._path / _LOCK)
-                self._remove = weakref.finalize(self, _remove, self._path, descriptor)
-            return self._path
+    def __init__(self, parent: Path | None = None, prefix: str = "gputrace-scratch-") -> None:
+        parent = parent or Path(tempfile.gettempdir())
+        remove_abandoned(parent, prefix)
+        self.path = parent / f"{prefix}{_machine()}-{os.getpid()}-{uuid.uuid4().hex[:12]}"
+        self._remove = weakref.finalize(self, _remove, self.path, os.getpid())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
-        with self._lock:
-            if self._remove:
-                self._remove()
-            self._path = self._remove = None
+        self._remove()
 
 
-def _remove(path: Path, descriptor: int) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    os.close(descriptor)
+def made(folder: Path) -> Path:
+    """A scratch folder, which now exists and is private."""
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
 
 
-def _remove_abandoned() -> None:
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        with suppress(OSError), (folder / _LOCK).open("r+b") as file:  # In use, or not ours.
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(folder)
+def remove_abandoned(parent: Path, prefix: str) -> None:
+    for folder in parent.glob(f"{glob.escape(prefix)}*"):
+        with suppress(OSError):  # It is another user's, or has just gone.
+            if _is_abandoned(folder, owner=folder.name.removeprefix(prefix)):
+                shutil.rmtree(folder)
+
+
+def _is_abandoned(folder: Path, owner: str) -> bool:
+    machine, _, rest = owner.partition("-")
+    process = rest.partition("-")[0]
+    if machine != _machine() or not process.isdecimal():
+        last_change = max(path.lstat().st_mtime for path in (folder, *folder.rglob("*")))
+        return time.time() - last_change > ABANDONED_AFTER_SECONDS
+    if int(process) == os.getpid():
+        return False
+    import psutil
+
+    return not psutil.pid_exists(int(process))
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child leaves its parent's files alone.
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@cache
+def _machine() -> str:
+    """The same wherever process ids mean the same: containers and nodes may share a host name."""
+    identity = platform.node()
+    with suppress(OSError):  # Only Linux has these.
+        identity += Path("/proc/sys/kernel/random/boot_id").read_text()
+        identity += str(Path("/proc/self/ns/pid").readlink())
+    return hashlib.sha256(os.fsencode(identity)).hexdigest()[:8]

@@ -15,7 +15,7 @@ from gputrace.errors import InputError
 from gputrace.model.arrays import to_arrow, to_numpy
 from gputrace.model.notes import make_note, merge_notes
 from gputrace.model.tables import ENUMERATIONS, EVENT_TABLES, Kind
-from gputrace.runtime.limits import Workers
+from gputrace.runtime.threads import Workers
 from gputrace.store.parts import Written, part_name, write_part
 from gputrace.store.store import SCHEMAS, Store
 from gputrace_kernels.arrays import NULL

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gputrace.model.arrays import Array, to_numpy
-from gputrace.runtime.lazy import lazy
+from gputrace.runtime.threads import lazy
 from gputrace.store.store import SCHEMAS, Store
 from gputrace.timeline.workspace import Workspace, is_ascending
 from gputrace_kernels.arrays import NULL

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import Array, strides, to_arrow, to_numpy
-from gputrace.runtime.lazy import lazy
+from gputrace.runtime.threads import lazy
 from gputrace.store.store import Store
 
 COMMUNICATION = "nccl|rccl|cross_device_reduce|nvshmem"

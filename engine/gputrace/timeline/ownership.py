@@ -7,7 +7,7 @@ import numpy as np
 
 from gputrace.model.arrays import Array
 from gputrace.model.tables import Kind
-from gputrace.runtime.lazy import lazy
+from gputrace.runtime.threads import lazy
 from gputrace.timeline.events import Rows
 from gputrace.timeline.gaps import CAUSES, find_gaps
 from gputrace.timeline.nesting import by_thread, innermost_open, nesting_order

@@ -1,8 +1,8 @@
 """One source, with whatever of it is already in memory."""
 
 from gputrace.model.options import Options
-from gputrace.runtime.lazy import lazy
 from gputrace.runtime.limits import Resources
+from gputrace.runtime.threads import lazy
 from gputrace.store.store import Store
 from gputrace.timeline.events import Timeline
 from gputrace.timeline.names import Names

@@ -8,7 +8,7 @@ import numpy as np
 from gputrace.model.arrays import Array
 from gputrace.model.options import Options
 from gputrace.model.tables import Kind
-from gputrace.runtime.lazy import lazy
+from gputrace.runtime.threads import lazy
 from gputrace.timeline import names
 from gputrace.timeline.events import Rows, Timeline
 from gputrace.timeline.window import Window

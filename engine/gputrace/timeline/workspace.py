@@ -15,7 +15,8 @@ from numpy.typing import DTypeLike
 
 from gputrace.errors import InputError
 from gputrace.model.arrays import Array, strides
-from gputrace.runtime.limits import Resources, Workers
+from gputrace.runtime.limits import Resources
+from gputrace.runtime.threads import Workers
 from gputrace_kernels import sorting
 
 One = TypeVar("One")

@@ -1,12 +1,12 @@
 """Parses the log into entries. Its indentation is often lost, so it is not used."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from io import BufferedReader, TextIOWrapper
 
 from gputrace.readers.base import Sink
 from gputrace.readers.plumbing.files import CutShortError, InputFile
+from gputrace.readers.plumbing.lines import Line, numbered_lines
 
 TITLE = re.compile(r"Accelerator\s+Kernel\s+Timing\s+data", re.IGNORECASE)
 _NUMBER = r"-?\d{1,3}(?:[,.']\d{3}){1,4}(?![\d,.'])|-?\d{1,15}(?![\d,.'])"
@@ -26,7 +26,6 @@ _SHAPE = re.compile(r"grid: \[(.*?)\] block: \[(.*?)\].*", re.IGNORECASE)
 _TRANSFER = re.compile(r"copy ?(in|out)|upload|download")
 _PATH = re.compile(r".*\.\w{1,4}|\(unknown\)")
 _LOOKS_LIKE_OURS = re.compile(r"time\(us\)|^\d+: .*(region|kernel|directive|data cop)|^kernels=")
-_MAX_LINE_BYTES = 1 << 16
 
 
 @dataclass
@@ -67,14 +66,15 @@ class _Log:
         self._loose: list[str] = []
         self._stated_us = self._listed_us = 0
 
-    def read(self, lines: Iterable[tuple[str, bool]]) -> None:
+    def read(self, lines: Iterable[Line]) -> None:
         started = cut = False
-        for number, (text, whole) in enumerate(lines, 1):
+        for number, line in lines:
+            text = " ".join(line.split())
             if TITLE.search(text):
                 self._enter_function(None, None)
                 started = True
             elif started and text:
-                cut = not whole and _is_partial(text)
+                cut = not line.endswith("\n") and _is_partial(text)
                 if not cut:
                     self._take(text, number)
         last = self._entry
@@ -167,18 +167,8 @@ def _integer(text: str) -> int:
     return int(re.sub(r"[,.']", "", text))
 
 
-def _lines(file: InputFile, sink: Sink) -> Iterator[tuple[str, bool]]:
-    """Each line with its spaces evened out, and whether a line break ends it."""
-    with file.open(salvage=sink.salvage) as stream:
-        text = TextIOWrapper(BufferedReader(stream), encoding="utf-8", errors="replace")
-        while line := text.readline(_MAX_LINE_BYTES):
-            yield " ".join(line.split()), line.endswith("\n") or len(line) == _MAX_LINE_BYTES
-        if stream.cut_short:
-            sink.note("truncated", 1)
-
-
 def read_regions(file: InputFile, sink: Sink) -> list[Entry]:
     """The log's regions, each with its kernels and transfers as `parts`."""
     log = _Log(file, sink)
-    log.read(_lines(file, sink))
+    log.read(numbered_lines(file, sink, among_output=True))
     return log.regions

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import Array, to_arrow, to_binary
+from gputrace.model.arrays import Array, from_binary, to_arrow, to_binary, to_numpy
 from gputrace.readers.chrome.vocabulary import COLUMNS, VOCABULARY, WIDTH
+from gputrace.readers.plumbing.files import as_text
 from gputrace.readers.plumbing.texts import decode_texts, split_counters
 from gputrace_kernels import json_events as kernels
 from gputrace_kernels.arrays import FAR, NULL
 
 MAX_NESTING = 1000
+
+_TEXTS = {"name": kernels.NAME, "detail": kernels.DETAIL}
 
 
 @dataclass(frozen=True)
@@ -54,28 +57,27 @@ class Events:
         kernels.copy_texts(self.text, self.rows, column, ends, copies)
         return to_binary(copies, ends)
 
-    def with_texts_only(self) -> "Events":
+    def to_table(self) -> pa.Table:
         """A copy that does not keep the whole stretch of text alive."""
-        rows, parts, used = self.rows.copy(), [], 0
-        for column in (kernels.NAME, kernels.DETAIL):
-            _, offsets, data = self._raw(column).buffers()
-            ends = np.frombuffer(offsets, np.int64)
-            rows[:, column], rows[:, column + 1] = used + ends[:-1], used + ends[1:]
-            rows[:, column + 2] = 0
-            parts.append(np.frombuffer(data, np.uint8, ends[-1]))
-            used += ends[-1]
-        return Events(np.concatenate(parts), rows)
+        columns = {name: to_arrow(self[name]) for name in COLUMNS}
+        for name, column in _TEXTS.items():
+            columns[name] = pa.concat_arrays([self._raw(column)])
+        return pa.table(columns)
 
     @staticmethod
-    def join(parts: list["Events"]) -> "Events":
-        """Concatenate the results of `with_texts_only`."""
-        shift = np.zeros(WIDTH, np.int64)
-        rows = []
-        for part in parts:
-            rows.append(part.rows + shift)
-            shift[[kernels.NAME, kernels.NAME + 1]] += len(part.text)
-            shift[[kernels.DETAIL, kernels.DETAIL + 1]] += len(part.text)
-        return Events(np.concatenate([part.text for part in parts]), np.concatenate(rows))
+    def from_table(table: pa.Table) -> "Events":
+        rows = np.zeros((len(table), WIDTH), np.int64)
+        for name, column in COLUMNS.items():
+            rows[:, column] = to_numpy(table[name])
+        texts = []
+        used = 0
+        for name, column in _TEXTS.items():
+            text, ends = from_binary(table[name].combine_chunks())
+            rows[:, column] = used + ends[:-1]
+            rows[:, column + 1] = used + ends[1:]
+            texts.append(text)
+            used += len(text)
+        return Events(np.concatenate(texts), rows)
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def tokenise(text: Array, position: int, stop: int, final: bool) -> Tokenised:
 
 
 def _unescape(raw: bytes) -> str:
-    text = raw.decode(errors="replace")
+    text = as_text(raw)
     if "\\" not in text:
         return text
     try:

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.conventions import PYTORCH_STEP
 from gputrace.model.tables import LAUNCH_CONFIG, Kind
 from gputrace.readers.chrome.events import Events
 from gputrace.readers.chrome.vocabulary import Category
 from gputrace.readers.plumbing.op_names import copy_named
 
-_STEP = re.compile(r"ProfilerStep#\d+")
+_STEP = re.compile(rf"{PYTORCH_STEP}#\d+")
 
 
 def pytorch_tables(events: Events) -> Iterator[tuple[str, pa.Table]]:

@@ -10,11 +10,11 @@ from gputrace.readers.base import Reader, Sink
 from gputrace.readers.chrome.document import BARE_ARRAY, EVENTS_KEY, PHASE_KEY, Document
 from gputrace.readers.chrome.events import Events
 from gputrace.readers.chrome.foreign import Tracks, add_foreign
-from gputrace.readers.chrome.pairs import pair
+from gputrace.readers.chrome.pairs import Marks
 from gputrace.readers.chrome.pytorch import pytorch_tables
 from gputrace.readers.chrome.vocabulary import COLUMNS, Category
 from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
-from gputrace.readers.set_aside import SetAside
+from gputrace.runtime.spill import Spill
 from gputrace_kernels import json_events as kernels
 
 
@@ -25,7 +25,7 @@ class _Batch:
     tables: list[tuple[str, pa.Table]]
     host_pid: int | None
     foreign: pa.Table | None
-    marks: Events | None
+    marks: pa.Table | None
     metadata: pa.Table | None
 
 
@@ -40,7 +40,7 @@ def _sort_out(events: Events) -> _Batch:
         list(pytorch_tables(spans)),
         int(host_pids[0]) if len(host_pids) else None,
         _as_table(foreign) if foreign else None,
-        marks.with_texts_only() if marks else None,
+        marks.to_table() if marks else None,
         _as_table(metadata) if metadata else None,
     )
 
@@ -57,25 +57,22 @@ class _Conversion:
         self._tracks = Tracks()
         # A thread that renames itself is listed under each name.
         self._thread_names: dict[tuple[int | None, int | None, str], None] = {}
-        self._marks: list[Events] = []
+        self._marks = Marks(file, sink)
         self._host_pid: int | None = None
         self._from_pytorch = False
         # What foreign events are depends on metadata that may come last.
-        self._foreign = SetAside(sink.scratch / "foreign")
+        self._foreign = Spill(sink.scratch)
 
     def run(self) -> None:
         document = Document(self._file, self._sink, _sort_out)
         for batch in document:
             self._take(batch)
-        unclosed = None
-        if self._marks:
-            spans, unclosed = pair(Events.join(self._marks), self._file, self._sink)
-            spans["phase"][:] = kernels.SPAN
+        for spans in self._marks.spans():
             self._take(_sort_out(spans))
+        unclosed = list(self._marks.unclosed())
         if document.skipped and not (self._from_pytorch or self._foreign or unclosed):
             raise self._file.error(f"corrupt: none of its {document.skipped:,} events can be read")
-        if unclosed:
-            self._add_unclosed(unclosed)
+        self._add_unclosed(unclosed)
         self._sink.describe(zero_ns=document.earliest, rank=document.rank, process=self._host_pid)
         if self._from_pytorch:
             self._sink.describe(format="kineto")
@@ -91,7 +88,7 @@ class _Conversion:
         if self._host_pid is None:
             self._host_pid = batch.host_pid
         if batch.marks:
-            self._marks.append(batch.marks)
+            self._marks.add(batch.marks)
         if batch.foreign and not self._from_pytorch:
             self._foreign.add(batch.foreign)
         for row in batch.metadata.to_pylist() if batch.metadata else ():
@@ -101,12 +98,18 @@ class _Conversion:
                 self._tracks.threads[row["pid"], row["tid"]] = row["detail"]
                 self._thread_names[row["pid"], row["tid"], row["detail"]] = None
 
-    def _add_unclosed(self, begins: Events) -> None:
-        for table, rows in pytorch_tables(begins):
-            self._from_pytorch = True
-            (self._sink.add if table in ("ops", "calls") else self._sink.add_unclosed)(table, rows)
-        foreign = begins.where(begins["category"] == Category.FOREIGN)
-        if foreign and not self._from_pytorch:
+    def _add_unclosed(self, batches: list[Events]) -> None:
+        for begins in batches:
+            for table, rows in pytorch_tables(begins):
+                self._from_pytorch = True
+                if table in ("ops", "calls"):
+                    self._sink.add(table, rows)  # With no end, these count as untimed.
+                else:
+                    self._sink.add_unclosed(table, rows)
+        if self._from_pytorch:
+            return
+        for begins in batches:
+            foreign = begins.where(begins["category"] == Category.FOREIGN)
             columns = {"name": foreign.texts(), "start_ns": to_arrow(foreign["start_ns"])}
             track = {"process": to_arrow(foreign["pid"]), "thread": to_arrow(foreign["tid"])}
             self._sink.add_unclosed("regions", columns | track)

@@ -8,8 +8,9 @@ import csv
 import re
 
 from gputrace.readers.base import Sink
-from gputrace.readers.plumbing.delimited import MAX_LINE_BYTES, Header
-from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
+from gputrace.readers.plumbing.delimited import Header
+from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile, as_text
+from gputrace.readers.plumbing.lines import MAX_LINE_BYTES
 
 _SHORT_ROW = re.compile(rb'^.*(",)(\r?\n)', re.MULTILINE)
 _BLOCK_BYTES = 8 << 20
@@ -22,7 +23,7 @@ def with_full_rows(file: InputFile, header: Header, sink: Sink) -> InputFile:
     short = _SHORT_ROW.search(file.head, header.data_offset)
     if not short or len(short[0]) > csv.field_size_limit() or b"\r" in short[0].rstrip():
         return file
-    lacking = len(header.columns) - len(next(csv.reader([short[0].decode(errors="replace")])))
+    lacking = len(header.columns) - len(next(csv.reader([as_text(short[0])])))
     if lacking < 1:
         return file
     ending, full = short[1] + short[2], short[1] + b"," * lacking + short[2]

@@ -11,8 +11,9 @@ from gputrace.readers.base import Sink
 from gputrace.readers.nsys import rows as convert
 from gputrace.readers.nsys.strings import Strings
 from gputrace.readers.nsys.tables import Result, Tables
-from gputrace.readers.plumbing.files import InputFile
-from gputrace.readers.set_aside import SetAside
+from gputrace.readers.plumbing.files import InputFile, as_text
+from gputrace.readers.plumbing.interleave import interleaved
+from gputrace.runtime.spill import Spill
 
 _CUPTI = "CUPTI_ACTIVITY_KIND_"
 _HOST = ("start", "end", "globalTid")
@@ -40,16 +41,24 @@ class _Export:
 
     def read_ops(self) -> None:
         kernel_columns = (*convert.KERNEL_NAMES.values(), *convert.KERNEL_CONFIG)
-        for table, columns, to_rows in (
-            ("KERNEL", kernel_columns, partial(convert.kernels, self._strings)),
-            ("MEMCPY", ("bytes", "copyKind", "srcKind", "dstKind"), convert.copies),
-            ("MEMSET", ("bytes",), convert.memsets),
-            ("GRAPH_TRACE", ("graphId",), convert.graphs),
-        ):
-            for rows in self._scan(_CUPTI + table, (*convert.OP, *columns), to_rows):
-                self._sink.add("ops", rows)
-                if table == "GRAPH_TRACE":
-                    self._sink.note("graph_level_capture", len(rows))
+        tables = [
+            self._ops("KERNEL", kernel_columns, partial(convert.kernels, self._strings)),
+            self._ops("MEMCPY", ("bytes", "copyKind", "srcKind", "dstKind"), convert.copies),
+            self._ops("MEMSET", ("bytes",), convert.memsets),
+            self._graphs(),
+        ]
+        for rows in interleaved(tables):
+            self._sink.add("ops", rows)
+
+    def _ops(
+        self, table: str, columns: Sequence[str], to_rows: Callable[[pa.Table], pa.Table]
+    ) -> Iterator[pa.Table]:
+        return self._scan(_CUPTI + table, (*convert.OP, *columns), to_rows)
+
+    def _graphs(self) -> Iterator[pa.Table]:
+        for rows in self._ops("GRAPH_TRACE", ("graphId",), convert.graphs):
+            self._sink.note("graph_level_capture", len(rows))
+            yield rows
 
     def read_calls(self) -> None:
         columns = (*_HOST, "eventClass", "correlationId", "nameId")
@@ -60,7 +69,7 @@ class _Export:
         columns = (*_HOST, "eventType", "textId", "domainId")
         batches = self._scan("NVTX_EVENTS", columns, partial(convert.nvtx, self._strings), "text")
         # The name of a domain may come after its ranges.
-        waiting = SetAside(self._sink.scratch / "ranges")
+        waiting = Spill(self._sink.scratch)
         for ranges, definitions in batches:
             if definitions:
                 self._define(definitions)
@@ -101,7 +110,7 @@ class _Export:
     def _define(self, rows: pa.Table) -> None:
         by_id = self._strings.names(rows["textId"]).to_pylist()
         texts = zip(rows["text"].to_pylist(), by_id, strict=True)
-        names = [other if raw is None else raw.decode(errors="replace") for raw, other in texts]
+        names = [other if raw is None else as_text(raw) for raw, other in texts]
         named = pa.table(convert.process_and_thread(rows["globalTid"]) | {"name": names})
         kind = to_numpy(rows["eventType"])
         self._sink.add("threads", named.filter(to_arrow(kind == convert.THREAD_NAME)))
@@ -126,7 +135,7 @@ class _Export:
     def _add_ranges(self, ranges: pa.Table) -> None:
         if not len(ranges):
             return
-        name = ranges["name"].chunk(0)
+        name = ranges["name"].combine_chunks()
         texts, codes = name.dictionary.to_pylist(), to_numpy(name.indices)
         ids = self._sink.intern(texts)[codes]
         for process, domain in sorted(self._domains_of(ranges) & self._domains.keys()):

@@ -139,7 +139,7 @@ def _ops(rows: pa.Table, kind: Kind, columns: dict[str, Any]) -> pa.Table:
 
 def _named(keys: pa.Array, name: Callable[[Any], str]) -> pa.DictionaryArray:
     encoded = keys.dictionary_encode(null_encoding="encode")
-    names = pa.array(map(name, encoded.dictionary.to_pylist()), pa.string())
+    names = pa.array(map(name, encoded.dictionary.to_pylist()), pa.large_string())
     return pa.DictionaryArray.from_arrays(encoded.indices, names)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.conventions import PLACEHOLDERS
 from gputrace.readers.nsys.tables import Tables
 from gputrace.readers.plumbing.texts import decode_texts, split_counters
 from gputrace_kernels.arrays import NULL
@@ -50,9 +51,9 @@ class Strings:
 
     def _whole(self, row: int) -> str:
         text: str = self._texts[self._patterns[row]]
-        for number, counter in enumerate(self._counters[:, row], 1):
+        for placeholder, counter in zip(PLACEHOLDERS, self._counters[:, row], strict=True):
             if counter != NULL:
-                text = text.replace(f"{{{number}}}", str(counter))
+                text = text.replace(placeholder, str(counter))
         return text
 
 

@@ -2,11 +2,13 @@
 
 import codecs
 import io
+import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,9 +24,16 @@ MAX_EXPANSION = 500
 """Real traces inflate 10 to 60 times; past this, and past `EXPANSION_GRACE`, it is a bomb."""
 EXPANSION_GRACE = 256 << 20
 
+CHANGED_MEANWHILE = "changed while it was being read. Wait until it is complete."
+
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _ZSTD_SKIPPABLE = b"\x2a\x4d\x18"
 _STEP = 1 << 20
+
+
+def as_text(content: bytes) -> str:
+    """Bytes from `InputFile.open` or a database. What is not UTF-8 is replaced."""
+    return content.decode(errors="replace")
 
 
 class CutShortError(InputError):
@@ -62,7 +71,7 @@ class InputFile:
     @cached_property
     def head_text(self) -> str:
         """`head` as text."""
-        return self.head.decode(errors="replace")
+        return as_text(self.head)
 
     @cached_property
     def compressed(self) -> bool:
@@ -71,7 +80,7 @@ class InputFile:
 
     @contextmanager
     def open(self, *, salvage: bool = False) -> Iterator["ContentStream"]:
-        """The content: inflated, UTF-16 turned into UTF-8, and without a byte order mark.
+        """The content: inflated, as UTF-8 if it was wider text, and without a byte order mark.
 
         A compressed stream that is cut short raises `CutShortError`. With `salvage` it just ends,
         and `cut_short` is set on the stream.
@@ -96,14 +105,16 @@ class ContentStream(io.RawIOBase):
         first = b""
         while len(first) < 4 and (block := next(blocks, b"")):
             first += block
-        encoding = _wide_encoding(first)
-        self._direct = not compression and not encoding
-        if encoding:
-            self._blocks = _as_utf8(first, blocks, encoding)
-            self._pending = memoryview(b"")
-        else:
+        encoding = json.detect_encoding(first)
+        is_utf8 = encoding.startswith("utf-8")
+        self._direct = is_utf8 and not compression
+        if is_utf8:
             self._blocks = blocks
             self._pending = memoryview(first.removeprefix(codecs.BOM_UTF8))
+        else:
+            texts = codecs.iterdecode(chain([first], blocks), encoding, errors="replace")
+            self._blocks = map(str.encode, texts)
+            self._pending = memoryview(b"")
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -156,23 +167,6 @@ def _compression(magic: bytes) -> str | None:
         return "gzip"
     skippable = magic[1:] == _ZSTD_SKIPPABLE and magic[0] >> 4 == 5
     return "zstd" if magic == _ZSTD or skippable else None
-
-
-def _wide_encoding(first: bytes) -> str | None:
-    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    zeros = [byte == 0 for byte in first[:4]]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else None
-
-
-def _as_utf8(first: bytes, rest: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
-    yield decoder.decode(first).encode()
-    for block in rest:
-        yield decoder.decode(block).encode()
-    yield decoder.decode(b"", final=True).encode()
 
 
 # The libraries' file objects lose the last block of a stream that is cut short (gzip) or do not

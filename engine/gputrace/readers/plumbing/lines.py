@@ -1,12 +1,20 @@
-"""An export as plain text, for the layouts that are not one table."""
+"""A file as lines of text, for the layouts that are not one table."""
 
 import csv
 import io
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from gputrace.readers.base import Sink
-from gputrace.readers.plumbing.delimited import MAX_LINE_BYTES
 from gputrace.readers.plumbing.files import CutShortError, InputFile
+
+MAX_LINE_BYTES = 16 << 20
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    """With its line break, which only the last line can lack."""
 
 
 def mentions(file: InputFile, *phrases: str) -> bool:
@@ -17,21 +25,26 @@ def mentions(file: InputFile, *phrases: str) -> bool:
     return any(phrase.lower().encode() in head for phrase in phrases)
 
 
-def numbered_lines(file: InputFile, sink: Sink) -> Iterator[tuple[int, str]]:
-    """Lines with their line break, which only the last can lack."""
+def numbered_lines(file: InputFile, sink: Sink, *, among_output: bool = False) -> Iterator[Line]:
+    """With `among_output`, the file also holds whatever a program printed: its damage is not
+    noted, an overlong line comes in pieces, and the reader judges a last line that was cut."""
     with file.open(salvage=sink.salvage) as stream:
         text = io.TextIOWrapper(io.BufferedReader(stream), encoding="utf-8", errors="replace")
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES), ""), 1):
-            if len(line) >= MAX_LINE_BYTES:
-                limit = f"{MAX_LINE_BYTES >> 20} MiB"
-                raise file.error(f"line {number} is longer than the limit, {limit}")
-            if stream.cut_short and not line.endswith("\n"):
-                break
-            if "\ufffd" in line:
-                sink.note("repaired_text", 1)
-            yield number, line
+            if not among_output:
+                if len(line) >= MAX_LINE_BYTES:
+                    raise line_too_long(file, number)
+                if stream.cut_short and not line.endswith("\n"):
+                    break
+                if "\ufffd" in line:
+                    sink.note("repaired_text", 1)
+            yield Line(number, line)
         if stream.cut_short:
             sink.note("truncated", 1)
+
+
+def line_too_long(file: InputFile, number: int) -> Exception:
+    return file.error(f"line {number} is longer than the limit, {MAX_LINE_BYTES >> 20} MiB")
 
 
 def split_cells(file: InputFile, number: int, line: str, delimiter: str) -> list[str]:

@@ -5,35 +5,30 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import Array, to_binary
+from gputrace.model.arrays import Array, from_binary, to_binary
+from gputrace.model.conventions import COUNTER_MARKERS
+from gputrace.readers.plumbing.files import as_text
 from gputrace_kernels.counters import lift_counters
+
+_MARKERS = np.frombuffer("".join(COUNTER_MARKERS).encode(), np.uint8)
+_MARKER_ENDS = np.cumsum([0, *map(len, COUNTER_MARKERS)], dtype=np.int64)
 
 
 def decode_texts(
-    column: pa.Array | pa.ChunkedArray, decode: Callable[[bytes], str] | None = None
+    column: pa.Array | pa.ChunkedArray, decode: Callable[[bytes], str] = as_text
 ) -> pa.DictionaryArray:
-    """Dictionary-encode byte strings. By default, what is not UTF-8 is replaced."""
+    """Dictionary-encode byte strings."""
     encoded = _whole(column).dictionary_encode()
-    try:
-        names = None if decode else encoded.dictionary.cast(pa.large_string())
-    except pa.ArrowInvalid:
-        names = None
-    if names is None:
-        decode = decode or (lambda raw: raw.decode(errors="replace"))
-        names = pa.array([decode(raw) for raw in encoded.dictionary.to_pylist()], pa.large_string())
+    names = pa.array(map(decode, encoded.dictionary.to_pylist()), pa.large_string())
     return pa.DictionaryArray.from_arrays(encoded.indices, names, safe=False)
 
 
 def split_counters(column: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     """Range names as patterns, and two rows of counters. A null name gives an empty pattern."""
-    column = _whole(column).cast(pa.large_binary())
-    if not len(column):
-        return column, np.empty((2, 0), np.int64)
-    _, offsets, data = column.buffers()
-    ends = np.frombuffer(offsets, np.int64, len(column) + 1, 8 * column.offset)
+    text, ends = from_binary(_whole(column).cast(pa.large_binary()))
     patterns = np.empty(ends[-1] - ends[0] + 4 * len(column) + 8, np.uint8)
     pattern_ends, counters = np.empty_like(ends), np.empty((2, len(column)), np.int64)
-    lift_counters(np.frombuffer(data or b"", np.uint8), ends, patterns, pattern_ends, counters)
+    lift_counters(text, ends, _MARKERS, _MARKER_ENDS, patterns, pattern_ends, counters)
     return to_binary(patterns, pattern_ends), counters
 
 

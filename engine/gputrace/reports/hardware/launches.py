@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from gputrace.metrics.grammar import parse_name
 from gputrace.model.arrays import Array, to_numpy
-from gputrace.runtime.lazy import lazy
 from gputrace.runtime.sql import sql_file
+from gputrace.runtime.threads import lazy
 
 if TYPE_CHECKING:
     from gputrace.reports.selection import Selection

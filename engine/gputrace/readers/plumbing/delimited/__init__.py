@@ -8,10 +8,9 @@ for batch in read_batches(file, header, sink):
 from gputrace.readers.plumbing.delimited.batch import Batch
 from gputrace.readers.plumbing.delimited.header import Header, Names, column_key, find_header
 from gputrace.readers.plumbing.delimited.numbers import BadNumberError, Numbers
-from gputrace.readers.plumbing.delimited.rows import MAX_LINE_BYTES, read_batches
+from gputrace.readers.plumbing.delimited.rows import read_batches
 
 __all__ = [
-    "MAX_LINE_BYTES",
     "BadNumberError",
     "Batch",
     "Header",

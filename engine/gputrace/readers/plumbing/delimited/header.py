@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
+from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile, as_text
 
 Names = str | tuple[str, ...]
 """A column's name, or its spellings in order of preference."""
@@ -78,7 +78,7 @@ def find_header(file: InputFile, required: Sequence[Names]) -> Header | None:
     """The first row in the file's head that has all of the `required` columns."""
     head = file.head.replace(b"\r", b"\n") if ends_lines_with_cr(file) else file.head
     for start, end in _lines_with_words(head.lower(), required):
-        text = head[start:end].decode(errors="replace").strip("\r\n\ufeff")
+        text = as_text(head[start:end]).strip("\r\n\ufeff")
         for delimiter in filter(text.count, _DELIMITERS):
             try:
                 cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
@@ -89,7 +89,7 @@ def find_header(file: InputFile, required: Sequence[Names]) -> Header | None:
                 delimiter=delimiter,
                 line=head.count(b"\n", 0, start) + 1,
                 data_offset=end,
-                preamble=head[:start].decode(errors="replace"),
+                preamble=as_text(head[:start]),
                 padded=f"{delimiter} " in text,
             )
             if header.has(*required):

@@ -12,9 +12,9 @@ from gputrace.readers.base import Sink
 from gputrace.readers.plumbing.delimited.batch import Batch
 from gputrace.readers.plumbing.delimited.header import Header, Names, ends_lines_with_cr
 from gputrace.readers.plumbing.delimited.numbers import Numbers
-from gputrace.readers.plumbing.files import CutShortError, InputFile
+from gputrace.readers.plumbing.files import InputFile, as_text
+from gputrace.readers.plumbing.lines import MAX_LINE_BYTES, cut_short, line_too_long
 
-MAX_LINE_BYTES = 16 << 20
 BLOCK_BYTES = 8 << 20
 
 _PROFILER_REMARK = re.compile(r'"?==\w+==')
@@ -87,43 +87,35 @@ class _Table:
                 data = self._unread + (block.replace(b"\r", b"\n") if lone_cr else block)
                 end = data.rfind(b"\n") + 1
                 if (data.find(b"\n") if end else len(data)) > MAX_LINE_BYTES:
-                    limit = f"{MAX_LINE_BYTES >> 20} MiB"
-                    raise self._file.error(f"line {self._line} is longer than the limit, {limit}")
+                    raise line_too_long(self._file, self._line)
                 self._unread = data[end:]
                 yield from self._whole_lines(self._repaired(data[:end]))
                 self._sink.progress(*stream.progress)
             if stream.cut_short:
-                self._cut()
+                cut_short(self._file, self._sink, self._line)
             elif self._unread.strip(b" \t\r\n\x1a"):
                 yield from self._last_line()
 
     def _last_line(self) -> Iterator[_Piece]:
         """A last line with no line break is whole unless it has fewer cells than any other."""
         data, self._unread = self._repaired(self._unread), b""
-        if self._is_remark(data.decode()):
+        if self._is_remark(as_text(data)):
             return
-        cells = self._split(data.decode())
+        cells = self._split(as_text(data))
         if cells is None or (any(cells) and len(cells) < self._narrowest):
-            self._cut()
+            cut_short(self._file, self._sink, self._line)
         else:
             yield from self._line_by_line(data + b"\n")
-
-    def _cut(self) -> None:
-        if not self._sink.salvage:
-            raise CutShortError(self._file.label, f"it ends inside the row on line {self._line}")
-        self._sink.note("truncated", 1, f"{self._file.label} ends on line {self._line}.")
 
     def _repaired(self, data: bytes) -> bytes:
         if data.isascii():
             return data
         data = data.replace(_NO_BREAK_SPACE, b" ")  # Text that went through a web page has these.
-        try:
-            data.decode()
-        except UnicodeDecodeError:
-            text = data.decode(errors="replace")
+        text = as_text(data)
+        repaired = text.encode()
+        if repaired != data:
             self._sink.note("repaired_text", sum("\ufffd" in line for line in text.split("\n")))
-            return text.encode()
-        return data
+        return repaired
 
     def _whole_lines(self, data: bytes) -> Iterator[_Piece]:
         if self._units_due and data:
@@ -165,7 +157,7 @@ class _Table:
     def _line_by_line(self, data: bytes) -> Iterator[_Piece]:
         rows: list[list[str]] = []
         lines: list[int] = []
-        for line, cells in self._records(data.decode()):
+        for line, cells in self._records(as_text(data)):
             if tuple(cells[: len(self._names)]) == self._header.columns:
                 yield from self._piece(rows, lines)
                 rows, lines = [], []

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from gputrace.readers.base import Sink
-from gputrace.readers.plumbing.files import MAX_VALUE_BYTES, InputFile
+from gputrace.readers.plumbing.files import MAX_VALUE_BYTES, InputFile, as_text
 from gputrace.readers.plumbing.sqlite.pages import Header, Layout, PageFile, UnusualValueError
 from gputrace.readers.plumbing.texts import decode_texts
 
@@ -28,7 +28,7 @@ def table_names(file: InputFile) -> frozenset[str]:
         return frozenset()
     with _connect(file) as (connection, _):
         rows = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
-        return frozenset(name.decode(errors="replace") for (name,) in rows)
+        return frozenset(as_text(name) for (name,) in rows)
 
 
 @contextmanager
@@ -67,7 +67,7 @@ class Database:
     def columns(self, table: str) -> list[str]:
         """The columns of a table or view; none if there is no such table."""
         rows = self._connection.execute("SELECT name FROM pragma_table_xinfo(?)", [table])
-        return [name.decode(errors="replace") for (name,) in rows]
+        return [as_text(name) for (name,) in rows]
 
     def batches(
         self, table: str, integers: Sequence[str] = (), texts: Sequence[str] = ()
@@ -132,7 +132,7 @@ class Database:
         if not root or not isinstance(root[0], int) or root[0] < 2:
             return None
         query = "SELECT name, type, dflt_value, pk, hidden FROM pragma_table_xinfo(?)"
-        described = [(n.decode(errors="replace"), *rest) for n, *rest in ask(query, [table])]
+        described = [(as_text(n), *rest) for n, *rest in ask(query, [table])]
         for name, _, default, _, hidden in described:
             if hidden or (name in wanted and default and default.upper() != b"NULL"):
                 return None

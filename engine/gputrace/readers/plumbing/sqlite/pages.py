@@ -1,6 +1,8 @@
-"""Reads tables straight from the pages of an SQLite file, many times as fast as `sqlite3`."""
+"""Reads tables straight from the pages of an SQLite file, many times as fast as `sqlite3`.
 
-import mmap
+Pages are read, not mapped: a mapped file that is truncated meanwhile would kill the process.
+"""
+
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,13 +13,14 @@ import pyarrow as pa
 
 from gputrace.model.arrays import Array, to_arrow, to_binary
 from gputrace.model.units import format_bytes
-from gputrace.readers.plumbing.files import MAX_VALUE_BYTES, InputFile
+from gputrace.readers.plumbing.files import CHANGED_MEANWHILE, MAX_VALUE_BYTES, InputFile
 from gputrace_kernels import sqlite_pages as kernels
 
-BATCH_BYTES = 8 << 20
+BATCH_BYTES = 4 << 20
 
 _INTERIOR = 5
 _MAX_DEPTH = 20  # SQLite's own limit.
+_MOST_SKIPPED = 4  # Reading this many unwanted pages costs less than one more read.
 
 
 class UnusualValueError(Exception):
@@ -41,7 +44,7 @@ class Header:
 
     @classmethod
     def read(cls, source: InputFile, file: BinaryIO, *, live_log: bool) -> "Header":
-        data = os.pread(file.fileno(), 100, 0).ljust(100, b"\0")
+        data = file.read(100).ljust(100, b"\0")
         page_size = int.from_bytes(data[16:18]) if data[16:18] != b"\0\1" else 65536
         if page_size.bit_count() != 1 or page_size - data[20] < 480:
             raise source.error("corrupt SQLite file: its header gives an impossible page size")
@@ -55,15 +58,21 @@ class Header:
         return cls(page_size, page_size - data[20], int.from_bytes(data[56:60]) <= 1)
 
 
+@dataclass(frozen=True)
+class _Pages:
+    data: Array
+    numbers: Array
+
+
 class PageFile:
     def __init__(self, source: InputFile, file: BinaryIO, header: Header) -> None:
         self._source, self._file, self._header = source, file, header
-        self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        self._bytes = np.frombuffer(self._map, np.uint8)
+        self._size = os.fstat(file.fileno()).st_size
+        self._last_page = self._size // header.page_size
 
     def batches_of_leaves(self, root: int) -> Iterator[Array]:
         """The leaf pages of a table, in row order. All leaves lie at one depth."""
-        seen = np.zeros(len(self._bytes) // self._header.page_size + 1, np.bool_)
+        seen = np.zeros(self._last_page + 1, np.bool_)
         level, visited = np.array([root], np.int64), 0
         for _ in range(_MAX_DEPTH):
             if level.min() < 2 or level.max() >= len(seen):
@@ -86,45 +95,70 @@ class PageFile:
         raise self._corrupt(root, "starts a table that is impossibly deep")
 
     def decode(
-        self, pages: Array, layout: Layout, integers: Sequence[str], texts: Sequence[str]
+        self, leaves: Array, layout: Layout, integers: Sequence[str], texts: Sequence[str]
     ) -> pa.Table:
-        """The rows of `pages`, with texts as bytes."""
-        size, usable = self._header.page_size, self._header.usable
-        rows = kernels.count_rows(self._bytes, size, usable, pages)
-        if rows < 0:
-            raise self._corrupt(-rows, "is not a page of rows")
-        columns = self._decode(pages, rows, layout, integers, texts[0] if texts else None)
+        """The rows of `leaves`, with texts as bytes."""
+        with self._source.path.open("rb", buffering=0) as file:  # Each thread has its own position.
+            pages = self._read(file, leaves)
+            columns, lacking = self._decode(pages, leaves, layout, integers, texts[:1])
+            if len(lacking):
+                pages = self._read(file, np.append(leaves, self._chains(file, lacking)))
+                columns, lacking = self._decode(pages, leaves, layout, integers, texts[:1])
+        if len(lacking):
+            raise self._corrupt(lacking[0], "is part of a row whose pages do not fit together")
         for text in texts[1:]:
-            columns |= self._decode(pages, rows, layout, (), text)
-        # Mapped pages count as resident until they are released.
-        start = (int(pages.min()) - 1) * size // mmap.PAGESIZE * mmap.PAGESIZE
-        self._map.madvise(mmap.MADV_DONTNEED, start, int(pages.max()) * size - start)
+            columns |= self._decode(pages, leaves, layout, (), [text])[0]
         return pa.table(columns)
 
     def _decode(
-        self, pages: Array, rows: int, layout: Layout, integers: Sequence[str], text: str | None
-    ) -> dict[str, pa.Array]:
-        targets = {name: slot for slot, name in enumerate(integers)}
-        rowid_slot = targets.pop(layout.rowid_alias or "", kernels.SKIP)
-        targets |= {text: kernels.TEXT} if text else {}
-        last = max((layout.positions[name] for name in targets), default=-1)
-        slots = np.full(last + 1, kernels.SKIP, np.int64)
-        for name, slot in targets.items():
-            slots[layout.positions[name]] = slot
+        self,
+        pages: _Pages,
+        leaves: Array,
+        layout: Layout,
+        integers: Sequence[str],
+        texts: Sequence[str],
+    ) -> tuple[dict[str, pa.Array], Array]:
+        """The integers and at most one text; and the overflow pages that `pages` lacks."""
+        page_size, usable = self._header.page_size, self._header.usable
+        rows = kernels.count_rows(pages.data, pages.numbers, page_size, usable, leaves)
+        if rows < 0:
+            raise self._corrupt(-rows, "is not a page of rows")
+        slots, rowid_slot = _slots(layout, integers, texts)
         values = np.empty((len(integers), rows), np.int64)
-        ends, present = np.empty(rows + 1, np.int64), np.empty(rows, np.uint8)
-        room = len(pages) * self._header.page_size if text else 0
-        file = self._bytes, self._header.page_size, self._header.usable
-        whole = np.empty(min(MAX_VALUE_BYTES, len(self._bytes)), np.uint8)
+        ends = np.empty(rows + 1, np.int64)
+        present = np.empty(rows, np.uint8)
+        lacking = np.zeros(rows, np.int64)
+        whole = np.empty(min(MAX_VALUE_BYTES, self._size), np.uint8)
+        room = len(pages.data) if texts else 0
         status = kernels.NO_ROOM
         while status == kernels.NO_ROOM:
             content = np.empty(room, np.uint8)
             status, page = kernels.decode_rows(
-                *file, pages, slots, rowid_slot, values, ends, present, content, whole
+                pages.data,
+                pages.numbers,
+                page_size,
+                usable,
+                self._size,
+                leaves,
+                slots,
+                rowid_slot,
+                values,
+                ends,
+                present,
+                content,
+                whole,
+                lacking,
             )
             room *= 4
-            if status == kernels.NO_ROOM and room > 4 * len(self._bytes):
+            if status == kernels.NO_ROOM and room > 4 * self._size:
                 status = kernels.CORRUPT
+        self._check(status, page)
+        columns = {name: to_arrow(values[slot]) for slot, name in enumerate(integers)}
+        for name in texts:
+            columns[name] = to_binary(content, ends, present)
+        return columns, lacking[lacking > 0]
+
+    def _check(self, status: int, page: int) -> None:
         if status == kernels.UNUSUAL:
             raise UnusualValueError
         if status == kernels.TOO_LONG:
@@ -132,13 +166,46 @@ class PageFile:
             raise self._source.error(f"a row on page {page} is longer than the limit of {limit}")
         if status != kernels.DONE:
             raise self._corrupt(page, "holds a row that does not fit it")
-        columns = {name: to_arrow(values[slot]) for slot, name in enumerate(integers)}
-        return columns | ({text: to_binary(content, ends, present)} if text else {})
+
+    def _read(self, file: BinaryIO, wanted: Array) -> _Pages:
+        wanted = np.sort(wanted)
+        breaks = np.flatnonzero(np.diff(wanted) > _MOST_SKIPPED + 1)
+        firsts = np.append(wanted[0], wanted[breaks + 1])
+        counts = np.append(wanted[breaks], wanted[-1]) + 1 - firsts
+        places = np.cumsum(counts) - counts
+        numbers = np.arange(counts.sum()) + np.repeat(firsts - places, counts)
+        size = self._header.page_size
+        # Arrow's allocator reuses what was freed; fresh pages cost a second a gigabyte.
+        data = np.frombuffer(pa.allocate_buffer(len(numbers) * size), np.uint8)
+        for first, count, place in zip(firsts, counts, places, strict=True):
+            self._fill(file, first, data[place * size : (place + count) * size])
+        return _Pages(data, numbers)
+
+    def _chains(self, file: BinaryIO, firsts: Array) -> Array:
+        """The overflow pages from each of `firsts` on, as far as a row may reach."""
+        found: set[int] = set()
+        link = np.empty(4, np.uint8)
+        for page in firsts.tolist():
+            for _ in range(MAX_VALUE_BYTES // (self._header.usable - 4) + 1):
+                if page in found or not 2 <= page <= self._last_page:
+                    break
+                found.add(page)
+                self._fill(file, page, link)
+                page = int.from_bytes(link.data)
+        return np.array(list(found), np.int64)
 
     def _page(self, page: int) -> Array:
-        size = self._header.page_size
-        data = os.pread(self._file.fileno(), size, (int(page) - 1) * size)
-        return np.frombuffer(data.ljust(size, b"\0"), np.uint8)
+        data = np.empty(self._header.page_size, np.uint8)
+        self._fill(self._file, page, data)
+        return data
+
+    def _fill(self, file: BinaryIO, page: int, buffer: Array) -> None:
+        file.seek((int(page) - 1) * self._header.page_size)
+        while len(buffer):
+            filled = file.readinto(buffer)  # type: ignore[attr-defined]
+            if not filled:
+                raise self._source.error(CHANGED_MEANWHILE)
+            buffer = buffer[filled:]
 
     def _children(self, page: int) -> Array:
         data = self._page(page)
@@ -154,3 +221,15 @@ class PageFile:
 
     def _corrupt(self, page: int, cause: str) -> Exception:
         return self._source.error(f"corrupt SQLite file: page {page} {cause}. Export it again.")
+
+
+def _slots(layout: Layout, integers: Sequence[str], texts: Sequence[str]) -> tuple[Array, int]:
+    """Where the kernel puts each leading column of a row, and its rowid."""
+    targets = {name: slot for slot, name in enumerate(integers)}
+    rowid_slot = targets.pop(layout.rowid_alias or "", kernels.SKIP)
+    targets |= dict.fromkeys(texts, kernels.TEXT)
+    last = max((layout.positions[name] for name in targets), default=-1)
+    slots = np.full(last + 1, kernels.SKIP, np.int64)
+    for name, slot in targets.items():
+        slots[layout.positions[name]] = slot
+    return slots, rowid_slot

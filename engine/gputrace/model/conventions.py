@@ -1,0 +1,69 @@
+"""What profilers and frameworks mean by their names."""
+
+import re
+
+import pyarrow as pa
+
+from gputrace.model.arrays import Array, to_arrow
+
+COMMUNICATION_KERNEL = "(?i)nccl|rccl|cross_device_reduce|nvshmem"
+BLIT_KERNEL = "^__amd_rocclr_(copy|fill)"
+
+WAITING_CALL = r"^(cuda|cu|hip)(\w*Synchronize|Memcpy(?!\w*Async))"
+ALLOCATING_CALL = (
+    r"^(cuda|cu|hip)(Ext|Host)?(Malloc|Free|Alloc|Register|Unregister|ModuleLoad|LibraryLoad"
+    r"|Mem(Host)?(Alloc|Free|Register|Unregister|Create|Map|Unmap|Release|Address|SetAccess))"
+)
+LAUNCHING_CALL = r"^(cuda|cu|hip)\w*Launch(?!Host)"
+GRAPH_LAUNCH = r"^(cuda|cu|hip)GraphLaunch"
+GRAPH_CAPTURE = r"^(cuda|cu|hip)Stream(Begin|End)Capture"
+
+AUTOGRAD_THREAD = r"(^|\()pt_autograd"  # PyTorch writes "thread 639 (pt_autograd_0)".
+AUTOGRAD_OPERATOR = "^autograd::engine::evaluate_function"
+PYTORCH_STEP = "ProfilerStep"
+
+RANK_IN_FILE_NAME = r"(?i)rank[-_.]?(\d{1,9})"
+
+COUNTER_MARKERS = (", op_id = ", ", seq = ")
+"""A number after one of these in a range's name is a counter. Readers lift the first two out, and
+leave the `PLACEHOLDERS`, so that a million `op_id`s are not a million names."""
+
+PLACEHOLDERS = ("{1}", "{2}")
+
+COUNTER = rf"(?:{'|'.join(COUNTER_MARKERS)})(?:\d+|\{{[12]\}})"
+
+
+def without_counters(names: pa.Array) -> pa.Array:
+    """`add, op_id = 7` is `add`, and `ProfilerStep#12` is `ProfilerStep`."""
+    import pyarrow.compute as pc
+
+    names = pc.replace_substring_regex(names, COUNTER, "")
+    return pc.replace_substring_regex(names, r"(.)#\d+$", r"\1")
+
+
+def without_numbers(names: pa.Array) -> pa.Array:
+    """A name's only number goes if it comes last; any others become stars."""
+    import pyarrow.compute as pc
+
+    only_number = r"^((?:\D|\B\d)*[^\d _#:=./-])[ _#:=./-]*\d+$"
+    names = pc.replace_substring_regex(without_counters(names), only_number, r"\1")
+    return pc.replace_substring_regex(names, r"([ _#:=./(\[-])\d+\b", r"\1*")
+
+
+def with_counters(patterns: pa.DictionaryArray, first: Array, second: Array) -> pa.Array:
+    """Names as they were recorded. A counter that is `NULL` was not lifted."""
+    import pyarrow.compute as pc
+
+    distinct = patterns.dictionary.cast(pa.large_string())
+    placeholder = "|".join(map(re.escape, PLACEHOLDERS))
+    pieces = [[*re.split(placeholder, text), "", ""] for text in distinct.to_pylist()]
+    head, middle, tail = (
+        pa.array([each[place] for each in pieces], pa.large_string()).take(patterns.indices)
+        for place in range(3)
+    )
+    numbers = [to_arrow(counter).cast(pa.large_string()) for counter in (first, second)]
+    no_separator = pa.scalar("", pa.large_string())
+    joined = pc.binary_join_element_wise(
+        head, numbers[0], middle, numbers[1], tail, no_separator, null_handling="replace"
+    )
+    return pc.if_else(numbers[0].is_valid(), joined, distinct.take(patterns.indices))

@@ -1,0 +1,93 @@
+"""Rows that may not fit in memory."""
+
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from gputrace.errors import InputError
+from gputrace.runtime.scratch import made
+
+HELD_BYTES = 16 << 20
+GROUP_ROWS = 1 << 16
+
+
+class Spill:
+    """Tables of one schema, in the order given. Past `HELD_BYTES` they wait in Parquet files."""
+
+    def __init__(self, scratch: Path) -> None:
+        self.files: list[Path] = []
+        self.held: list[pa.Table] = []
+        """The rows that follow those in `files`."""
+        self._scratch = scratch
+        self._held_bytes = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.held)
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        for path in self.files:
+            for group in range(count_groups(path)):
+                yield read_group(path, group)
+        yield from self.held
+
+    def add(self, rows: pa.Table) -> None:
+        if self._held_bytes > HELD_BYTES:
+            self.write_out()
+        self.held.append(rows)
+        self._held_bytes += rows.get_total_buffer_size()
+
+    def take_over(self, other: "Spill") -> None:
+        """Add the rows of `other`, whose files become ours."""
+        if other.files:
+            self.write_out()
+            self.files += other.files
+        for rows in other.held:
+            self.add(rows)
+
+    def write_out(self) -> None:
+        if self.held:
+            self.files.append(write_groups(self._scratch, pa.concat_tables(self.held), GROUP_ROWS))
+            self.held = []
+            self._held_bytes = 0
+
+    def discard(self) -> None:
+        for path in self.files:
+            path.unlink(missing_ok=True)
+        self.files = []
+        self.held = []
+
+
+def write_groups(scratch: Path, rows: pa.Table, group_rows: int) -> Path:
+    """A new file, with this many rows in each group."""
+    import pyarrow.parquet as pq
+
+    path = scratch / f"{uuid.uuid4().hex}.parquet"
+    texts = [field.name for field in rows.schema if not pa.types.is_primitive(field.type)]
+    try:
+        made(scratch)
+        with path.open("wb") as file:
+            pq.write_table(
+                rows, file, row_group_size=group_rows, use_dictionary=texts, write_statistics=False
+            )
+    except OSError as error:
+        raise InputError(
+            f"{scratch.parent}: temporary files cannot be written ({error.strerror or error}). "
+            "Free some space, or choose another disk with TMPDIR and --store."
+        ) from error
+    return path
+
+
+def count_groups(path: Path) -> int:
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as file:
+        return int(pq.read_metadata(file).num_row_groups)
+
+
+def read_group(path: Path, group: int) -> pa.Table:
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as file:
+        return pq.ParquetFile(file, pre_buffer=False).read_row_group(group, use_threads=False)

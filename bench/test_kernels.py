@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gputrace
-from gputrace.timeline import ownership
+from gputrace.timeline import cuts, ownership
 from gputrace_kernels.__main__ import KERNELS
 from gputrace_kernels.jit import Kernel
 
@@ -32,6 +32,7 @@ def largest_calls(traces, events, tmp_path_factory):
     (folder / "marks.json").write_text(json.dumps(marks))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Kernel, "__call__", recording)
+        patch.setattr(cuts, "SLICE_EVENTS", events // 5)
         patch.setattr(ownership, "MAX_VISITS_PER_OP", 0)
         for path in (traces["sqlite"], traces["json"], folder / "marks.json"):
             with gputrace.open(path, store=folder, threads=1) as trace:

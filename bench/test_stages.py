@@ -1,5 +1,6 @@
 """Each reader and report, and the whole command. One thread, so that cores do not matter."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -30,11 +31,20 @@ def test_conversion(guard, traces, tmp_path, format):
 
 @pytest.mark.parametrize("report", TIMELINE_REPORTS)
 def test_report(guard, traces, report):
+    with gputrace.open(traces["json"]) as trace:
+        (store,) = trace.stores
+
     def from_the_store():
         with gputrace.open(traces["json"], threads=1) as trace:
             return trace.report(report)
 
-    assert guard(from_the_store).num_rows
+    def forget_the_report():
+        """The health notes and the outline stay, as they do once anything has been asked."""
+        shutil.rmtree(store / "_derived", ignore_errors=True)
+        gputrace.open(store).close()
+        return ()
+
+    assert guard(from_the_store, forget_the_report).num_rows
 
 
 @pytest.mark.parametrize("format", ["sqlite", "json"])

@@ -10,19 +10,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gputrace.errors import InputError, TraceError, UsageError
+from gputrace.model.version import VERSION
 
 if TYPE_CHECKING:
     from gputrace import intervals
-    from gputrace.comparison import Comparison, diff
-    from gputrace.glossary.lookup import explain
-    from gputrace.importing import from_arrow
+    from gputrace.api import convert, diff, explain, from_arrow, open
     from gputrace.model.notes import Note
-    from gputrace.opening import convert, open
     from gputrace.readers.base import Reader
-    from gputrace.results import Results
-    from gputrace.trace import Trace
+    from gputrace.trace import Comparison, Results, Trace
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 __all__ = [
     "Comparison",
@@ -43,16 +40,16 @@ __all__ = [
 
 # Imported on first use, since Arrow and NumPy take a fifth of a second.
 _HOMES = {
-    "Comparison": "comparison",
+    "Comparison": "trace",
     "Note": "model.notes",
     "Reader": "readers.base",
-    "Results": "results",
+    "Results": "trace",
     "Trace": "trace",
-    "convert": "opening",
-    "diff": "comparison",
-    "explain": "glossary.lookup",
-    "from_arrow": "importing",
-    "open": "opening",
+    "convert": "api",
+    "diff": "api",
+    "explain": "api",
+    "from_arrow": "api",
+    "open": "api",
 }
 
 if not TYPE_CHECKING:

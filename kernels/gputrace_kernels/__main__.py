@@ -6,8 +6,18 @@ from importlib import import_module
 from gputrace_kernels.jit import Kernel
 
 MODULES = (
-    *("counters", "intervals", "launches", "sorting", "idle", "ownership", "nesting"),
-    *("sqlite_pages", "json_events", "range_unions"),
+    "launches",
+    "grouping",
+    "sorting",
+    "intervals",
+    "idle",
+    "ownership",
+    "nesting",
+    "neighbours",
+    "counters",
+    "sqlite_pages",
+    "json_events",
+    "range_unions",
 )
 
 KERNELS = {

@@ -13,7 +13,6 @@ Table = Annotated[NDArray[np.int64], "int64", 2, "in"]
 OutBytes = Annotated[NDArray[np.uint8], "uint8", 1, "out"]
 OutIndexes = Annotated[NDArray[np.int32], "int32", 1, "out"]
 OutLongs = Annotated[NDArray[np.int64], "int64", 1, "out"]
-OutFloats = Annotated[NDArray[np.float64], "float64", 1, "out"]
 OutTable = Annotated[NDArray[np.int64], "int64", 2, "out"]
 
 NULL = -(2**63)

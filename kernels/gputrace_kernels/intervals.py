@@ -4,12 +4,14 @@ from gputrace_kernels.arrays import (
     FAR,
     Bytes,
     Longs,
-    OutFloats,
     OutIndexes,
     OutLongs,
 )
-from gputrace_kernels.jit import kernel
+from gputrace_kernels.jit import helper, kernel
 from gputrace_kernels.search import seek
+
+SHARE_PARTS = 232_792_560
+"""Shares are integers, in this many parts of a nanosecond. Every number up to 22 divides it."""
 
 
 @kernel
@@ -74,38 +76,70 @@ def covered_before(starts: Longs, ends: Longs, sums: Longs, times: Longs, out: O
         out[i] = sums[part] + inside
 
 
+@helper
+def _share_of(start: int, end: int, running: int) -> tuple[int, int]:
+    """One of `running` equal shares of a stretch: nanoseconds, and parts of one.
+
+    It is a difference of two rounded readings, so a stretch that is cut in two gives the same sum.
+    """
+    if running == 1:
+        return end - start, 0
+    whole = end // running - start // running
+    parts = end % running * SHARE_PARTS // running - start % running * SHARE_PARTS // running
+    return whole, parts
+
+
+@helper
+def _pop(heap: OutIndexes, size: int, ends: Longs) -> None:
+    """Remove the root, which leaves `size` intervals."""
+    last, slot = heap[size], 0
+    while 2 * slot + 1 < size:
+        child = 2 * slot + 1
+        if child + 1 < size and ends[heap[child + 1]] < ends[heap[child]]:
+            child += 1
+        if ends[last] <= ends[heap[child]]:
+            break
+        heap[slot] = heap[child]
+        slot = child
+    heap[slot] = last
+
+
+@helper
+def _push(heap: OutIndexes, size: int, ends: Longs, interval: int) -> None:
+    slot = size
+    while slot and ends[heap[(slot - 1) >> 1]] > ends[interval]:
+        heap[slot] = heap[(slot - 1) >> 1]
+        slot = (slot - 1) >> 1
+    heap[slot] = interval
+
+
 @kernel
-def share_evenly(starts: Longs, ends: Longs, heap: OutIndexes, shares: OutFloats) -> None:
-    """Split each instant evenly among the intervals that cover it."""
+def share_evenly(
+    starts: Longs, ends: Longs, heap: OutIndexes, wholes: OutLongs, parts: OutLongs
+) -> None:
+    """Split each instant evenly among the intervals that cover it. An interval's share is its
+    `wholes` of nanoseconds, and fewer than `SHARE_PARTS` of `parts`."""
     running = 0  # The size of the heap, whose root is the running interval that ends first.
     now = 0
-    earned = 0.0  # What an interval running since the last idle instant would have by now.
+    earned_whole = earned_parts = 0  # What an interval that had always run would have by now.
     for i in range(len(starts) + 1):
         arrival = starts[i] if i < len(starts) else FAR
-        while running and ends[heap[0]] <= arrival:
-            done = heap[0]
-            earned += (ends[done] - now) / running
-            now = ends[done]
-            shares[done] = earned - shares[done]
+        while running:
+            first = heap[0]
+            until = min(ends[first], arrival)
+            whole, part = _share_of(now, until, running)
+            earned_whole += whole
+            earned_parts += part
+            now = until
+            if ends[first] > arrival:
+                break
+            part = earned_parts - parts[first]
+            wholes[first] = earned_whole - wholes[first] + part // SHARE_PARTS
+            parts[first] = part % SHARE_PARTS
             running -= 1
-            last, slot = heap[running], 0
-            while 2 * slot + 1 < running:
-                child = 2 * slot + 1
-                if child + 1 < running and ends[heap[child + 1]] < ends[heap[child]]:
-                    child += 1
-                if ends[last] <= ends[heap[child]]:
-                    break
-                heap[slot] = heap[child]
-                slot = child
-            heap[slot] = last
-        if i == len(starts):
-            break
-        earned = earned + (arrival - now) / running if running else 0.0
-        now = arrival
-        shares[i] = earned
-        slot = running
-        while slot and ends[heap[(slot - 1) >> 1]] > ends[i]:
-            heap[slot] = heap[(slot - 1) >> 1]
-            slot = (slot - 1) >> 1
-        heap[slot] = i
-        running += 1
+            _pop(heap, running, ends)
+        if i < len(starts):
+            now = arrival
+            wholes[i], parts[i] = earned_whole, earned_parts
+            _push(heap, running, ends, i)
+            running += 1

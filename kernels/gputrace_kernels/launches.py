@@ -1,6 +1,6 @@
 """Linking ops to their launches, and checking the order of a stream."""
 
-from gputrace_kernels.arrays import NULL, Indexes, Longs, OutIndexes, OutLongs
+from gputrace_kernels.arrays import NULL, Indexes, Longs, OutIndexes
 from gputrace_kernels.jit import kernel
 from gputrace_kernels.search import seek
 
@@ -22,32 +22,17 @@ def link(wanted: Longs, correlations: Longs, calls: Indexes, launches: OutIndexe
 
 
 @kernel
-def count_overlaps(
-    starts: Longs,
-    ends: Longs,
-    streams: Indexes,
-    tolerance: int,
-    many: int,
-    leaders: OutIndexes,
-    swallowed: OutLongs,
-) -> tuple[int, int]:
-    """Count the ops that start more than `tolerance` before an earlier op of their stream ends,
-    and the ops that wholly cover `many` later ones.
+def find_leaders(
+    starts: Longs, ends: Longs, streams: Indexes, current: OutIndexes, leaders: OutIndexes
+) -> None:
+    """Give each op the earlier op of its stream that ends last, or -1. Empty ops take no part.
 
-    Ops are sorted by start. Per stream, `leaders` comes as -1 and `swallowed` as 0.
+    Ops are sorted by start. `current` has a place for each stream, and comes as -1.
     """
-    overlapping = dominant = 0
-    for i in range(len(starts)):
-        stream = streams[i]
-        if starts[i] == ends[i]:
+    for op in range(len(starts)):
+        leaders[op] = -1
+        if starts[op] == ends[op]:
             continue
-        leader = leaders[stream]
-        if leader >= 0 and starts[i] + tolerance < ends[leader]:
-            overlapping += 1
-        if leader >= 0 and ends[i] <= ends[leader]:
-            swallowed[stream] += 1
-            dominant += swallowed[stream] == many
-        else:
-            leaders[stream] = i
-            swallowed[stream] = 0
-    return overlapping, dominant
+        leader = leaders[op] = current[streams[op]]
+        if leader < 0 or ends[op] > ends[leader]:
+            current[streams[op]] = op

@@ -1,7 +1,11 @@
 """Which ops a range owns, and how long they ran.
 
-Launches are laid out in *lanes*, one per thread, each sorted by time. What a range owns in a lane
-is then one stretch of positions, a *claim*, however many ops it holds.
+Launches are laid out in *lanes*, one per thread, each sorted by time. The launches that a range
+owns in a lane then lie side by side, so two positions name them all: a *claim*.
+
+    range          [-------------)
+    launches    a    b    c    d    e
+    position    0    1    2    3    4      the claim is [1, 4)
 """
 
 from gputrace_kernels.arrays import (
@@ -182,12 +186,3 @@ def measure_owned(
             if flags[op] & IS_KERNEL and ends[op] > kernel_reach:
                 totals[group, KERNEL_TIME] += ends[op] - max(starts[op], kernel_reach)
                 kernel_reach = ends[op]
-
-
-@kernel
-def tally(groups: Indexes, starts: Longs, ends: Longs, counted: Bytes, totals: OutTable) -> None:
-    """Add to each group's row the number of its counted intervals, and their summed lengths."""
-    for i in range(len(groups)):
-        if counted[i] and groups[i] >= 0:
-            totals[groups[i], 0] += 1
-            totals[groups[i], 1] += ends[i] - starts[i]

@@ -1,7 +1,4 @@
-"""Stable sorts that work in the caller's memory and touch only what is out of order.
-
-NumPy's argsort allocates 12 bytes an event of its own, which a memory limit cannot spill.
-"""
+"""Sorts that NumPy lacks: of many short stretches at once, and by counting."""
 
 from gputrace_kernels.arrays import Indexes, Longs, OutIndexes, OutLongs
 from gputrace_kernels.jit import kernel, large_helper

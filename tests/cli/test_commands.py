@@ -6,7 +6,9 @@ import json
 import os
 import pty
 import shlex
+import shutil
 import subprocess
+import sys
 
 import pyarrow.parquet as pq
 import pytest
@@ -173,3 +175,51 @@ def test_the_shell_completes_report_names():
 
 def test_demo():
     assert "Findings" in run("demo", "--events", "2000").stdout
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["aggregate", "{}"], ["diff", "{}", "{}"]])
+def test_a_closed_pipe_is_quiet_and_no_tripped_gate(generated, arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*COMMAND, *(argument.format(generated) for argument in arguments)]
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, env=environment)
+    os.close(writer)
+    assert (done.returncode, b"Error" in done.stderr) == (141, False)
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "status", "words"),
+    [
+        ("threading.Thread.start = fail", 3, "try --threads 1"),
+        ("gputrace.store.manifest.Manifest.write = fail", 70, "fault in gputrace"),
+    ],
+)
+def test_no_error_looks_like_a_tripped_gate(generated, tmp_path, sabotage, status, words):
+    code = (
+        "import threading, gputrace.cli, gputrace.store.manifest\n"
+        "def fail(*_): raise RuntimeError('no')\n"
+        f"{sabotage}\n"
+        "gputrace.cli.main()"
+    )
+    arguments = ["aggregate", generated, "--store", tmp_path, "--threads", "2"]
+    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+    assert (done.returncode, words in done.stderr) == (status, True)
+
+
+def test_file_names_need_not_be_utf_8(generated, tmp_path):
+    (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
+    path = shutil.copy(generated, folder / os.fsdecode(b"r\xfcn.sqlite"))
+    (folder / os.fsdecode(b"\xff.log")).write_text("no trace")
+    beside = {"GPUTRACE_STORE": ""}
+    for given in (path, folder):
+        finding = reports("aggregate", given, env=beside)["findings"][0]
+        assert reports("sql", given, "from ops, notes limit 1", env=beside)["sql"]
+        assert all(reports(*shlex.split(finding["command"])[1:], env=beside).values())
+    run("diff", path, path, "-o", folder / "page.html", env=beside)
+
+
+def test_a_finding_s_command_repeats_how_the_input_was_read(generated):
+    flags = ["--salvage", "--skip-bad", "--decimal=,", "--device=0", "--raw-names"]
+    finding = reports("aggregate", generated, "--threads=1", *flags)["findings"][0]
+    assert shlex.split(finding["command"])[3:8] == flags

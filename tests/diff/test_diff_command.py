@@ -10,7 +10,7 @@ import gputrace
 import gputrace_datagen
 from diff.captures import kernels
 from gputrace.cli.app import app
-from gputrace.render.diff import comparison_markdown
+from gputrace.render import render
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ def test_names_stay_text():
     name = "<img>|*x*\x1b[2J"
     comparison = gputrace.diff(kernels({name: [5]}), kernels({name: [9]}))
     assert r"<img>|*x*\x1b[2J" in str(comparison)
-    assert r"| &lt;img&gt;\|\*x\*" in comparison_markdown(comparison)
+    assert r"| &lt;img&gt;\|\*x\*" in render(comparison, "markdown")
     assert comparison.reports["kernels"]["name"].to_pylist() == [name]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from gputrace.model.options import ReadOptions
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.registry import read_files
 
@@ -17,11 +18,10 @@ class InOrder:
 
 
 class Recording:
-    threads = 1
     workers = InOrder()
 
     def __init__(self, salvage=False, decimal=None):
-        self.salvage, self.decimal = salvage, decimal
+        self.salvage, self.options = salvage, ReadOptions(decimal=decimal)
         self.rows, self.notes, self.facts = defaultdict(list), Counter(), {}
 
     def add(self, table, rows):

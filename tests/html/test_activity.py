@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from diff.captures import PARTS, event, random_events, trace_of
-from gputrace.reports import activity
+from gputrace.reports.devices import activity
 
 
 def part_at(time, ops, calls):
@@ -36,7 +36,7 @@ def test_bins_match_a_count_of_every_nanosecond(seed, monkeypatch):
     monkeypatch.setattr(activity, "BINS_PER_DEVICE", 20)
     ops, calls = random_events(Random(seed))
     trace = trace_of(ops=ops, calls=calls)
-    table, zero = trace.report("activity"), trace._manifests[0].zero_ns
+    table, zero = trace.report("activity"), trace.sql("select zero_ns from sources")[0][0].as_py()
     expected = defaultdict(Counter)
     for device, width in {(row["device"], row["width_ns"]) for row in table.to_pylist()}:
         own = [op for op in ops if op["device"] == device and op["end_ns"] > op["start_ns"]]

@@ -5,7 +5,8 @@ import gputrace
 import gputrace_datagen
 from diff.captures import event, kernels, trace_of
 from gputrace.cli.app import app
-from gputrace.render.html import PAGE_REPORTS, as_html
+from gputrace.render import render
+from gputrace.reports.catalogue import PAGE_REPORTS
 from metrics.exports import Launch, details, stall, thread_ops
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -13,7 +14,7 @@ MARKUP = '<a href="#x">%{x}</a>&amp;<br>{{ 7*7 }}'
 
 
 def page_of(trace):
-    return as_html(trace.aggregate(PAGE_REPORTS))
+    return render(trace.aggregate(report.name for report in PAGE_REPORTS), "html")
 
 
 def chart_keys(page):
@@ -87,7 +88,7 @@ def test_tables_sort_by_value_filter_and_define_their_columns(show):
 def test_names_are_shown_as_text(show, compared):
     trace = kernels({HOSTILE: [900], MARKUP: [500]})
     before = kernels({HOSTILE: [100], MARKUP: [100]})
-    page = show(as_html(gputrace.diff(before, trace)) if compared else page_of(trace))
+    page = show(render(gputrace.diff(before, trace), "html") if compared else page_of(trace))
     assert page.locator("img, .chart a").count() == 0
     assert page.locator("#table-kernels td:first-child").all_text_contents() == [HOSTILE, MARKUP]
     assert page.locator("#chart-kernels .ytick").all_text_contents() == [HOSTILE, MARKUP]

@@ -7,6 +7,7 @@ The ownership and idle kernels work together, and meet their twin, `support.naiv
 
 import random
 import re
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -14,16 +15,14 @@ import pyarrow as pa
 import pytest
 
 from gputrace import intervals
+from gputrace.model.arrays import order_by
 from gputrace.model.conventions import with_counters
 from gputrace.readers.plumbing.texts import decode_texts, split_counters
-from gputrace.runtime.limits import Resources
+from gputrace.timeline import grouping
 from gputrace.timeline.window import Window
-from gputrace.timeline.workspace import Workspace
-from gputrace_kernels import idle, launches, nesting, range_unions
+from gputrace_kernels import idle, launches, neighbours, nesting, range_unions
 from gputrace_kernels import intervals as sweeps
 from gputrace_kernels.arrays import FAR, NULL
-
-SPACE = Workspace(Resources(1, 10**9))
 
 
 @pytest.fixture(params=range(25))
@@ -49,6 +48,10 @@ def indexes(length, value=0):
     return np.full(length, value, np.int32)
 
 
+def positions(length):
+    return np.arange(length, dtype=np.int32)
+
+
 def instants(pairs):
     return {t for start, end in pairs for t in range(start, end)}
 
@@ -56,18 +59,51 @@ def instants(pairs):
 def test_sorting_is_stable(rng):
     values = [rng.randrange(rng.choice((3, 1000))) for _ in range(rng.randrange(200))]
     cuts = [0, *sorted(rng.choices(range(len(values) + 1), k=3)), len(values)]
-    keys, order = longs(values), SPACE.positions(len(values))
-    SPACE.sort(keys, order, longs(cuts))
+    keys, order = longs(values), positions(len(values))
+    grouping.sort_within(longs(cuts), keys, order)
     expected = [i for a, b in pairwise(cuts) for i in sorted(range(a, b), key=values.__getitem__)]
     assert (order.tolist(), keys.tolist()) == (expected, [values[i] for i in expected])
 
 
 def test_grouping(rng):
     codes = [rng.randrange(-1, 5) for _ in range(rng.randrange(50))]
-    order, offsets = SPACE.group(np.array(codes, np.int32), 5)
+    order, offsets = grouping.order_by_group(np.array(codes, np.int32), 5)
     for code in range(5):
         members = order[offsets[code] : offsets[code + 1]].tolist()
         assert members == [i for i, other in enumerate(codes) if other == code]
+
+
+def test_numbering_and_adding_by_key(rng):
+    values = (NULL, -1, 0, 1, 2**40, 2**62)
+    rows = [tuple(rng.choices(values, k=3)) for _ in range(rng.randrange(1, 200))]
+    keys = [longs(column) for column in zip(*rows, strict=True)]
+    numbers, firsts = grouping.number_rows(keys, len(rows))
+    distinct = list(dict.fromkeys(rows))
+    assert numbers.tolist() == [distinct.index(row) for row in rows]
+    assert firsts.tolist() == [rows.index(row) for row in distinct]
+    sums = grouping.sum_by(numbers - 1, np.arange(len(rows)) + 2**53, len(distinct))
+    expected = [sum(i + 2**53 for i, row in enumerate(rows) if row == key) for key in distinct]
+    assert sums.tolist() == [*expected[1:], 0]
+    assert order_by(*keys).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
+
+
+def test_neighbours(rng):
+    pairs = spans(rng)
+    lanes = [rng.randrange(2) for _ in pairs]
+    launched = [rng.choice((NULL, 1, 2)) for _ in pairs]
+    start, end = sorted(rng.choices(range(-20, 90), k=2))
+    before, after = indexes(2, -1), indexes(2, -1)
+    neighbours.find_neighbours(
+        *columns(pairs), longs(launched), np.array(lanes, np.int32), start, end, before, after
+    )
+    for lane in range(2):
+        ops = [i for i, (a, b) in enumerate(pairs) if a < b and lanes[i] == lane]
+        ended = [i for i in ops if pairs[i][1] <= start]
+        later = [i for i in ops if pairs[i][0] >= end]
+        assert before[lane] == max(ended, key=lambda i: pairs[i][1], default=-1)
+        assert after[lane] == min(
+            later, key=lambda i: (pairs[i][0], launched[i] == NULL, launched[i]), default=-1
+        )
 
 
 def test_interval_arithmetic(rng):
@@ -97,37 +133,51 @@ def test_covered(rng):
 
 def test_a_window_s_clock_runs_only_inside_it(rng):
     pairs, times = spans(rng, 6), [rng.randrange(-30, 110) for _ in range(40)]
-    clock = Window(SPACE, *columns(pairs)).clock(longs([-100, *times]))
+    clock = Window.union(*columns(pairs)).clock(longs([-100, *times]))
     assert (clock[1:] - clock[0]).tolist() == [
         sum(t < time for t in instants(pairs)) for time in times
     ]
 
 
+def shares_of(pairs):
+    wholes, parts = np.empty((2, len(pairs)), np.int64)
+    sweeps.share_evenly(*columns(pairs), indexes(len(pairs)), wholes, parts)
+    both = zip(wholes.tolist(), parts.tolist(), strict=True)
+    return [whole + Fraction(part, sweeps.SHARE_PARTS) for whole, part in both]
+
+
 def test_even_shares(rng):
     pairs = spans(rng)
-    shares = np.empty(len(pairs))
-    sweeps.share_evenly(*columns(pairs), indexes(len(pairs)), shares)
-    expected = [sum(1 / sum(a <= t < b for a, b in pairs) for t in range(*pair)) for pair in pairs]
-    assert shares.tolist() == pytest.approx(expected)
+    assert shares_of(pairs) == [
+        sum(Fraction(1, sum(a <= t < b for a, b in pairs)) for t in range(*pair)) for pair in pairs
+    ]
+
+
+def test_shares_that_must_be_rounded_add_up_across_a_cut(rng):
+    pairs = sorted([*spans(rng), *[(-20, 100)] * 23])
+    cut = rng.randrange(-20, 100)
+    earlier = shares_of([(min(a, cut), min(b, cut)) for a, b in pairs])
+    later = shares_of([(max(a, cut), max(b, cut)) for a, b in pairs])
+    assert [a + b for a, b in zip(earlier, later, strict=True)] == shares_of(pairs)
 
 
 def test_linking(rng):
     ids = sorted(rng.choices((NULL, *range(12)), k=15))
     wanted = rng.choices((NULL, *range(14)), k=30)
     found = indexes(30)
-    launches.link(longs(wanted), longs(ids), SPACE.positions(15), found)
+    launches.link(longs(wanted), longs(ids), positions(15), found)
     assert found.tolist() == [ids.index(w) if w in ids and w > 0 else -1 for w in wanted]
 
 
-def test_counting_overlaps(rng):
-    pairs = [pair for pair in spans(rng, 40) if pair[0] < pair[1]]
-    state = indexes(1, -1), longs([0])
-    counts = launches.count_overlaps(*columns(pairs), indexes(len(pairs)), 2, 3, *state)
-    overlapping = sum(
-        any(start + 2 < end for _, end in pairs[:i]) for i, (start, _) in enumerate(pairs)
-    )
-    leaders = [max(range(i + 1), key=lambda j: pairs[j][1]) for i in range(len(pairs))]
-    assert counts == (overlapping, sum(leaders.count(leader) > 3 for leader in set(leaders)))
+def test_leaders(rng):
+    pairs = spans(rng, 40)
+    streams = [rng.randrange(2) for _ in pairs]
+    found = indexes(len(pairs))
+    launches.find_leaders(*columns(pairs), np.array(streams, np.int32), indexes(2, -1), found)
+    lasting = [i for i, (start, end) in enumerate(pairs) if start < end]
+    for i, leader in enumerate(found):
+        earlier = [j for j in lasting if j < i and i in lasting and streams[j] == streams[i]]
+        assert leader == max(earlier, key=lambda j: pairs[j][1], default=-1)
 
 
 def test_gaps_are_all_that_no_op_covers(rng):
@@ -158,7 +208,7 @@ def test_innermost(rng):
     pairs, times = spans(rng), sorted(rng.choices(range(-30, 110), k=40))
     found = indexes(40)
     nesting.innermost(
-        SPACE.positions(len(pairs)), *columns(pairs), longs(times), indexes(len(pairs)), found
+        positions(len(pairs)), *columns(pairs), longs(times), indexes(len(pairs)), found
     )
     open_then = ([i for i, (a, b) in enumerate(pairs) if a <= t < b] for t in times)
     assert found.tolist() == [max(candidates, default=-1) for candidates in open_then]
@@ -167,9 +217,7 @@ def test_innermost(rng):
 def test_parents(rng):
     pairs = spans(rng, 50)
     stack, parents, depths = (indexes(len(pairs)) for _ in range(3))
-    nesting.find_parents(
-        SPACE.positions(len(pairs)), columns(pairs)[1], 100, stack, parents, depths
-    )
+    nesting.find_parents(positions(len(pairs)), columns(pairs)[1], 100, stack, parents, depths)
     holders = ([j for j in range(i) if pairs[j][1] >= end] for i, (_, end) in enumerate(pairs))
     assert parents.tolist() == [max(candidates, default=-1) for candidates in holders]
     assert depths.tolist() == [depths[parent] + 1 if parent >= 0 else 0 for parent in parents]
@@ -181,7 +229,7 @@ def test_what_occupies_a_gap(rng):
         [(start, start + rng.randrange(1, 15)) for start in range(-20, 90, 15)],
     )
     found = indexes(len(gaps), -1)
-    order = SPACE.positions(len(pairs))
+    order = positions(len(pairs))
     nesting.occupy_gaps(order, *columns(pairs), *columns(gaps), longs([0] * len(gaps)), found)
     for gap, occupant in zip(gaps, found, strict=True):
         overlaps = [len(instants([gap]) & instants([pair])) for pair in pairs]

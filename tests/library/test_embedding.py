@@ -1,5 +1,8 @@
 """What a tool that embeds gputrace relies on."""
 
+import gc
+import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -13,6 +16,9 @@ import pytest
 import gputrace
 from gputrace.reports.catalogue import REPORTS
 from gputrace.runtime.limits import allowed_memory, allowed_threads
+from gputrace.store import parts
+from gputrace.timeline import cuts
+from gputrace.timeline.stored import StoredRun
 
 OPS = {"start_ns": [0, 5, 20], "end_ns": [10, 10, 30], "name": ["a", "b", "a"]}
 
@@ -107,15 +113,64 @@ def test_it_is_silent_and_leaves_the_host_s_settings_alone(generated, tmp_path):
     assert done.stdout + done.stderr == ""
 
 
-def test_a_run_imports_only_what_it_needs(generated):
-    gputrace.open(generated).aggregate()
+def test_a_run_imports_only_what_it_needs(generated, tmp_path):
     code = """
         import sys, gputrace
-        for report in ("kernels", "regions"):
-            gputrace.open(sys.argv[1]).report(report)
-            print(sorted({"duckdb", "llvmlite", "numba"} & sys.modules.keys()))
+        trace = gputrace.open(sys.argv[1], store=sys.argv[2])
+        print(sorted({"duckdb", "llvmlite", "numba"} & sys.modules.keys()))
+        trace.aggregate()
+        print(sorted({"duckdb", "llvmlite", "numba"} & sys.modules.keys()))
     """
-    assert python(code, generated).stdout == "[]\n['duckdb', 'llvmlite']\n"
+    gputrace.open(generated).aggregate()  # Compiles the kernels.
+    assert python(code, generated, tmp_path).stdout == "['llvmlite']\n['duckdb', 'llvmlite']\n"
+    assert python(code, generated, tmp_path).stdout == "[]\n[]\n"
+
+
+def test_nothing_on_the_main_path_needs_posix():
+    posix_only = re.compile(r"\b(import (fcntl|resource|pwd|mmap|termios)|os\.(pread|posix_\w+))")
+    root = Path(__file__).parents[2]
+    sources = (*root.glob("engine/**/*.py"), *root.glob("kernels/**/*.py"))
+    assert [path.name for path in sources if posix_only.search(path.read_text("utf-8"))] == []
+
+
+@pytest.mark.parametrize("leaves_by", ["os._exit(0)", "sys.exit()", "trace.close(); sys.exit()"])
+def test_a_forked_child_can_use_a_trace_and_leaves_the_parent_s_alone(generated, leaves_by):
+    code = f"""
+        import os, sys, gputrace
+        trace = gputrace.open("-", threads=2)  # Its store is in the parent's temporary folder.
+        count = "select count(*) from ops"
+        expected = trace.sql(count), trace.report("kernels")["count"]
+        for uses_it in (False, True):
+            if not (child := os.fork()):
+                if uses_it:
+                    assert (trace.sql(count), trace.report("kernels", top=99)["count"]) == expected
+                {leaves_by}
+            assert os.waitpid(child, 0)[1] == 0
+        assert trace.sql(count) == expected[0]
+        print(len(trace.report("gaps")) > 0)
+    """
+    with generated.open("rb") as stream:
+        assert python(code, stdin=stream, timeout=120).stdout == "True\n"
+
+
+def test_notes_outlast_the_trace_and_its_store(generated, tmp_path):
+    with gputrace.open(generated, store=tmp_path / "stores") as trace:
+        pass
+    shutil.rmtree(tmp_path / "stores")
+    assert [note.code for note in trace.notes] == ["unlinked_ops"]
+
+
+def test_no_events_wait_for_the_garbage_collector(generated, tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "PART_ROWS", 100)
+    monkeypatch.setattr(cuts, "SLICE_EVENTS", 500)
+    gc.collect()
+    gc.disable()
+    try:
+        with gputrace.open(generated, store=tmp_path) as trace:
+            trace.aggregate(REPORTS, by="path", within="forward")
+            assert [each for each in gc.get_objects() if isinstance(each, StoredRun)] == []
+    finally:
+        gc.enable()
 
 
 def test_another_package_can_register_a_reader(tmp_path):
@@ -149,6 +204,12 @@ def test_another_package_can_register_a_reader(tmp_path):
             "proc/self/cgroup": "2:cpu:/j\n1:memory:/j",
             "cpu/j/cpu.cfs_quota_us": "100",
             "cpu/j/cpu.cfs_period_us": "100",
+            "memory/j/memory.limit_in_bytes": "777",
+        },
+        {
+            "proc/self/cgroup": "2:cpuacct,cpu:/j\n1:memory:/j",
+            "cpu,cpuacct/j/cpu.cfs_quota_us": "100",
+            "cpu,cpuacct/j/cpu.cfs_period_us": "100",
             "memory/j/memory.limit_in_bytes": "777",
         },
     ],

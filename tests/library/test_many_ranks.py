@@ -7,7 +7,7 @@ import pytest
 
 import gputrace
 import gputrace_datagen
-from gputrace.reports import partials
+from gputrace.runtime import spill
 from support.cli import reports, run
 
 NAMES = ["findings", "devices", "kernels", "memory", "api", "regions", "gaps", "ranks", "steps"]
@@ -26,13 +26,13 @@ def local(ranks):
         return trace.aggregate(NAMES).reports
 
 
-def test_merged_statistics_are_those_of_all_events_together(ranks, local, monkeypatch):
+def test_merged_statistics_are_those_of_all_events_together(ranks, local, monkeypatch, tmp_path):
     query = """
         select name, median(duration_ns) as median_ns from ops where kind = 'kernel'
         group by name order by name
     """
-    monkeypatch.setattr(partials, "HELD_BYTES", 0)
-    with gputrace.open(ranks) as trace:
+    monkeypatch.setattr(spill, "HELD_BYTES", 0)
+    with gputrace.open(ranks, store=tmp_path) as trace:
         assert trace.sql(query) == local["kernels"].select(["name", "median_ns"]).sort_by("name")
         assert trace.aggregate(NAMES).reports == local
     assert sorted(local["ranks"]["rank"].to_pylist()) == list(range(12))
@@ -76,7 +76,14 @@ def test_a_cluster_gives_the_local_rows_though_a_worker_is_killed(ranks, local, 
             assert trace.aggregate(NAMES).reports == local
         assert not victims
         by_address = reports(
-            "aggregate", ranks, "-r", "kernels", "--scheduler", cluster.scheduler_address
+            "aggregate",
+            ranks,
+            "-r",
+            "kernels",
+            "--scheduler",
+            cluster.scheduler_address,
+            "--store",
+            tmp_path / "other",
         )
     assert by_address["kernels"] == local["kernels"].to_pylist()
 
@@ -88,3 +95,27 @@ def test_an_unreachable_scheduler_is_a_clear_error(ranks):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         failed = run("aggregate", ranks, "--scheduler", address, status=3, timeout=60)
     assert f"{address} cannot be reached" in failed.stderr
+
+
+def test_an_adaptive_cluster_starts(ranks, local, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with (
+        distributed.LocalCluster(n_workers=0, local_directory=tmp_path, **settings) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+        with gputrace.open(ranks, store=tmp_path, scheduler=client) as trace:
+            assert trace.report("kernels") == local["kernels"]
+
+
+def test_a_dangling_link_is_a_rank_that_cannot_be_read(ranks, tmp_path):
+    job = shutil.copytree(ranks, tmp_path / "job")
+    (job / "rank-12.json").symlink_to(tmp_path / "unmounted/rank-12.json")
+    for given in (job, f"{job}/*.json"):
+        with pytest.raises(gputrace.InputError, match=r"rank-12\.json: is a link to .*unmounted"):
+            gputrace.open(given)
+        with gputrace.open(given, skip_bad=True) as trace:
+            assert len(trace.sources) == 12
+            assert "rank-12.json" in trace.notes[-1].message
+            assert "--skip-bad" in trace.report("findings")["command"][0].as_py()

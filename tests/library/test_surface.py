@@ -1,23 +1,23 @@
-"""What was public stays, and old stores open. Run this file to record additions."""
+"""What was public stays. Run this file to record additions."""
 
 import dataclasses
 import inspect
 import json
-import shutil
 from pathlib import Path
 
 from typer.main import get_command
 
 import gputrace
 from gputrace.cli.app import app
+from gputrace.model.groupings import GROUPINGS
 from gputrace.model.notes import MESSAGES
-from gputrace.model.options import ATTRIBUTIONS, GROUPINGS, NAME_STYLES, Options
-from gputrace.render.data import json_document
-from gputrace.render.diff import comparison_document
+from gputrace.model.options import ATTRIBUTIONS, NAME_STYLES, ReportOptions
+from gputrace.render import render
 from gputrace.reports.catalogue import ALIASES, REPORTS
 from gputrace.store.views import PUBLIC_VIEWS
 
 RECORDED = Path(__file__).with_name("surface.json")
+FOR_RENDERERS = ("sections", "work")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
@@ -27,6 +27,10 @@ def parameters(name, function):
         position = f" at {place}" if parameter.kind == parameter.POSITIONAL_OR_KEYWORD else ""
         default = "" if parameter.default is parameter.empty else f" = {parameter.default!r}"
         yield f"{name}({parameter.name}{position}{default})"
+
+
+def _is_promised(member):
+    return not member.startswith("_") and member not in FOR_RENDERERS
 
 
 def python_names():
@@ -40,13 +44,15 @@ def python_names():
             *vars(value),
             *getattr(value, "__dataclass_fields__", ()),
         ]
-        for member in (member for member in members if not member.startswith("_")):
+        for member in (member for member in members if _is_promised(member)):
             method = getattr(value, member, None)
             if inspect.isfunction(method) and name != "Reader":
                 yield from parameters(f"{name}.{member}", method)
             else:
                 yield f"{name}.{member}"
-    yield from (f"option {field.name} = {field.default!r}" for field in dataclasses.fields(Options))
+    yield from (
+        f"option {field.name} = {field.default!r}" for field in dataclasses.fields(ReportOptions)
+    )
     yield from (f"choice {choice}" for choice in (*GROUPINGS, *NAME_STYLES, *ATTRIBUTIONS))
 
 
@@ -70,8 +76,8 @@ def columns_and_keys():
             )
         comparison = gputrace.diff(trace, trace, fail_on="5%")
         documents = {
-            "aggregate": json_document(trace.sources, {}, trace.notes),
-            "diff": comparison_document(comparison),
+            "aggregate": json.loads(render(trace.aggregate("devices"), "json")),
+            "diff": json.loads(render(comparison, "json")),
         }
     for name, table in comparison.reports.items():
         yield from (f"diff {name}.{column}" for column in table.column_names)
@@ -93,22 +99,6 @@ def test_the_public_surface_only_grows_and_only_on_purpose():
     recorded, present = set(json.loads(RECORDED.read_text())), surface()
     assert recorded - present == set(), "programs rely on these"
     assert present - recorded == set(), "run this file to promise these for good"
-
-
-def test_a_store_of_format_version_1_opens_whole(tmp_path):
-    store = shutil.copytree(FIXTURES / "version-1.gputrace", tmp_path / "old")
-    answers = json.loads((FIXTURES / "version-1.answers.json").read_text())
-    with gputrace.open(store) as trace:
-        # Also through a window, so that the events are read, and not just the kept results.
-        for by in ([], ["source", "process"]):
-            reports = trace.aggregate(
-                answers, attribute="thread", by=by, start="-1s" if by else None
-            ).reports
-            for name, expected in answers.items():
-                actual = reports[name].select(list(expected[0])).to_pylist()
-                assert sorted(actual, key=lambda row: row.get("name", "")) == expected, name
-        assert trace.report("operators").num_rows
-        assert [note.code for note in trace.notes] == ["unlinked_ops"]
 
 
 if __name__ == "__main__":

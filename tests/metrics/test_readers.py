@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 from gputrace.errors import InputError
+from gputrace.model.options import ReadOptions
 from gputrace.readers.counters import READERS
 from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
 from metrics import exports
@@ -17,7 +18,7 @@ def read(tmp_path):
         path.write_bytes(content.encode(encoding))
         file, rows, notes = InputFile(path, "export.txt"), [], {}
         sink = SimpleNamespace(
-            decimal=decimal,
+            options=ReadOptions(decimal=decimal),
             salvage=salvage,
             scratch=tmp_path,
             add=lambda _table, piece: rows.extend(pa.table(piece).to_pylist()),

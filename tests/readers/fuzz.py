@@ -18,6 +18,7 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
 import gputrace
 import gputrace_datagen
+from gputrace.model.options import ReadOptions
 from gputrace.readers.chrome import document
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.registry import read_files
@@ -81,9 +82,9 @@ def try_one(path, folder, whole_pipeline):
         with gputrace.open(path, store=folder, salvage=True, threads=1) as trace:
             trace.aggregate()
         return
-    sink = StoreWriter(Store(Manifest("fuzz"), None), Workers(1), folder, lambda *_: None, 0, True)
+    sink = StoreWriter(Store(Manifest("fuzz"), None), ReadOptions(salvage=True), Workers(1), folder)
     read_files([InputFile(path, "fuzz")], sink)
-    sink.finish_events()
+    sink.finish()
 
 
 def main(inputs, seed=0):

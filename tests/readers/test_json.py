@@ -10,6 +10,7 @@ import zstandard
 
 import gputrace
 from gputrace.readers.chrome import document
+from gputrace.runtime import sorting, spill
 
 FAKE = '{"ph": "X", "cat": "kernel", "name": "fake", "pid": 0, "tid": 7, "ts": 1, "dur": 1}'
 
@@ -207,6 +208,36 @@ def test_begin_and_end_marks_pair_up_in_time_order(read):
     )
     assert ranges == [("outer", 1000, 9000), ("inner", 2000, 4000), ("open", 3000, 9000)]
     assert notes.keys() == {"untimed_events", "unclosed_ranges", "no_gpu_work"}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_marks_pair_as_a_stack_does_though_they_wait_on_disk(read, monkeypatch, seed):
+    monkeypatch.setattr(document, "PIECE_BYTES", 2000)
+    monkeypatch.setattr(spill, "HELD_BYTES", 5000)
+    monkeypatch.setattr(spill, "GROUP_ROWS", 30)
+    monkeypatch.setattr(sorting, "RUN_BYTES", 9000)
+    monkeypatch.setattr(sorting, "CHUNKS_PER_RUN", 5)
+    monkeypatch.setattr(sorting, "MERGE_ROWS", 10)
+    rng = random.Random(seed)
+    marks = [
+        {
+            "ph": rng.choice("BE"),
+            "ts": rng.randrange(1, 99),
+            "tid": rng.randrange(3),
+            "name": f"é{n}",
+        }
+        for n in range(400)
+    ]
+    stacks, expected = {0: [], 1: [], 2: []}, {}
+    for mark in sorted(marks, key=lambda mark: mark["ts"]):
+        if mark["ph"] == "B":
+            stacks[mark["tid"]].append(mark)
+        elif stacks[mark["tid"]]:
+            expected[stacks[mark["tid"]].pop()["name"]] = 1000 * mark["ts"]
+    ranges, notes = read(trace_text(*map(json.dumps, marks)), "select name, end_ns from regions")
+    assert len(ranges) == sum(mark["ph"] == "B" for mark in marks)
+    assert {name: end for name, end in ranges if name in expected} == expected
+    assert notes["unclosed_ranges"].count == sum(map(len, stacks.values()))
 
 
 def test_old_traces_file_their_steps_among_operators(read):

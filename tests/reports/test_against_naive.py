@@ -5,11 +5,9 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from gputrace.model import arrays
-from gputrace.runtime.limits import Resources
-from gputrace.timeline import ownership, workspace
+from gputrace.timeline import ownership
 from support import naive
-from support.traces import open_events, random_events
+from support.traces import cut_finely, open_events, random_events
 
 
 @pytest.fixture(params=range(60))
@@ -19,10 +17,8 @@ def case(request, monkeypatch):
     rng, events = random.Random(seed), random_events(seed)
     if seed % 2:
         monkeypatch.setattr(ownership, "MAX_VISITS_PER_OP", 0)
-    if seed % 5 == 0:
-        monkeypatch.setattr(arrays, "STRIDE", 7)
-        monkeypatch.setattr(workspace, "_SMALL_BYTES", 64)
-        monkeypatch.setattr(Resources, "array_memory", 0)
+    if seed % 5:
+        cut_finely(monkeypatch, part_rows=(1, 2, 5, 13)[seed % 5 - 1], slice_events=1 + seed % 7)
     options = {"attribute": ("thread", "process", "auto")[seed % 3]}
     processes = {p: naive.Process(events, p, options["attribute"]) for p in (7, 8)}
     if rng.random() < 0.4 and events["regions"]:

@@ -6,7 +6,8 @@ import gputrace
 import gputrace_datagen
 from gputrace.readers.chrome import document
 from gputrace.readers.plumbing.sqlite import pages
-from gputrace.store import writer
+from gputrace.store import parts
+from gputrace.timeline import cuts
 
 
 @pytest.mark.parametrize(
@@ -19,7 +20,8 @@ from gputrace.store import writer
     ],
 )
 def test_planted_answers_come_back_exactly(tmp_path, monkeypatch, name, format, shape):
-    monkeypatch.setattr(writer, "PART_ROWS", 1000)
+    monkeypatch.setattr(parts, "PART_ROWS", 200)
+    monkeypatch.setattr(cuts, "SLICE_EVENTS", 1000)
     monkeypatch.setattr(pages, "BATCH_BYTES", 1 << 16)
     monkeypatch.setattr(document, "PIECE_BYTES", 1 << 17)
     planted = gputrace_datagen.generate(

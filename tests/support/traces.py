@@ -6,6 +6,8 @@ import re
 import pyarrow as pa
 
 import gputrace
+from gputrace.store import parts
+from gputrace.timeline import cuts, selection
 
 _OP = {"start_ns": "int64", "end_ns": "int64", "name": "string", "kind": "string"}
 _OP |= dict.fromkeys(("process", "device", "stream", "correlation", "bytes"), "int64")
@@ -21,6 +23,14 @@ def open_events(events, **options):
         for name, rows in events.items()
     }
     return gputrace.from_arrow(**tables, **{"threads": 1} | options)
+
+
+def cut_finely(monkeypatch, part_rows, slice_events):
+    """Make a small trace take the paths of a huge one."""
+    monkeypatch.setattr(parts, "PART_ROWS", part_rows)
+    monkeypatch.setattr(cuts, "SLICE_EVENTS", slice_events)
+    monkeypatch.setattr(cuts, "MOST_REREAD", 10**9)
+    monkeypatch.setattr(selection, "_WORTH_A_THREAD", 0)
 
 
 def draw(picture):

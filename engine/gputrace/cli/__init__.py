@@ -4,10 +4,12 @@ import gc
 import os
 import signal
 import sys
+import traceback
+from contextlib import suppress
+from types import FrameType
 
+from gputrace.cli.status import GateTripped, Status
 from gputrace.errors import TraceError, UsageError
-
-WRONG_USAGE, UNREADABLE = 2, 3
 
 
 def main() -> None:
@@ -16,20 +18,69 @@ def main() -> None:
     # Arrow's allocator would keep freed memory for a second, adding 130 MB to a large run's peak.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "100")
     gc.set_threshold(100_000)  # Importing NumPy and Arrow makes many objects, and no garbage.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Tidy up first.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
+    status = _run()
+    _flush_or_discard()
+    gc.freeze()  # Spares the interpreter a walk over everything as it exits.
+    sys.exit(status)
 
-    from gputrace.cli.app import app
 
+def _run() -> int:
+    signals = _interrupt_on_signals()
     try:
-        app(prog_name="gputrace")
-    except (TraceError, OSError, MemoryError) as error:
-        from gputrace.render.text import printable
+        from gputrace.cli.app import app
 
-        text = str(error) or "out of memory; set --memory-limit below what is free"
-        print("gputrace: error:", "\n".join(map(printable, text.split("\n"))), file=sys.stderr)
-        sys.exit(WRONG_USAGE if isinstance(error, UsageError) else UNREADABLE)
-    finally:
-        gc.freeze()  # Spares the interpreter a walk over everything as it exits.
+        app(prog_name="gputrace")
+    except BaseException as error:
+        # A library may turn the interrupt into an error of its own.
+        return Status.SIGNALLED + signals[0] if signals else _status_after(error)
+    return Status.DONE
+
+
+def _interrupt_on_signals() -> list[int]:
+    """So that temporary files are removed first. The list gets the signals that arrive."""
+    received = []
+
+    def interrupt(number: int, _frame: FrameType | None) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, interrupt)
+    return received
+
+
+def _status_after(error: BaseException) -> int:
+    if isinstance(error, GateTripped):
+        return Status.GATE_TRIPPED
+    if isinstance(error, SystemExit):
+        # Typer and Rich answer a closed pipe with 1.
+        return Status.PIPE_CLOSED if error.code == 1 else int(error.code or 0)
+    if isinstance(error, TraceError | OSError):
+        _complain(str(error))
+        return Status.WRONG_USAGE if isinstance(error, UsageError) else Status.UNREADABLE
+    if isinstance(error, MemoryError):
+        _complain("out of memory; set --memory-limit below what is free")
+        return Status.UNREADABLE
+    details = "".join(traceback.format_exception(error))
+    _complain(f"this is a fault in gputrace. Please report it, with these lines:\n{details}")
+    return Status.OUR_FAULT
+
+
+def _complain(text: str) -> None:
+    from gputrace.render.text import printable
+
+    with suppress(OSError):
+        print("gputrace: error:", "\n".join(map(printable, text.splitlines())), file=sys.stderr)
+
+
+def _flush_or_discard() -> None:
+    """Output that a closed pipe refused would make the interpreter complain as it exits."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -9,8 +9,10 @@ from gputrace.cli.aggregate import AggregateCommand, aggregate
 from gputrace.cli.convert import convert
 from gputrace.cli.diff import diff
 from gputrace.cli.explain import explain
+from gputrace.cli.flags import with_flags
 from gputrace.cli.generate import demo, generate
 from gputrace.cli.sql import sql
+from gputrace.model.options import ReadOptions
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -39,6 +41,14 @@ def _root(
     """
 
 
-app.command(cls=AggregateCommand)(aggregate)
-for command in (diff, explain, sql, convert, generate, demo):
-    app.command()(command)
+def _applies_to_sql(option: str) -> bool:
+    return option == "top" or (option in ReadOptions.flags() and option != "scheduler")
+
+
+app.command(cls=AggregateCommand)(with_flags(aggregate))
+app.command()(with_flags(diff, lambda option: option != "by"))
+app.command()(explain)
+app.command()(with_flags(sql, _applies_to_sql))
+app.command()(with_flags(convert, lambda option: option != "store"))
+app.command()(generate)
+app.command()(demo)

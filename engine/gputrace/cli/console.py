@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 from gputrace.model.notes import Note
-from gputrace.render.text import printable, show
+from gputrace.render import WIDTH
+from gputrace.render.text import printable, styled
 from gputrace.runtime.progress import COMPILING, Progress
 
 if TYPE_CHECKING:
@@ -20,8 +21,6 @@ _NARROWEST, _WIDEST = 60, 160
 
 
 def width_for(stream: TextIO) -> int:
-    from gputrace.render.terminal import WIDTH
-
     columns = shutil.get_terminal_size().columns
     return max(_NARROWEST, min(_WIDEST, columns)) if stream.isatty() else WIDTH
 
@@ -29,8 +28,8 @@ def width_for(stream: TextIO) -> int:
 def show_notes(notes: Sequence[Note]) -> None:
     from gputrace.render.terminal import note_lines
 
-    sys.stdout.flush()
-    show(note_lines(notes, width_for(sys.stderr)), sys.stderr)
+    lines = note_lines(notes, width_for(sys.stderr))
+    print(styled(lines, sys.stderr.isatty()), end="", file=sys.stderr, flush=True)
 
 
 @contextmanager

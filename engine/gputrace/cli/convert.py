@@ -8,6 +8,7 @@ from typer import Option
 import gputrace
 from gputrace.cli import flags
 from gputrace.cli.console import progress_display, show_notes
+from gputrace.model.options import ReadOptions
 from gputrace.render.text import printable
 
 
@@ -22,19 +23,16 @@ def convert(
             help="The store; for several inputs, a folder of stores.",
         ),
     ] = None,
-    salvage: flags.Salvage = False,
-    skip_bad: flags.SkipBad = False,
-    decimal: flags.DecimalMark = None,
-    threads: flags.Threads = None,
-    memory_limit: flags.MemoryLimit = None,
-    scheduler: flags.Scheduler = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Write a trace's Parquet store, and print where it is."""
+    options = {name: value for name, value in vars(reading).items() if name != "store"}
     with (
         progress_display() as progress,
-        gputrace.convert(inputs, output, progress=progress, **flags.reading(locals())) as trace,
+        gputrace.convert(inputs, output, progress=progress, **options) as trace,
     ):
         stores, notes = trace.stores, trace.notes
     for store in stores:
-        print(printable(str(store)))
+        print(printable(str(store)), flush=True)
     show_notes(notes)

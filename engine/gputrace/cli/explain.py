@@ -1,14 +1,14 @@
 """`gputrace explain`."""
 
-import sys
 from enum import StrEnum
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import gputrace
-from gputrace.cli import WRONG_USAGE
-from gputrace.cli.console import width_for
+from gputrace.cli.output import show
+from gputrace.cli.status import Status
+from gputrace.model.formats import Format
 
 
 class ExplainFormat(StrEnum):
@@ -25,12 +25,7 @@ def explain(
     ] = ExplainFormat.TABLE,
 ) -> None:
     """Say what a column, report, note or hardware metric means."""
-    from gputrace.render import data, explanation, text
-
     answer = gputrace.explain(name)
-    if format == ExplainFormat.JSON:
-        data.write_json(answer, sys.stdout)
-    else:
-        text.show(explanation.explanation_lines(answer, width_for(sys.stdout)), sys.stdout)
+    show(answer, Format(format))
     if answer["kind"] == "unknown":
-        raise Exit(WRONG_USAGE)
+        raise Exit(Status.WRONG_USAGE)

@@ -14,6 +14,7 @@ import gputrace_datagen
 from gputrace.cli.aggregate import aggregate
 from gputrace.cli.console import progress_display
 from gputrace.errors import UsageError
+from gputrace.model.options import ReadOptions, ReportOptions
 
 Events = Annotated[
     int, Option("--events", metavar="N", help="About how many ops, calls and ranges.")
@@ -67,7 +68,11 @@ def demo(events: Events = 1_000_000) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         generate(Path("demo.sqlite"), events=events)
         started = time.perf_counter()
-        aggregate([Path("demo.sqlite")], store=Path(folder))
+        aggregate(
+            [Path("demo.sqlite")],
+            reporting=ReportOptions(),
+            reading=ReadOptions(store=Path(folder)),
+        )
     print(
         f"\nConverted and aggregated in {time.perf_counter() - started:.1f} s. To try the commands "
         "above, first run: gputrace generate demo.sqlite",

@@ -1,23 +1,30 @@
 """Where results go, and in which format."""
 
-from __future__ import annotations
-
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, Self
 
-from gputrace.cli.flags import Format
+from gputrace.cli.console import width_for
 from gputrace.errors import TraceError, UsageError
+from gputrace.model.formats import Format
+from gputrace.render import render
 
 if TYPE_CHECKING:
-    import pyarrow as pa
+    from gputrace.model.results import Result
 
 _BY_SUFFIX = {f".{format}": format for format in Format} | {".md": Format.MARKDOWN}
-TABULAR = (Format.CSV, Format.TSV, Format.PARQUET)
+_FILE_PER_REPORT = (Format.CSV, Format.TSV, Format.PARQUET)
+
+
+def show(result: "Result | dict[str, Any]", format: Format) -> None:
+    """On standard output."""
+    stream = sys.stdout
+    print(
+        render(result, format, width=width_for(stream), colour=stream.isatty()), end="", flush=True
+    )
 
 
 @dataclass
@@ -27,83 +34,60 @@ class Destination:
     inputs: set[Path]
 
     @classmethod
-    def choose(
-        cls, format: Format | None, path: Path | None, inputs: Iterable[Path]
-    ) -> Destination:
+    def choose(cls, format: Format | None, path: Path | None, inputs: Iterable[Path]) -> Self:
         path = None if path == Path("-") else path
         format = format or _BY_SUFFIX.get(path.suffix.lower() if path else "", Format.TABLE)
         if format == Format.PARQUET and path is None:
             raise UsageError("-f parquet needs -o: a file, or a folder for several reports")
         destination = cls(format, path, set())
-        destination.protect(inputs)
+        destination._protect(inputs)
         return destination
 
-    def protect(self, inputs: Iterable[Path | str]) -> None:
+    def write(self, result: "Result") -> None:
+        self._protect(source["path"] for source in result.sources)
+        if self.path is None:
+            show(result, self.format)
+        elif self._is_folder(self.path, len(result.sections)):
+            for section in result.sections:
+                alone = replace(result, sections=[section])
+                self._write_file(self.path / f"{section.name}.{self.format}", alone)
+        else:
+            self._write_file(self.path, result)
+
+    def _is_folder(self, path: Path, reports: int) -> bool:
+        if self.format not in _FILE_PER_REPORT:
+            return False
+        if path.is_dir():
+            return True
+        names_a_file = path.suffix == f".{self.format}"
+        if reports > 1 and names_a_file and self.format == Format.PARQUET:
+            raise UsageError("one Parquet file holds one report: pick it with -r, or name a folder")
+        return reports > 1 and not names_a_file
+
+    def _write_file(self, path: Path, result: "Result") -> None:
+        """A failure leaves the file that was there."""
+        self._check(path)
+        rendered = render(result, self.format)
+        content = rendered.encode() if isinstance(rendered, str) else rendered
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_symlink() or (path.exists() and not path.is_file()):
+                path.write_bytes(content)
+                return
+            draft = path.with_name(f".{path.name}.{os.getpid()}")
+            try:
+                draft.write_bytes(content)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+        except OSError as error:
+            raise TraceError(f"{path}: cannot be written ({error.strerror or error})") from error
+
+    def _protect(self, inputs: Iterable[Path | str]) -> None:
         """These files are never written to."""
         self.inputs |= {Path(path).resolve() for path in inputs if Path(path).is_file()}
         if self.path:
             self._check(self.path)
-
-    @contextmanager
-    def text(self, path: Path | None = None) -> Iterator[TextIO]:
-        if (path := path or self.path) is None:
-            yield sys.stdout
-            return
-        with self._replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-
-    def write_tables(self, tables: Mapping[str, pa.Table]) -> None:
-        """In one of the `TABULAR` formats."""
-        folder = self.path and (self.path.is_dir() or len(tables) > 1)
-        if (
-            folder
-            and self.path
-            and self.path.suffix == f".{self.format}"
-            and not self.path.is_dir()
-        ):
-            if self.format == Format.PARQUET:
-                raise UsageError(
-                    "one Parquet file holds one report: pick it with -r, or name a folder"
-                )
-            folder = False
-        if folder and self.path:
-            for name, table in tables.items():
-                self._write_tables({name: table}, self.path / f"{name}.{self.format}")
-        else:
-            self._write_tables(tables, self.path)
-
-    def _write_tables(self, tables: Mapping[str, pa.Table], path: Path | None) -> None:
-        from gputrace.render.data import write_delimited
-
-        if self.format == Format.PARQUET and path:
-            import pyarrow.parquet as pq
-
-            with self._replacing(path) as draft, draft.open("wb") as file:
-                pq.write_table(*tables.values(), file)
-            return
-        with self.text(path) as stream:
-            for place, (name, table) in enumerate(tables.items()):
-                if len(tables) > 1:
-                    stream.write("\n" * bool(place) + f"# {name}\n")
-                write_delimited(table, stream, "," if self.format == Format.CSV else "\t")
-
-    @contextmanager
-    def _replacing(self, path: Path) -> Iterator[Path]:
-        """A failure leaves the file that was there."""
-        self._check(path)
-        in_place = path.is_symlink() or (path.exists() and not path.is_file())
-        draft = path if in_place else path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                yield draft
-                if not in_place:
-                    draft.replace(path)
-            finally:
-                if not in_place:
-                    draft.unlink(missing_ok=True)
-        except OSError as error:
-            raise TraceError(f"{path}: cannot be written ({error.strerror or error})") from error
 
     def _check(self, path: Path) -> None:
         if path.resolve() in self.inputs:

@@ -1,6 +1,1 @@
-"""`diff`: what changed between two captures."""
-
-from gputrace.comparison.comparing import diff
-from gputrace.comparison.result import Comparison
-
-__all__ = ["Comparison", "diff"]
+"""`diff`: what changed between two captures. A folder named `diff` would hide that function."""

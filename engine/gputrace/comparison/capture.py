@@ -7,8 +7,8 @@ from fractions import Fraction
 from typing import Any
 
 from gputrace.metrics.combining import DURATION
-from gputrace.reports.devices import DEVICES
-from gputrace.results import Results
+from gputrace.model.results import Result
+from gputrace.reports.devices.totals import DEVICES
 
 Row = dict[str, Any]
 Amount = int | Fraction
@@ -51,7 +51,7 @@ def added(parts: Iterable[Figures], names: Iterable[str]) -> Figures:
     return sums
 
 
-def read_capture(timed: Results, measured: Results, steps: dict[Process, int] | None) -> Capture:
+def read_capture(timed: Result, measured: Result, steps: dict[Process, int] | None) -> Capture:
     """From reports by process, and the reports over metrics. With `steps`, figures are per step."""
 
     def divided(row: Row, names: Iterable[str]) -> Figures:

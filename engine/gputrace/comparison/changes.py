@@ -12,7 +12,7 @@ from gputrace.comparison.capture import (
     added,
 )
 from gputrace.comparison.pairing import Pair, moved, pair_names, respelled, respelled_backwards
-from gputrace.reports.activity import PARTS
+from gputrace.reports.devices.activity import PARTS
 
 _REGION_PARTS = ("kernel", "data", "gap")
 
@@ -38,7 +38,8 @@ def work_row(before: Capture, after: Capture) -> Row:
     sums: list[Amount | None] = []
     for capture in (before, after):
         times = [_first_known(figures, KERNEL_TIMES) for figures in capture.kernels.values()]
-        times += [figures["data_ns"] or 0 for figures in capture.regions.values()] * logs
+        if logs:
+            times += [figures["data_ns"] or 0 for figures in capture.regions.values()]
         known = [time for time in times if time is not None]
         sums.append(sum(known) if capture.kernels and len(known) == len(times) else None)
     return {"name": "kernel and data time" if logs else "kernel time"} | _change(*sums)

@@ -1,39 +1,9 @@
-"""The reports and notes of a comparison, described once."""
+"""The reports of a comparison, described once."""
 
 from dataclasses import replace
-from typing import NoReturn
 
 from gputrace.model.columns import Column
-from gputrace.model.notes import Note
-from gputrace.reports.spec import Merger, Report
-
-MESSAGES = {
-    "per_step": "Figures are per step: each process's are divided by its own number of steps.",
-    "warm_up_left_out": "Slow first steps are in no figure. --start 0 keeps them.",
-    "warm_up_kept": (
-        "Slow first steps are included, and weigh more in the shorter capture: they end at "
-        "different times in different processes. Leave them out with --start."
-    ),
-    "different_steps": "Whole captures are compared, though their amounts of work may differ.",
-    "different_devices": (
-        "The captures use different numbers of GPUs, and times are summed over them. "
-        "Pick one with --device, or compare single ranks."
-    ),
-    "no_span": "The span cannot be compared, since a capture holds no timeline of GPU work.",
-    "profiled_durations": (
-        "One side's kernel times come from a metrics export, whose profiler runs kernels one at a "
-        "time and may fix clocks and flush caches. That alone changes them."
-    ),
-}
-
-
-def note(code: str, count: int, detail: str) -> Note:
-    return Note(code, count, f"{MESSAGES[code]} {detail}".strip())
-
-
-def _not_merged(_: Merger) -> NoReturn:
-    raise AssertionError("a comparison is made from finished reports, not from partial tables")
-
+from gputrace.model.description import Description
 
 _PCT = Column(
     "change_pct_of_before",
@@ -49,7 +19,8 @@ _STATUS = Column("status", "text", "`new` or `vanished` if only one capture has 
 def _by_name(what: str, time: str) -> tuple[Column, ...]:
     return (
         Column("name", "name", f"The {what}'s name; in the second capture, if it is there."),
-        *(_BEFORE_NAME, _STATUS),
+        _BEFORE_NAME,
+        _STATUS,
         Column("before_count", "count", "How often it ran in the first capture.", "n before"),
         Column("after_count", "count", "How often it ran in the second capture.", "n after"),
         Column("before_ns", "ns", f"In the first capture, {time}"),
@@ -73,37 +44,44 @@ def _by_name(what: str, time: str) -> tuple[Column, ...]:
 
 
 _SHOWN = (
-    *("name", "status", "before_ns", "after_ns", "change_ns", "change_pct_of_before"),
-    *("count_effect_ns", "speed_effect_ns"),
+    "name",
+    "status",
+    "before_ns",
+    "after_ns",
+    "change_ns",
+    "change_pct_of_before",
+    "count_effect_ns",
+    "speed_effect_ns",
 )
 
-SPAN = Report(
+SPAN = Description(
     "span",
     "The change in span, then the parts that add up to it. Times are summed over devices.",
     (
         Column("name", "text", "A column of `devices`: `span_ns`, then its seven parts.", "part"),
         Column("before_ns", "ns", "That column in the first capture, summed over devices."),
         Column("after_ns", "ns", "The same in the second capture."),
-        *(_CHANGE, _PCT),
+        _CHANGE,
+        _PCT,
         Column("change_pct_of_span", "percent", "`change_ns` over the span before.", "% of span"),
     ),
-    _not_merged,
     shown=("name", "before_ns", "after_ns", "change_ns", _PCT.name, "change_pct_of_span"),
     footer="Summed over GPUs. % change: of the part before. % of span: of the span before.",
+    drawing="span_change",
     matched=(),
 )
 
-KERNELS = Report(
+KERNELS = Description(
     "kernels",
     "Kernels, by the time that they gained or lost.",
     _by_name("kernel", "its summed durations; the host's figure where a log gives no other."),
-    _not_merged,
     shown=_SHOWN,
     footer="change = by count (it ran more or less often) + by speed (each run took more or less).",
+    drawing="effect_bars",
     matched=("name", "before_name"),
 )
 
-REGIONS = Report(
+REGIONS = Description(
     "regions",
     "Regions, by the time that they gained or lost. Rows include their children.",
     (
@@ -112,13 +90,13 @@ REGIONS = Report(
         Column("data_change_ns", "ns", "The change in its `data_ns`."),
         Column("gap_change_ns", "ns", "The change in its `gap_ns`."),
     ),
-    _not_merged,
     shown=_SHOWN,
     footer="change = by count + by speed. Rows include their children, so they do not add up.",
+    drawing="effect_bars",
     matched=("name", "before_name"),
 )
 
-METRICS = Report(
+METRICS = Description(
     "metrics",
     "The hardware metrics that both captures hold for a kernel, the largest relative change first.",
     (
@@ -131,13 +109,12 @@ METRICS = Report(
         Column("change", "number", "`after` minus `before`."),
         _PCT,
     ),
-    _not_merged,
     shown=("name", "metric", "before", "after", "unit", _PCT.name),
     footer="Counters are per launch. Whether more is better depends on the metric.",
     matched=("name", "before_name", "metric"),
 )
 
-GATES = Report(
+GATES = Description(
     "gates",
     "Each figure that `--fail-on` checked.",
     (
@@ -149,16 +126,20 @@ GATES = Report(
         _PCT,
         Column("failed", "flag", "Whether it got worse by more than the gate allows."),
     ),
-    _not_merged,
     shown=("gate", "name", "before", "after", _PCT.name, "failed"),
     footer="",
+    drawing="checks",
     matched=(),
 )
 
 REPORTS = {report.name: report for report in (SPAN, KERNELS, REGIONS, METRICS, GATES)}
 
 
-def described(name: str, per_step: bool) -> Report:
+def described(name: str, per_step: bool) -> Description:
     """Times and counts are whole numbers, unless they are per step."""
-    columns = (replace(column, fractional=per_step) for column in REPORTS[name].columns)
-    return replace(REPORTS[name], columns=tuple(columns))
+    description = REPORTS[name]
+    if not per_step:
+        return description
+    columns = tuple(replace(column, fractional=True) for column in description.columns)
+    heading = "" if description is METRICS else f"{description.title}, per step"
+    return replace(description, columns=columns, heading=heading)

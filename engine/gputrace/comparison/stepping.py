@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from gputrace.comparison.capture import Process, Row, process_of
-from gputrace.comparison.described import note
 from gputrace.errors import UsageError
-from gputrace.model.notes import Note
-from gputrace.results import Results
+from gputrace.model.conventions import COUNTER
+from gputrace.model.notes import Note, make_note
+from gputrace.model.results import Result
 
-_COUNTERS = re.compile(r", (op_id|seq) = \d+|[\s#:_]*\d+(?![\dA-Za-z])")
+_COUNTERS = re.compile(rf"{COUNTER}|[\s#:_]*\d+(?![\dA-Za-z])")
 _SOUNDS_LIKE_A_STEP = re.compile(r"step|(?<![a-z])(iter|batch(?!_?norm))", re.IGNORECASE)
 _MOST_SKEW = 0.25
 """Of a step."""
@@ -20,8 +20,9 @@ _MOST_SKEW = 0.25
 class Steps:
     name: str
     counts: dict[Process, int]
-    hull: dict[str, int]
-    """The options that select the time from the first step's start to the last one's end."""
+    start: int
+    end: int
+    """From the first step's start to the last one's end, as the options take times."""
     complete: bool
     """Whether every process with GPU work has steps."""
     convincing: bool
@@ -37,7 +38,7 @@ class Steps:
         return f"{least:,}" if least == most else f"{least:,} to {most:,}"
 
 
-def find_steps(results: Results) -> Steps | None:
+def find_steps(results: Result) -> Steps | None:
     rows, devices = (results.reports[name].to_pylist() for name in ("steps", "devices"))
     if not rows:
         return None
@@ -51,7 +52,8 @@ def find_steps(results: Results) -> Steps | None:
     return Steps(
         name,
         dict(counts),
-        {"start": start, "end": max(end, start + 1)},
+        start,
+        max(end, start + 1),
         complete=all(process_of(row) in counts for row in devices if row["span_ns"]),
         convincing=owns_most or bool(_SOUNDS_LIKE_A_STEP.search(name)),
         warm_up=warm_up,
@@ -73,16 +75,16 @@ def without_warm_up(sides: list[Steps]) -> tuple[list[Steps], list[Note]]:
         return sides, []
     detail = f"Before: {sides[0].warm_up}. After: {sides[1].warm_up}."
     if any(side.warm_up and side.warm_at is None for side in sides):
-        return sides, [note("warm_up_kept", count, detail)]
+        return sides, [make_note("warm_up_kept", count, detail)]
     steady = [
         replace(
             side,
             counts={process: steps - side.warm_up for process, steps in side.counts.items()},
-            hull=side.hull if side.warm_at is None else side.hull | {"start": side.warm_at},
+            start=side.start if side.warm_at is None else side.warm_at,
         )
         for side in sides
     ]
-    return steady, [note("warm_up_left_out", count, detail)]
+    return steady, [make_note("warm_up_left_out", count, detail)]
 
 
 def decide(
@@ -91,7 +93,7 @@ def decide(
     """Whether to compare per step, and what to say of it. `named`: the user named the region."""
     for side, steps in (("first", before), ("second", after)):
         if wanted and not (steps and steps.complete):
-            where = f"{'a process of ' * bool(steps)}the {side} capture"
+            where = f"a process of the {side} capture" if steps else f"the {side} capture"
             raise UsageError(f"--per-step: {where} has no steps. Name their region with --step.")
     if before is None or after is None:
         return False, []
@@ -105,6 +107,8 @@ def decide(
     )
     sure = named or (before.convincing and after.convincing and before.name == after.name)
     if wanted or (wanted is None and differ and sure and before.complete and after.complete):
-        return True, [note("per_step", 1, f"{detail} --no-per-step compares whole captures.")]
+        return True, [make_note("per_step", 1, f"{detail} --no-per-step compares whole captures.")]
+    if not differ:
+        return False, []
     advice = "If these are steps, use --per-step; else name the step with --step."
-    return False, [note("different_steps", 1, f"{detail} {advice}")] * differ
+    return False, [make_note("different_steps", 1, f"{detail} {advice}")]

@@ -1,5 +1,7 @@
-"""Runs the per-source tasks on a Dask cluster that shares our file system."""
+"""Running a task for each source, on a Dask cluster that shares our file system."""
 
+import os
+import pickle
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +10,7 @@ from typing import Any
 from gputrace.errors import InputError, UsageError
 from gputrace.execution.runners import Item, Result
 from gputrace.runtime.limits import Resources, allowed_memory
+from gputrace.runtime.machine import Machine, open_machine
 
 CONNECT_SECONDS = 4
 WORKER_WAIT_SECONDS = 60
@@ -16,72 +19,83 @@ WORKER_WAIT_SECONDS = 60
 class ClusterRunner:
     def __init__(self, scheduler: Any, memory: int | None) -> None:
         """`scheduler` is an address, or a `distributed.Client` that stays the caller's."""
-        try:
-            import distributed
-        except ImportError as error:
-            raise UsageError(
-                "--scheduler needs Dask: install gputrace's `cluster` extra"
-            ) from error
-        self._memory, self._ours = memory, isinstance(scheduler, str)
-        self._client: Any = scheduler
-        if self._ours:
-            try:
-                self._client = distributed.Client(
-                    scheduler, timeout=CONNECT_SECONDS, set_as_default=False
-                )
-            except (OSError, ValueError) as error:
-                raise InputError(
-                    f"the Dask scheduler at {scheduler} cannot be reached ({error}). "
-                    "Start one with `dask scheduler`."
-                ) from error
-        elif not isinstance(scheduler, distributed.Client):
-            raise UsageError("scheduler must be an address or a distributed.Client")
+        self._memory = memory
+        self._owns_client = isinstance(scheduler, str)
+        self._client = _client_of(scheduler)
+        self._process = os.getpid()
 
     def map(
-        self, task: Callable[[Item, Resources], Result], items: Sequence[Item]
+        self, task: Callable[[Item, Machine], Result], items: Sequence[Item]
     ) -> Iterator[tuple[int, Result]]:
         from distributed import as_completed
 
-        with self._explaining_failures():
-            self._client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
+        if os.getpid() != self._process:
+            raise UsageError("a trace on a cluster cannot be used after fork; open it again")
+        with _explaining_failures():
             # No list of futures is kept, so that the cluster drops each result once it is here.
             finishing = as_completed(loop=self._client.loop)
             for number, item in enumerate(items):
                 job = _Job(task, item, number, self._memory)
                 finishing.add(self._client.submit(job, key=f"gputrace-{uuid.uuid4().hex}"))
+            # Only now: an adaptive cluster starts no worker until it has tasks.
+            self._client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
             for future in finishing:
-                yield future.result()
+                yield pickle.loads(future.result())
 
     def close(self) -> None:
-        if self._ours:
+        if self._owns_client and os.getpid() == self._process:
             self._client.close()
 
-    @contextmanager
-    def _explaining_failures(self) -> Iterator[None]:
-        from concurrent.futures import CancelledError
 
-        from distributed import KilledWorker
+def _client_of(scheduler: Any) -> Any:
+    try:
+        import distributed
+    except ImportError as error:
+        raise UsageError("--scheduler needs Dask: install gputrace's `cluster` extra") from error
+    if isinstance(scheduler, distributed.Client):
+        return scheduler
+    if not isinstance(scheduler, str):
+        raise UsageError("scheduler must be an address or a distributed.Client")
+    try:
+        return distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"the Dask scheduler at {scheduler} cannot be reached ({error}). "
+            "Start one with `dask scheduler`."
+        ) from error
 
-        try:
-            yield
-        except TimeoutError as error:
-            cause = f"no worker joined the cluster in {WORKER_WAIT_SECONDS} s"
-            raise InputError(f"{cause}. Start some with `dask worker ADDRESS`.") from error
-        except (KilledWorker, CancelledError, OSError) as error:
-            raise InputError(f"the cluster could not finish the work: {error}") from error
+
+@contextmanager
+def _explaining_failures() -> Iterator[None]:
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+
+    try:
+        yield
+    except TimeoutError as error:
+        cause = f"no worker joined the cluster in {WORKER_WAIT_SECONDS} s"
+        raise InputError(f"{cause}. Start some with `dask worker ADDRESS`.") from error
+    except (KilledWorker, CancelledError, OSError) as error:
+        raise InputError(f"the cluster could not finish the work: {error}") from error
 
 
 class _Job:
     """A callable, so that Dask does not look inside its arguments for tasks."""
 
     def __init__(
-        self, task: Callable[[Any, Resources], Any], item: Any, number: int, memory: int | None
+        self, task: Callable[[Any, Machine], Any], item: Any, number: int, memory: int | None
     ) -> None:
-        self._task, self._item, self._number, self._memory = task, item, number, memory
+        self._task = task
+        self._item = item
+        self._number = number
+        self._memory = memory
 
-    def __call__(self) -> tuple[int, Any]:
+    def __call__(self) -> bytes:
         from distributed import get_worker
 
         worker = get_worker()
         share = (worker.memory_manager.memory_limit or allowed_memory()) // worker.state.nthreads
-        return self._number, self._task(self._item, Resources(1, self._memory or share))
+        with open_machine(Resources(1, self._memory or share)) as machine:
+            # Pickled here, while the files that a result may have spilled to still exist.
+            return pickle.dumps((self._number, self._task(self._item, machine)))

@@ -7,25 +7,23 @@ from typing import Any
 
 from gputrace.comparison import described as compared
 from gputrace.metrics.explain import explain_metric
-from gputrace.model import notes
 from gputrace.model.columns import Column
+from gputrace.model.description import Description
+from gputrace.model.groupings import KEY_COLUMNS
+from gputrace.model.notes import MESSAGES
 from gputrace.reports import catalogue
 from gputrace.reports.catalogue import ALIASES
-from gputrace.reports.common_columns import KEYS
 
-MESSAGES = notes.MESSAGES | compared.MESSAGES
-REPORTS = catalogue.REPORTS | {
-    f"diff.{name}": replace(report, name=f"diff.{name}")
-    for name, report in compared.REPORTS.items()
+REPORTS: dict[str, Description] = {
+    **catalogue.REPORTS,
+    **{
+        f"diff.{name}": replace(each, name=f"diff.{name}")
+        for name, each in compared.REPORTS.items()
+    },
 }
 
 
-def explain(name: str) -> dict[str, Any]:
-    """What `name` means, as `gputrace explain -f json` prints it.
-
-    There is always `name`, `kind` and `description`. `kind` is "unknown" if nothing has this name;
-    `suggestions` then lists names that are close.
-    """
+def look_up(name: str) -> dict[str, Any]:
     columns = _columns()
     answer = _explain_ours(name, columns)
     metric = explain_metric(name)
@@ -70,6 +68,6 @@ def _columns() -> dict[str, dict[str, list[str]]]:
     described: list[tuple[str, Column]] = [
         (report.name, column) for report in REPORTS.values() for column in report.columns
     ]
-    for where, column in (*described, *(("with --by", key) for key in KEYS.values())):
+    for where, column in (*described, *(("with --by", key) for key in KEY_COLUMNS.values())):
         found[column.name][column.meaning].append(where)
     return dict(found)

@@ -1,22 +1,23 @@
-"""From an input to its store: reused while it is fresh and whole, else built."""
+"""From one source to its store: reused while it is fresh and whole, else built."""
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from gputrace.errors import InputError
-from gputrace.runtime.limits import Resources
-from gputrace.runtime.progress import Progress, silent
+from gputrace.ingest.build import fill_store
+from gputrace.ingest.origin import is_outdated, options_of, origin_of, unchanged_source
+from gputrace.model.conventions import RANK_IN_FILE_NAME
+from gputrace.model.labels import label_of
+from gputrace.model.options import ReadOptions
+from gputrace.runtime.machine import Machine
 from gputrace.store import staging
+from gputrace.store.files import is_store
+from gputrace.store.location import is_writable
 from gputrace.store.manifest import DamagedStoreError, Manifest
-from gputrace.store.store import Store, is_store
-from gputrace.timeline.source import Source
-
-READER_REVISION = 1
-"""Raise this when a reader's result is corrected, so that stores with a source are rebuilt."""
-
-_RANK_IN_NAME = re.compile(r"rank[-_.]?(\d{1,9})", re.IGNORECASE)
+from gputrace.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -26,90 +27,108 @@ class Conversion:
     paths: tuple[Path, ...]
     labels: tuple[str, ...]
     target: Path
-    salvage: bool = False
-    decimal: str | None = None
+    options: ReadOptions
 
-    def run(self, resources: Resources, progress: Progress = silent) -> Source:
-        try:
-            if self.paths == (self.target,):
-                return _open_store(self.target, resources, progress)
-            if not staging.has_litter(self.target) and (store := self._fresh_store()):
-                return Source(store, resources)
-            with staging.locked(self.target):
-                store = self._fresh_store()
-                return Source(store, resources) if store else self._build(resources, progress)
-        except OSError as error:
-            cause = error.strerror or str(error)
-            if error.filename and Path(error.filename) in self.paths:
-                raise InputError(f"{self.labels[0]}: cannot be read ({cause})") from error
-            raise InputError(
-                f"{self.labels[0]}: its store cannot be written to {self.target} ({cause}). "
-                "Choose another place with --store."
-            ) from error
-
-    def _origin(self) -> dict[str, Any]:
-        files = []
-        for path in self.paths:
-            log = path.with_name(f"{path.name}-wal")
-            for file in sorted(path.iterdir()) if path.is_dir() else [path, log]:
-                if file.is_file() and (status := file.stat()).st_size:
-                    files.append(
-                        [file.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-                    )
-        return {
-            "paths": [str(path) for path in self.paths],
-            "files": files,
-            "decimal": self.decimal,
-            "reader_revision": READER_REVISION,
-        }
-
-    def _fresh_store(self) -> Store | None:
-        if not is_store(self.target):
-            return None
-        try:
-            store = Store.open(self.target)
-        except DamagedStoreError:
-            return None
-        if store.manifest.origin != self._origin() or store.manifest.salvaged > self.salvage:
-            return None
-        store.manifest.path = self.labels[0]
-        return store
-
-    def _build(self, resources: Resources, progress: Progress) -> Source:
-        from gputrace.ingest.build import build
-        from gputrace.readers.plumbing.files import InputFile
-        from gputrace.readers.registry import read_files
-
-        rank = _RANK_IN_NAME.search(self.paths[0].name)
-        manifest = Manifest(self.labels[0], origin=self._origin(), rank=rank and int(rank[1]))
-        files = [InputFile(*pair) for pair in zip(self.paths, self.labels, strict=True)]
-        with staging.staged(self.target) as (folder, scratch):
-            source = build(
-                Store(manifest, folder),
-                lambda sink: read_files(files, sink),
-                *(scratch, resources, progress),
-                salvage=self.salvage,
-                decimal=self.decimal,
-            )
-            if manifest.origin != self._origin():
-                raise files[0].error("changed while it was being read. Wait until it is complete.")
-            manifest.write(folder)
-        source.store.folder = self.target
-        return source
+    @property
+    def is_of_store(self) -> bool:
+        """Whether the user gave the store itself."""
+        return self.paths == (self.target,)
 
 
-def _open_store(folder: Path, resources: Resources, progress: Progress) -> Source:
-    """A store that was given as an input. If damaged, it is rebuilt from a source that exists."""
+def convert_source(conversion: Conversion, machine: Machine) -> Store | InputError:
+    """An error is returned, so that other sources go on and all that are bad get named."""
     try:
-        return Source(Store.open(folder), resources)
-    except DamagedStoreError as damage:
+        if conversion.is_of_store:
+            return _open_given_store(conversion.target, machine)
+        return _store_of(conversion, machine)
+    except InputError as error:
+        return error
+
+
+def _open_given_store(folder: Path, machine: Machine) -> Store:
+    """One that is damaged or outdated is rebuilt, but only from a source that has not changed."""
+    manifest = Manifest.read(folder)
+    try:
+        store = Store.open(folder)
+    except DamagedStoreError:
+        if rebuilt := _rebuilt(manifest, folder, machine):
+            return rebuilt
+        raise
+    if is_outdated(manifest) and is_writable(folder):
+        with suppress(InputError):  # It is whole, so it can still be read as it is.
+            return _rebuilt(manifest, folder, machine) or store
+    return store
+
+
+def _rebuilt(manifest: Manifest, folder: Path, machine: Machine) -> Store | None:
+    paths = unchanged_source(manifest)
+    if not paths:
+        return None
+    labels = (manifest.path, *(label_of(str(path)) for path in paths[1:]))
+    return _store_of(Conversion(paths, labels, folder, options_of(manifest)), machine)
+
+
+def _store_of(conversion: Conversion, machine: Machine) -> Store:
+    label, target = conversion.labels[0], conversion.target
+    try:
+        if not staging.is_claimed(target) and (store := _fresh_store(conversion)):
+            return store
+        with staging.claimed(target):
+            return _fresh_store(conversion) or _build(conversion, machine)
+    except OSError as error:
+        cause = error.strerror or str(error)
+        if error.filename and Path(error.filename) in conversion.paths:
+            raise InputError(f"{label}: cannot be read ({cause})") from error
+        raise InputError(
+            f"{label}: its store cannot be written to {target} ({cause}). "
+            "Choose another place with --store."
+        ) from error
+
+
+def _fresh_store(conversion: Conversion) -> Store | None:
+    if not is_store(conversion.target):
+        return None
+    try:
+        manifest = Manifest.read(conversion.target)
+        if is_outdated(manifest) or manifest.origin != origin_of(
+            conversion.paths, conversion.options
+        ):
+            return None
+        if manifest.salvaged and not conversion.options.salvage:
+            return None
+        store = Store(manifest, conversion.target)
+        store.check()
+    except DamagedStoreError:
+        return None
+    manifest.path = conversion.labels[0]
+    return store
+
+
+def _build(conversion: Conversion, machine: Machine) -> Store:
+    # Imported here, since a fresh store needs no reader.
+    from gputrace.readers.plumbing.files import CHANGED_MEANWHILE, InputFile
+    from gputrace.readers.registry import read_files
+
+    paths, options = conversion.paths, conversion.options
+    manifest = Manifest(conversion.labels[0], origin=origin_of(paths, options))
+    if rank := re.search(RANK_IN_FILE_NAME, paths[0].name):
+        manifest.rank = int(rank[1])
+    files = [InputFile(*pair) for pair in zip(paths, conversion.labels, strict=True)]
+    with staging.Staging(conversion.target) as staged:
+        store = Store(manifest, staged.folder)
+        fill_store(
+            store, partial(read_files, files), options, replace(machine, scratch=staged.scratch)
+        )
+        if manifest.origin != origin_of(paths, options):
+            raise files[0].error(CHANGED_MEANWHILE)
+        manifest.write(staged.folder)
+        # Where locks do not hold, another run may have built the same store, and be reading it.
+        if theirs := _fresh_store(conversion):
+            return theirs
         try:
-            manifest = Manifest.read(folder)
-            paths = tuple(map(Path, manifest.origin["paths"]))
-            settings = manifest.salvaged, manifest.origin["decimal"]
-        except (DamagedStoreError, KeyError):
-            paths, settings = (folder.with_suffix(""),), (False, None)
-        if paths == (folder,) or not all(path.exists() for path in paths):
-            raise damage from None
-        labels = tuple(map(str, paths))
-        return Conversion(paths, labels, folder, *settings).run(resources, progress)
+            staged.publish()
+        except OSError:
+            if theirs := _fresh_store(conversion):
+                return theirs
+            raise
+    return Store(manifest, conversion.target)

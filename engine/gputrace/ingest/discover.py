@@ -12,107 +12,129 @@ from typing import BinaryIO
 
 from gputrace.errors import InputError, UsageError
 from gputrace.ingest.convert import Conversion
-from gputrace.runtime.scratch import Scratch, made
+from gputrace.model.labels import label_of
+from gputrace.model.options import ReadOptions
+from gputrace.runtime.scratch import made
+from gputrace.store.files import is_store
 from gputrace.store.location import SUFFIX, store_path
-from gputrace.store.store import is_store
-
-Input = str | os.PathLike[str]
 
 _NUMBERS = re.compile(r"(\d+)")
 
+_Found = tuple[Path, bool]
+"""A file, and whether the user named it."""
+
 
 @dataclass
-class Inputs:
-    """Collects sources. What cannot be one goes to `errors`, or if it is no trace, to `ignored`."""
-
-    store: Path | None
-    scratch: Scratch
-    salvage: bool
-    decimal: str | None
+class Discovered:
     conversions: list[Conversion] = field(default_factory=list)
     errors: list[InputError] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
+    """Files that are no traces."""
 
-    def collect(self, names: Iterable[str]) -> None:
-        files: dict[Path, tuple[Path, bool]] = {}  # Each once, and whether the user named it.
-        for name in names:
-            try:
-                for path, named in self._expand(name):
-                    files.setdefault(path.resolve(), (path, named))
-            except InputError as error:
-                self.errors.append(error)
-            except OSError as error:
-                self.errors.append(InputError(f"{name}: cannot be read ({error.strerror})"))
-        if len(files) == 1 and all(named for _, named in files.values()):
-            self._add([path for path, _ in files.values()])  # A fresh store then needs no reader.
-        elif files:
-            from gputrace.ingest.runs import sort_into_runs
 
-            runs = sort_into_runs(list(files.values()))
-            self.errors += runs.errors
-            self.ignored += runs.ignored
-            for paths in runs.sources:
-                self._add(paths)
-        if not self.conversions and not self.errors:
-            if not self.ignored:
-                raise UsageError("no input was given")
-            raise InputError(f"no trace was found, only other files such as {self.ignored[0]}")
+def discover(names: Iterable[str], options: ReadOptions, scratch: Path) -> Discovered:
+    search = _Search(options, scratch)
+    files: dict[str, _Found] = {}
+    for name in names:
+        for path, named in search.expand(name):
+            files.setdefault(os.path.realpath(path), (path, named))
+    search.add_files(list(files.values()))
+    found = search.found
+    if not found.conversions and not found.errors:
+        if not found.ignored:
+            raise UsageError("no input was given")
+        raise InputError(f"no trace was found, only other files such as {found.ignored[0]}")
+    return found
 
-    def _expand(self, name: str) -> list[tuple[Path, bool]]:
-        path = Path(name)
+
+class _Search:
+    def __init__(self, options: ReadOptions, scratch: Path) -> None:
+        self.found = Discovered()
+        self._options = options
+        self._scratch = scratch
+
+    def expand(self, name: str) -> list[_Found]:
+        """Stores and streams become conversions at once; files may belong with others."""
         if name == "-":
             self._add_stream(sys.stdin.buffer, "standard input")
             return []
-        if name and path.exists():
-            return self._expand_path(path, named=True)
+        if name and os.path.lexists(name):
+            return self._expand_path(Path(name), named=True)
         matches = sorted(map(Path, glob.glob(name, recursive=True)), key=_natural)  # noqa: PTH207
         if not matches:
-            raise InputError(f"{name}: no such file or folder")
+            self.found.errors.append(InputError(f"{name}: no such file or folder"))
         others = [match for match in matches if match.suffix != SUFFIX]
-        return [found for match in others or matches for found in self._expand_path(match, False)]
+        return self._expand_all(others or matches)
 
-    def _expand_path(self, path: Path, named: bool) -> list[tuple[Path, bool]]:
-        if is_store(path):
-            folder = path.resolve()
-            self.conversions += [Conversion((folder,), (str(path),), folder)] * all(
-                other.target != folder for other in self.conversions
-            )
-            return []
-        if path.is_file() or (path.is_dir() and _is_one_export(path)):
-            return [(path, named)]
-        if not path.is_dir():
-            with path.open("rb") as pipe:
-                self._add_stream(pipe, str(path))
-            return []
-        children = sorted((c for c in path.iterdir() if c.name[0] != "."), key=_natural)
-        stores = [child for child in children if is_store(child)]
-        children = [c for c in children if c not in stores and (c.is_file() or c.is_dir())]
-        before = len(self.conversions)
-        folders = (child for child in children if child.is_dir() and not child.is_symlink())
-        found = [(child, False) for child in children if child.is_file()]
+    def add_files(self, files: list[_Found]) -> None:
+        if len(files) == 1 and files[0][1]:
+            self._add_source([files[0][0]])  # A fresh store then needs no reader.
+        elif files:
+            from gputrace.ingest.runs import sort_into_runs
+
+            runs = sort_into_runs(files)
+            self.found.errors += runs.errors
+            self.found.ignored += runs.ignored
+            for paths in runs.sources:
+                self._add_source(paths)
+
+    def _expand_all(self, paths: Iterable[Path]) -> list[_Found]:
+        return [found for path in paths for found in self._expand_path(path, named=False)]
+
+    def _expand_path(self, path: Path, *, named: bool) -> list[_Found]:
+        try:
+            if not path.exists():
+                cause = f"is a link to {path.readlink()}, which does not exist"
+                raise InputError(f"{path}: {cause}")
+            if is_store(path):
+                self._add_store(path)
+            elif path.is_file() or (path.is_dir() and _is_one_export(path)):
+                return [(path, named)]
+            elif path.is_dir():
+                return self._expand_folder(path, named=named)
+            else:
+                with path.open("rb") as pipe:
+                    self._add_stream(pipe, str(path))
+        except InputError as error:
+            self.found.errors.append(error)
+        except OSError as error:
+            self.found.errors.append(InputError(f"{path}: cannot be read ({error.strerror})"))
+        return []
+
+    def _expand_folder(self, folder: Path, *, named: bool) -> list[_Found]:
+        children = sorted((c for c in folder.iterdir() if c.name[0] != "."), key=_natural)
+        before = len(self.found.conversions) + len(self.found.errors)
+        # A link that leads nowhere may be a rank that is missing.
+        found = self._expand_all(c for c in children if c.is_file() or not c.exists())
         # Stores and subfolders count only where the folder has no trace of its own.
         if not any(_may_be_trace(file) for file, _ in found):
-            found += [
-                file for child in stores or folders for file in self._expand_path(child, False)
-            ]
-        if named and not found and len(self.conversions) == before:
-            raise InputError(f"{path}: the folder holds no trace")
+            stores = [child for child in children if is_store(child)]
+            folders = [child for child in children if child.is_dir() and not child.is_symlink()]
+            found += self._expand_all(stores or folders)
+        if named and not found and len(self.found.conversions) + len(self.found.errors) == before:
+            raise InputError(f"{folder}: the folder holds no trace")
         return found
+
+    def _add_store(self, path: Path) -> None:
+        folder = path.resolve()
+        if all(other.target != folder for other in self.found.conversions):
+            self._add((folder,), (str(path),), folder)
 
     def _add_stream(self, stream: BinaryIO, label: str) -> None:
         """Formats are told from content, and some are read out of order, so it goes to a file."""
-        path = made(self.scratch.path) / f"stream-{len(self.conversions)}"
+        path = made(self._scratch) / f"stream-{len(self.found.conversions)}"
         with path.open("wb") as copy:
             shutil.copyfileobj(stream, copy)
-        target = path.with_suffix(SUFFIX)
-        self.conversions.append(Conversion((path,), (label,), target, self.salvage, self.decimal))
+        self._add((path,), (label,), path.with_suffix(SUFFIX))
 
-    def _add(self, paths: list[Path]) -> None:
-        absolute = tuple(path.absolute() for path in paths)
-        labels = tuple(str(path).encode(errors="replace").decode() for path in paths)
-        target = store_path(absolute, self.store)
-        resolved = tuple(path.resolve() for path in paths)
-        self.conversions.append(Conversion(resolved, labels, target, self.salvage, self.decimal))
+    def _add_source(self, paths: list[Path]) -> None:
+        parent = self._options.store or os.environ.get("GPUTRACE_STORE")
+        target = store_path(tuple(map(Path.absolute, paths)), Path(parent) if parent else None)
+        self._add(tuple(map(Path.resolve, paths)), tuple(map(str, paths)), target)
+
+    def _add(self, paths: tuple[Path, ...], names: tuple[str, ...], target: Path) -> None:
+        labels = tuple(map(label_of, names))
+        self.found.conversions.append(Conversion(paths, labels, target, self._options))
 
 
 def _is_one_export(folder: Path) -> bool:

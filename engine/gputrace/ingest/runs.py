@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gputrace.errors import InputError
+from gputrace.model.labels import label_of
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.registry import find_reader, unrecognised
 
@@ -30,7 +31,7 @@ def sort_into_runs(files: list[tuple[Path, bool]]) -> Runs:
     groups: dict[tuple[Path, str, str], list[Path]] = {}
     stems: set[tuple[Path, str, str]] = set()
     for path, named in files:
-        file = InputFile(path, str(path))
+        file = InputFile(path, label_of(str(path)))
         try:
             reader = find_reader(file)
             if reader is None and (named or _should_be_trace(file)):

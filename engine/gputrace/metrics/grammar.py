@@ -5,9 +5,15 @@ from dataclasses import dataclass
 ROLLUPS = ("sum", "avg", "min", "max")
 _OF_PEAK = ("pct_of_peak_sustained_active", "pct_of_peak_sustained_elapsed")
 _SUBMETRICS = (
-    *("per_second", "per_cycle_active", "per_cycle_elapsed", *_OF_PEAK, "peak_sustained"),
-    *("peak_sustained_active", "peak_sustained_active.per_second"),
-    *("peak_sustained_elapsed", "peak_sustained_elapsed.per_second"),
+    "per_second",
+    "per_cycle_active",
+    "per_cycle_elapsed",
+    *_OF_PEAK,
+    "peak_sustained",
+    "peak_sustained_active",
+    "peak_sustained_active.per_second",
+    "peak_sustained_elapsed",
+    "peak_sustained_elapsed.per_second",
 )
 
 SUFFIXES: dict[str, tuple[str, ...]] = {

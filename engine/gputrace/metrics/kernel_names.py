@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 _ANONYMOUS = re.compile(r"(\(anonymous namespace\)|<?unnamed>|_GLOBAL__N_\w+)::")
 _DECORATION = re.compile(r"( \[clone [^\]]*\]|\.kd| \[\d+\])$|\[abi:\w+\]")
@@ -53,6 +54,7 @@ def parse_kernel_name(name: str) -> KernelName:
     )
 
 
+@lru_cache(maxsize=1 << 14)
 def base_name(name: str) -> str:
     """The function's own name, without namespaces, template arguments and parameters."""
     return parse_kernel_name(name).base or name

@@ -1,22 +1,19 @@
 """Between Arrow, where unknown is null, and kernels, where it is `NULL`. Copies are avoided."""
 
-from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gputrace_kernels.arrays import NULL
+from gputrace_kernels.arrays import NULL as NULL
 
 Array = NDArray[Any]
 
-STRIDE = 1 << 18
-"""NumPy works on this many events at a time, so that its temporaries stay small."""
 
-
-def strides(length: int) -> Iterator[slice]:
-    return (slice(start, min(length, start + STRIDE)) for start in range(0, length, STRIDE))
+def known(value: int) -> int | None:
+    return None if value == NULL else int(value)
 
 
 def to_arrow(values: Array, valid: Array | None = None) -> pa.Array:
@@ -52,8 +49,7 @@ def to_numpy(column: pa.Array | pa.ChunkedArray, null: int = NULL) -> Array:
     if pa.types.is_boolean(column.type):
         column = column.cast(pa.uint8())
     # Arrow's own to_numpy imports pandas where that is installed, which takes 0.3 s.
-    kind = "f" if pa.types.is_floating(column.type) else str(column.type)[0]
-    dtype = np.dtype(f"{kind}{column.type.byte_width}")
+    dtype = _dtype(column.type)
     if column.null_count == len(column):
         return np.full(len(column), null, dtype) if len(column) else np.empty(0, dtype)
     validity, data = column.buffers()
@@ -81,6 +77,12 @@ def order_by(*keys: Array) -> Array:
 
 def is_ascending(values: Array) -> bool:
     return bool((values[:-1] <= values[1:]).all())
+
+
+@cache
+def _dtype(kind: pa.DataType) -> np.dtype[Any]:
+    letter = "f" if pa.types.is_floating(kind) else str(kind)[0]
+    return np.dtype(f"{letter}{kind.byte_width}")
 
 
 def _bitmap(valid: Array | None) -> pa.Buffer | None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import pyarrow as pa
+if TYPE_CHECKING:  # The command line's help needs columns, and should not wait for Arrow.
+    import pyarrow as pa
 
 Unit = Literal[
     "text",
@@ -38,13 +39,52 @@ class Column:
         return self.heading or self.name.removesuffix("_ns").replace("_", " ")
 
     @property
-    def type(self) -> pa.DataType:
-        if self.unit in ("text", "name", "prose"):
+    def is_text(self) -> bool:
+        return self.unit in ("text", "name", "prose")
+
+    @property
+    def type(self) -> "pa.DataType":
+        import pyarrow as pa
+
+        if self.is_text:
             return pa.string()
         if self.fractional or self.unit in ("bytes/s", "percent", "number"):
             return pa.float64()
         return pa.bool_() if self.unit == "flag" else pa.int64()
 
 
-def schema_of(columns: Iterable[Column]) -> pa.Schema:
+def schema_of(columns: Iterable[Column]) -> "pa.Schema":
+    import pyarrow as pa
+
     return pa.schema([(column.name, column.type) for column in columns])
+
+
+CAUSES = (
+    Column("idle_host_ns", "ns", "Idle because the next op had not been asked for yet.", "host"),
+    Column(
+        "idle_launch_ns", "ns", "Idle while the host was in the next op's launch call.", "launch"
+    ),
+    Column(
+        "idle_queued_ns",
+        "ns",
+        "Idle after the launch returned: held by a dependency, the driver or the hardware.",
+        "queued",
+    ),
+    Column("idle_unknown_ns", "ns", "Idle before an op with no launch record.", "unknown"),
+)
+HOST_PARTS = (
+    Column(
+        "idle_sync_ns",
+        "ns",
+        "The part of `idle_host_ns` that the launching thread spent in a waiting call: a "
+        "synchronise, or a copy that is not asynchronous.",
+        "sync",
+    ),
+    Column(
+        "idle_alloc_ns",
+        "ns",
+        "The part of `idle_host_ns` that the launching thread spent allocating, freeing or loading "
+        "modules.",
+        "alloc",
+    ),
+)

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from gputrace.model.arrays import Array, to_arrow
 
-COMMUNICATION_KERNEL = "(?i)nccl|rccl|cross_device_reduce|nvshmem"
+COMMUNICATION_KERNEL = "nccl|rccl|cross_device_reduce|nvshmem"  # In any letter case.
 BLIT_KERNEL = "^__amd_rocclr_(copy|fill)"
 
 WAITING_CALL = r"^(cuda|cu|hip)(\w*Synchronize|Memcpy(?!\w*Async))"
@@ -50,20 +50,28 @@ def without_numbers(names: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(names, r"([ _#:=./(\[-])\d+\b", r"\1*")
 
 
+def around_placeholders(patterns: pa.Array) -> list[pa.Array]:
+    """The text before, between and after the placeholders; empty where there are fewer."""
+    import pyarrow.compute as pc
+
+    padded = _joined(patterns, pa.scalar("".join(PLACEHOLDERS), pa.large_string()))
+    pieces = pc.split_pattern_regex(padded, "|".join(map(re.escape, PLACEHOLDERS)))
+    return [pc.list_element(pieces, place) for place in range(len(PLACEHOLDERS) + 1)]
+
+
 def with_counters(patterns: pa.DictionaryArray, first: Array, second: Array) -> pa.Array:
     """Names as they were recorded. A counter that is `NULL` was not lifted."""
     import pyarrow.compute as pc
 
-    distinct = patterns.dictionary.cast(pa.large_string())
-    placeholder = "|".join(map(re.escape, PLACEHOLDERS))
-    pieces = [[*re.split(placeholder, text), "", ""] for text in distinct.to_pylist()]
-    head, middle, tail = (
-        pa.array([each[place] for each in pieces], pa.large_string()).take(patterns.indices)
-        for place in range(3)
-    )
+    pieces = around_placeholders(patterns.dictionary)
+    head, middle, tail = (piece.take(patterns.indices) for piece in pieces)
     numbers = [to_arrow(counter).cast(pa.large_string()) for counter in (first, second)]
+    restored = _joined(head, numbers[0], middle, numbers[1], tail)
+    return pc.if_else(numbers[0].is_valid(), restored, patterns.dictionary_decode())
+
+
+def _joined(*texts: pa.Array | pa.Scalar) -> pa.Array:
+    import pyarrow.compute as pc
+
     no_separator = pa.scalar("", pa.large_string())
-    joined = pc.binary_join_element_wise(
-        head, numbers[0], middle, numbers[1], tail, no_separator, null_handling="replace"
-    )
-    return pc.if_else(numbers[0].is_valid(), joined, distinct.take(patterns.indices))
+    return pc.binary_join_element_wise(*texts, no_separator, null_handling="replace")

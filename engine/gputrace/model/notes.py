@@ -58,7 +58,61 @@ MESSAGES = {
     "empty_selection": "Nothing lies in that window, or on that device.",
     "skipped_inputs": "Inputs could not be read, and are in no figure:",
     "ignored_files": "Files were left out, being no traces or other exports of the same run:",
+    "not_stored": (
+        "The store was written by an older gputrace, which did not keep what a report needs. "
+        "Convert its source again."
+    ),
+    "duplicate_input": "Two files hold the same part of one run, and only one was read.",
+    "mangled_names": (
+        "Kernel names stay mangled, as neither llvm-cxxfilt nor c++filt could be run. "
+        "Install one (binutils has c++filt) and delete the store."
+    ),
+    "no_steps": "No repeated region was found. Name one with --step.",
+    # Of hardware metrics.
+    "assumed_decimal": "The export does not show its decimal mark.",
+    "blank_values": "Some values are blank, and count as unknown.",
+    "repeated_metrics": "A launch has two different values under one name, and the first was kept.",
+    "missing_metrics": "Kernels lack counters for a report:",
+    "uneven_metrics": (
+        "Kernels have a counter for only some of their launches, and its figures cover "
+        "those launches alone. The metrics report counts the launches of each."
+    ),
+    "inconsistent_metrics": "There are requests but no instructions.",
+    "unmatched_kernels": "Kernels of the timeline found no metrics:",
+    "unmatched_metrics": "Profiled kernels match none of the timeline:",
+    "no_source_lines": (
+        "Instructions have no source line, and are listed singly. Compile with -lineinfo, "
+        "and export with: ncu --import REPORT --csv --page source --print-source cuda,sass"
+    ),
+    # Of comparisons.
+    "per_step": "Figures are per step: each process's are divided by its own number of steps.",
+    "warm_up_left_out": "Slow first steps are in no figure. --start 0 keeps them.",
+    "warm_up_kept": (
+        "Slow first steps are included, and weigh more in the shorter capture: they end at "
+        "different times in different processes. Leave them out with --start."
+    ),
+    "different_steps": "Whole captures are compared, though their amounts of work may differ.",
+    "different_devices": (
+        "The captures use different numbers of GPUs, and times are summed over them. "
+        "Pick one with --device, or compare single ranks."
+    ),
+    "no_span": "The span cannot be compared, since a capture holds no timeline of GPU work.",
+    "profiled_durations": (
+        "One side's kernel times come from a metrics export, whose profiler runs kernels one at a "
+        "time and may fix clocks and flush caches. That alone changes them."
+    ),
 }
+"""Every code that gputrace gives. A plug-in may give others."""
+
+HEALTH_CODES = (
+    "unlinked_ops",
+    "clock_skew",
+    "launches_without_work",
+    "stream_overlap",
+    "dominant_event",
+    "no_gpu_work",
+)
+"""These are derived from the events, and so are in no manifest."""
 
 _IDLE_CAUSES = frozenset({"idle_host_ns", "idle_launch_ns", "idle_queued_ns"})
 
@@ -90,3 +144,7 @@ def merge_notes(notes: Iterable[Note]) -> list[Note]:
             Note(note.code, first.count + note.count, first.message) if first else note
         )
     return list(merged.values())
+
+
+def doubted_columns(notes: Iterable[Note]) -> set[str]:
+    return {column for note in notes for column in DOUBTED_COLUMNS.get(note.code, ())}

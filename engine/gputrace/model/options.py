@@ -1,66 +1,161 @@
-"""The options of a report, checked once."""
+"""How inputs are read, and how they are reported on.
+
+The flags of the command line, the keys of caches and the commands that findings print all derive
+from these fields.
+"""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Self
 
 from gputrace.errors import UsageError
+from gputrace.model.groupings import GROUPINGS, KEYS, Grouping, Keys, keys_of
 from gputrace.model.units import parse_time
-
-GROUPINGS = {
-    "source": ("source",),
-    "process": ("source", "process"),
-    "device": ("source", "process", "device"),
-    "stream": ("source", "process", "device", "stream"),
-    "launch-config": ("grid", "block"),
-    "launch": ("source", "process", "launch"),
-    "region": ("region",),
-    "path": ("path",),
-}
-"""The key columns that each value of `by` adds."""
 
 NAME_STYLES = ("demangled", "base", "mangled")
 ATTRIBUTIONS = ("auto", "thread", "process")
 
 
 @dataclass(frozen=True)
-class Options:
-    """As on the command line. `top` and `match` pick rows last, and change no figure."""
+class Flag:
+    """How an option is given."""
 
-    top: int | None = None
-    by: tuple[str, ...] = ()
-    names: str = "demangled"
-    device: int | None = None
-    match: str | None = None
-    start: int | None = None
-    end: int | None = None
-    within: str | None = None
-    attribute: str = "auto"
-    raw_names: bool = False
-    merge_numbered: bool = False
-    step: str | None = None
-    communication: tuple[str, ...] = ()
+    help: str
+    metavar: str | None = None
+    kind: Any = str
+    """As the command line takes it: `bool` for a switch, `list[str]` if repeatable."""
+    choices: tuple[str, ...] = ()
+    is_time: bool = False
+    selects: bool = False
+    """Whether a command needs it to see the same events."""
+    shapes_store: bool = False
+    """Whether a store made under another value must be made again."""
+
+
+def option(default: Any, flag: Flag) -> Any:
+    return field(default=default, metadata={"flag": flag})
+
+
+def flag_name(option_name: str) -> str:
+    return "--" + option_name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Options:
+    @classmethod
+    def flags(cls) -> dict[str, Flag]:
+        return {each.name: each.metadata["flag"] for each in fields(cls)}
 
     @classmethod
-    def parse(cls, **given: Any) -> "Options":
-        """Options from what a user passes: text for times, a string or a list for lists."""
-        known = [field.name for field in fields(cls)]
-        for name in given:
-            _check_choice("option", name, known)
-        given = {name: value for name, value in given.items() if value is not None}
-        for name in {"by", "communication"} & given.keys():
-            value = given[name]
-            given[name] = (value,) if isinstance(value, str) else tuple(value)
-        for name in {"start", "end"} & given.keys():
-            given[name] = parse_time(given[name])
-        return cls(**given)
+    def parse(cls, **given: Any) -> Self:
+        """From what a user passes: text for times, and a string or a list for lists."""
+        flags = cls.flags()
+        values = {}
+        for name, value in given.items():
+            _check_choice("option", name, flags)
+            if value is not None:
+                values[name] = _parsed(name, flags[name], value)
+        return cls(**values)
+
+    def selecting_arguments(self) -> list[str]:
+        """The command-line arguments that select the same events."""
+        arguments = []
+        for name, flag in self.flags().items():
+            value = getattr(self, name)
+            if not flag.selects or value == getattr(type(self), name):
+                continue
+            if flag.kind is bool:
+                arguments.append(flag_name(name))
+                continue
+            unit = "ns" if flag.is_time else ""
+            values = value if isinstance(value, tuple) else (value,)
+            arguments += [f"{flag_name(name)}={each}{unit}" for each in values]
+        return arguments
+
+
+@dataclass(frozen=True)
+class ReadOptions(Options):
+    salvage: bool = option(
+        False, Flag("Keep the whole events of a file that is cut short.", kind=bool, selects=True)
+    )
+    skip_bad: bool = option(
+        False,
+        Flag("Of several inputs, leave out those that cannot be read.", kind=bool, selects=True),
+    )
+    decimal: str | None = option(
+        None,
+        Flag(
+            "The decimal mark, . or , where a file leaves it open.",
+            "MARK",
+            selects=True,
+            shapes_store=True,
+        ),
+    )
+    store: Path | None = option(
+        None, Flag("Keep stores here. Else GPUTRACE_STORE, else beside the input.", "DIR", Path)
+    )
+    threads: int | None = option(
+        None, Flag("By default, as many as the process may use.", "N", int)
+    )
+    memory_limit: int | str | None = option(
+        None, Flag("Such as 2GB. The rest goes to files in TMPDIR.", "SIZE")
+    )
+    scheduler: Any = option(
+        None, Flag("Work on this Dask cluster, over a shared file system.", "ADDRESS")
+    )
 
     def __post_init__(self) -> None:
-        for grouping in self.by:
-            _check_choice("--by", grouping, GROUPINGS)
-        _check_choice("--names", self.names, NAME_STYLES)
-        _check_choice("--attribute", self.attribute, ATTRIBUTIONS)
+        if self.decimal not in (None, ".", ","):
+            raise UsageError(f"--decimal must be . or , and not {self.decimal!r}")
+
+    def shaping_store(self) -> dict[str, Any]:
+        flags = self.flags().items()
+        return {name: getattr(self, name) for name, flag in flags if flag.shapes_store}
+
+
+@dataclass(frozen=True)
+class ReportOptions(Options):
+    """`top` and `match` pick rows last, and change no figure."""
+
+    top: int | None = option(None, Flag("Only the first N rows of each report.", "N", int))
+    by: Grouping = option((), Flag("Split rows; repeatable.", "NAME", list[str], tuple(GROUPINGS)))
+    names: str = option("demangled", Flag("How kernels are named.", "NAME", choices=NAME_STYLES))
+    device: int | None = option(
+        None, Flag("Only this GPU, and the processes that use it.", "N", int, selects=True)
+    )
+    match: str | None = option(
+        None, Flag("Only rows whose name matches. Percentages keep their whole.", "REGEX")
+    )
+    start: int | None = option(
+        None, Flag("Leave out what is earlier: 1.5s, 200ms.", "TIME", is_time=True, selects=True)
+    )
+    end: int | None = option(
+        None, Flag("Leave out what is later.", "TIME", is_time=True, selects=True)
+    )
+    within: str | None = option(
+        None,
+        Flag("Only a region's extents, or one of them, from 0.", "NAME[/INDEX]", selects=True),
+    )
+    attribute: str = option(
+        "auto", Flag("Whose launches a region owns.", "NAME", choices=ATTRIBUTIONS, selects=True)
+    )
+    raw_names: bool = option(
+        False, Flag("Keep counters, such as op_id, in region names.", kind=bool, selects=True)
+    )
+    merge_numbered: bool = option(
+        False, Flag("Count 'Step 1' and 'Step 2' as one region.", kind=bool, selects=True)
+    )
+    step: str | None = option(None, Flag("The region that is a step; else it is found.", "NAME"))
+    communication: tuple[str, ...] = option(
+        (),
+        Flag(
+            "Further kernels that are communication; repeatable.", "REGEX", list[str], selects=True
+        ),
+    )
+
+    def __post_init__(self) -> None:
         if self.top is not None and (not isinstance(self.top, int) or self.top < 1):
             raise UsageError(f"--top must be a whole number from 1 up, not {self.top!r}")
         if self.device is not None and not isinstance(self.device, int):
@@ -73,35 +168,43 @@ class Options:
             except re.error as error:
                 raise UsageError(f"{pattern!r} is not a regular expression: {error}") from None
 
-    def grouped_by(self, by: tuple[str, ...]) -> "Options":
+    def grouped_by(self, by: Grouping) -> Self:
         return replace(self, by=by)
 
+    def over_all_time(self) -> Self:
+        return replace(self, start=None, end=None, within=None)
+
     @property
-    def keys(self) -> frozenset[str]:
-        """The key columns that `by` asks for."""
-        return frozenset(key for grouping in self.by for key in GROUPINGS[grouping])
+    def keys(self) -> Keys:
+        return keys_of(self.by)
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """What SQL can refer to, as `$by_device` and so on."""
-        keys = {key for keys in GROUPINGS.values() for key in keys}
-        plain = {name: getattr(self, name) for name in ("top", "names", "device", "windowed")}
-        return plain | {f"by_{key}": key in self.keys for key in keys}
-
-    @property
-    def selecting_flags(self) -> list[str]:
-        """The command-line flags that select the same events."""
-        flags = [f"--communication={pattern}" for pattern in self.communication]
-        times = {"start": self.start, "end": self.end}
-        flags += [f"--{name}={time}ns" for name, time in times.items() if time is not None]
-        for name in ("device", "within", "attribute"):
-            if getattr(self, name) != getattr(Options, name):
-                flags.append(f"--{name}={getattr(self, name)}")
-        return flags + ["--raw-names"] * self.raw_names + ["--merge-numbered"] * self.merge_numbered
+        """What SQL can declare: every option, and for each key whether it is asked for."""
+        keys = self.keys
+        return vars(self) | {f"by_{name}": key in keys for name, key in KEYS.items()}
 
     @property
     def windowed(self) -> bool:
         return self.start is not None or self.end is not None or self.within is not None
+
+    @property
+    def narrowed(self) -> bool:
+        """Whether some events may be left out."""
+        return self.windowed or self.device is not None
+
+
+def _parsed(name: str, flag: Flag, value: Any) -> Any:
+    if flag.is_time:
+        return parse_time(value)
+    if flag.kind is Path:
+        return Path(value) if value else None
+    repeatable = flag.kind == list[str]
+    values = tuple(value) if repeatable and not isinstance(value, str) else (value,)
+    if flag.choices:
+        for each in values:
+            _check_choice(flag_name(name), each, flag.choices)
+    return values if repeatable else value
 
 
 def _check_choice(what: str, value: str, choices: Iterable[str]) -> None:

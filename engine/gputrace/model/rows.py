@@ -20,6 +20,10 @@ def depth_first(nodes: Sequence[Hashable], parents: Sequence[Hashable]) -> list[
     return order
 
 
+def is_tree(table: pa.Table) -> bool:
+    return "level" in table.column_names
+
+
 def matching_rows(table: pa.Table, columns: Sequence[str], pattern: str) -> pa.Table:
     """The rows in which any of `columns` matches; in a tree, with their ancestors."""
     search = re.compile(pattern).search
@@ -30,7 +34,7 @@ def matching_rows(table: pa.Table, columns: Sequence[str], pattern: str) -> pa.T
 
 def top_rows(table: pa.Table, count: int) -> pa.Table:
     """The first rows; of a tree, the largest that stay connected to their roots."""
-    if "level" not in table.column_names or len(table) <= count:
+    if not is_tree(table) or len(table) <= count:
         return table[:count]
     weights = table["total_ns" if "total_ns" in table.column_names else "region_ns"].to_pylist()
     return _with_ancestors(
@@ -39,7 +43,7 @@ def top_rows(table: pa.Table, count: int) -> pa.Table:
 
 
 def _with_ancestors(table: pa.Table, rows: list[int], most: int) -> pa.Table:
-    levels = table["level"].to_pylist() if "level" in table.column_names else [0] * len(table)
+    levels = table["level"].to_pylist() if is_tree(table) else [0] * len(table)
     parents: list[int | None] = []
     trail: list[int] = []
     for row, level in enumerate(levels):

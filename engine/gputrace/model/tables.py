@@ -1,8 +1,12 @@
 """The vendor-neutral tables that every reader fills and every store holds."""
 
 from enum import IntEnum
+from typing import Literal
 
 import pyarrow as pa
+
+Content = Literal["timeline", "totals", "metrics"]
+"""What a source can hold: timed events, totals with no timestamps, or hardware metrics."""
 
 
 class Kind(IntEnum):
@@ -14,8 +18,20 @@ class Kind(IntEnum):
 
 
 DIRECTIONS = (
-    *("unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"),
-    *("unified HtoD", "unified DtoH", "unified DtoD"),
+    "unknown",
+    "HtoD",
+    "DtoH",
+    "HtoA",
+    "AtoH",
+    "AtoA",
+    "AtoD",
+    "DtoA",
+    "DtoD",
+    "HtoH",
+    "PtoP",
+    "unified HtoD",
+    "unified DtoH",
+    "unified DtoD",
 )
 """A copy's direction is stored as its position here."""
 
@@ -29,9 +45,11 @@ MAX_TIME_NS = 2**62 - 1
 """Times stay within this on either side of zero, so that no difference overflows."""
 
 _TIMED = [
-    pa.field("start_ns", pa.int64(), nullable=False),
-    pa.field("duration_ns", pa.int64(), nullable=False),
-    pa.field("name_id", pa.int32(), nullable=False),
+    # Unique in its table. It counts in the reader's order, which breaks ties in time.
+    ("id", pa.int64()),
+    ("start_ns", pa.int64()),
+    ("duration_ns", pa.int64()),
+    ("name_id", pa.int32()),
     pa.field("process", pa.int64()),
 ]
 
@@ -41,7 +59,7 @@ _RANGES = pa.schema(
         ("thread", pa.int64()),
         # True for a start/end range, which owns the launches of every thread.
         ("any_thread", pa.bool_()),
-        # Stand for {1} and {2} in the name, so that a million `op_id`s are not a million names.
+        # These stand for the placeholders in the name; see `conventions`.
         ("counter_1", pa.int64()),
         ("counter_2", pa.int64()),
     ]
@@ -50,9 +68,8 @@ _RANGES = pa.schema(
 EVENT_TABLES = {
     "ops": pa.schema(
         [
-            pa.field("id", pa.int64(), nullable=False),
             *_TIMED,
-            pa.field("kind", pa.int8(), nullable=False),
+            ("kind", pa.int8()),
             ("device", pa.int64()),
             ("stream", pa.int64()),
             ("correlation", pa.int64()),
@@ -127,3 +144,10 @@ PLAIN_TABLES = {
     ),
 }
 """Tables that are stored as they are given."""
+
+SCHEMAS = {
+    **EVENT_TABLES,
+    **PLAIN_TABLES,
+    "names": pa.schema([("name_id", pa.int32()), ("name", pa.large_string())]),
+}
+"""Every table of a store. The `name_id` of a name is its row."""

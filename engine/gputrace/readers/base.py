@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gputrace.model.options import ReadOptions
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.runtime.threads import Workers
 
@@ -17,20 +18,15 @@ class Sink(Protocol):
     """Takes the tables of one source. Call it from one thread."""
 
     @property
-    def threads(self) -> int:
-        """How many threads the reader may use."""
-
-    @property
-    def workers(self) -> Workers:
-        """Those threads, which the store's writer shares."""
+    def options(self) -> ReadOptions: ...
 
     @property
     def salvage(self) -> bool:
         """Whether to keep the whole events of a file that is cut short."""
 
     @property
-    def decimal(self) -> str | None:
-        """The decimal mark, "." or ",", if the user named one."""
+    def workers(self) -> Workers:
+        """The threads that the reader may use, which the store's writer shares."""
 
     @property
     def scratch(self) -> Path:

@@ -1,1 +1,63 @@
-"""Renderers: results in, text or files out."""
+"""Renderers: a result in, text or bytes out. They know a report only by its description."""
+
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from gputrace.model.formats import Format
+
+if TYPE_CHECKING:
+    from gputrace.model.results import Result
+
+WIDTH = 100
+"""In a pipe or a file."""
+
+
+@overload
+def render(
+    result: "Result | dict[str, Any]",
+    format: Literal[Format.TABLE, Format.MARKDOWN],
+    *,
+    default_rows: int | None = None,
+) -> str: ...
+
+
+@overload
+def render(
+    result: "Result | dict[str, Any]", format: Format, *, width: int = WIDTH, colour: bool = False
+) -> str | bytes: ...
+
+
+def render(
+    result: "Result | dict[str, Any]",
+    format: Format,
+    *,
+    width: int = WIDTH,
+    colour: bool = False,
+    default_rows: int | None = None,
+) -> str | bytes:
+    """`result` is that of a run, of a comparison, or of `explain`. Only Parquet gives bytes.
+
+    `width` and `colour` are for a table, and `default_rows` limits Markdown where `top` does not.
+    """
+    # Imported here, so that the command line's help does not wait for Arrow.
+    from gputrace.render import data, markdown, terminal, text
+
+    if format == Format.JSON:
+        return data.as_json(result)
+    if isinstance(result, dict):
+        from gputrace.render.explanation import explanation_lines
+
+        return text.styled(explanation_lines(result, width), colour)
+    match format:
+        case Format.CSV:
+            return data.as_delimited(result, ",")
+        case Format.TSV:
+            return data.as_delimited(result, "\t")
+        case Format.PARQUET:
+            return data.as_parquet(result)
+        case Format.MARKDOWN:
+            return markdown.as_markdown(result, default_rows)
+        case Format.HTML:
+            from gputrace.render.html.page import as_html
+
+            return as_html(result)
+    return text.styled(terminal.result_lines(result, width), colour)

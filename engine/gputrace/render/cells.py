@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import pyarrow as pa
-
-from gputrace.model.columns import Column, Unit
+from gputrace.model.columns import Column
 from gputrace.model.units import format_bytes, format_number, format_time
 
 UNKNOWN = "-"
@@ -31,17 +29,9 @@ def format_cell(column: Column, value: Any) -> str:
     return str(value)
 
 
+def signed(text: str, value: float | None) -> str:
+    return f"+{text}" if value and value > 0 else text
+
+
 def is_text(column: Column) -> bool:
-    return column.unit in ("text", "name", "prose", "flag")
-
-
-def exact_columns(schema: pa.Schema) -> list[Column]:
-    """For a table that nobody described, such as a query's: its values are shown as they are."""
-
-    def unit(kind: pa.DataType) -> Unit:
-        numeric = (
-            pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-        )
-        return "id" if numeric else "name"
-
-    return [Column(field.name, unit(field.type), "", field.name) for field in schema]
+    return column.is_text or column.unit == "flag"

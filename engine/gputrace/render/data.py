@@ -1,47 +1,70 @@
-"""Formats for programs: JSON, CSV and TSV."""
+"""Formats for programs: JSON, CSV, TSV and Parquet."""
 
 import csv
+import io
 import json
 import math
-from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, TextIO
 
 import pyarrow as pa
 
-from gputrace.model.notes import Note
+from gputrace.model.results import ComparisonResult, Result
 
 SCHEMA_VERSION = 1
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def json_document(
-    sources: list[dict[str, str]], reports: Mapping[str, pa.Table], notes: Sequence[Note]
-) -> dict[str, Any]:
-    return {
-        "schema": SCHEMA_VERSION,
-        "sources": sources,
-        "reports": {name: table.to_pylist() for name, table in reports.items()},
-        "notes": [vars(note) for note in notes],
-    }
-
-
-def write_json(document: Any, stream: TextIO) -> None:
+def as_json(result: Result | dict[str, Any]) -> str:
+    document = result if isinstance(result, dict) else _document(result)
     try:
         text = json.dumps(document, default=_plain, allow_nan=False)
     except ValueError:
         text = json.dumps(_finite(document), default=_plain)
-    stream.write(text + "\n")
+    return text + "\n"
 
 
-def write_delimited(table: pa.Table, stream: TextIO, delimiter: str) -> None:
+def as_delimited(result: Result, delimiter: str) -> str:
+    """Several reports go under `# name` lines."""
+    if len(result.sections) == 1:
+        return _delimited(result.sections[0].rows, delimiter)
+    return "\n".join(
+        f"# {each.name}\n{_delimited(each.rows, delimiter)}" for each in result.sections
+    )
+
+
+def as_parquet(result: Result) -> bytes:
+    """Of a result with one report."""
+    import pyarrow.parquet as pq
+
+    (section,) = result.sections
+    output = pa.BufferOutputStream()
+    pq.write_table(section.rows, output)
+    return bytes(output.getvalue())
+
+
+def _document(result: Result) -> dict[str, Any]:
+    document = {
+        "schema": SCHEMA_VERSION,
+        "sources": result.sources,
+        "reports": {section.name: section.rows.to_pylist() for section in result.sections},
+        "notes": [vars(note) for note in result.notes],
+    }
+    if isinstance(result, ComparisonResult):
+        document |= {"per_step": result.per_step, "failed": result.failed}
+    return document
+
+
+def _delimited(table: pa.Table, delimiter: str) -> str:
     """A text that a spreadsheet would run as a formula gets an apostrophe."""
-    writer = csv.writer(_UnixLines(stream), delimiter=delimiter)
+    output = io.StringIO()
+    writer = csv.writer(_UnixLines(output), delimiter=delimiter)
     writer.writerow(map(_defused, table.column_names))
     for batch in table.to_batches(max_chunksize=1 << 14):
         columns = (map(_defused, column.to_pylist()) for column in batch.columns)
         writer.writerows(zip(*columns, strict=True))
+    return output.getvalue()
 
 
 class _UnixLines:

@@ -15,6 +15,10 @@ _NARROWEST_NAME = 16
 _DEEPEST_INDENT = 8
 
 
+def marked(label: str, is_doubted: bool) -> str:
+    return label + DOUBT if is_doubted else label
+
+
 def grid(
     columns: Sequence[Column],
     rows: Sequence[dict[str, Any]],
@@ -27,10 +31,10 @@ def grid(
     Prose goes below its row."""
     prose = [column for column in columns if column.unit == "prose"]
     columns = [column for column in columns if column.unit != "prose"]
-    headings = [printable(c.label) + DOUBT * (c.name in doubted) for c in columns]
+    headings = [marked(printable(c.label), c.name in doubted) for c in columns]
     cells = [[format_cell(column, row[column.name]) for row in rows] for column in columns]
     indents = [
-        _GUTTER * min(row.get("level") or 0, _DEEPEST_INDENT) * (not keep_all) for row in rows
+        "" if keep_all else _GUTTER * min(row.get("level") or 0, _DEEPEST_INDENT) for row in rows
     ]
     widths = []
     for column, heading, texts in zip(columns, headings, cells, strict=True):
@@ -76,7 +80,8 @@ def _fit(
             flexible = [i for i in flexible if columns[i].unit == "name"] or flexible
             widest = max(widths[i] for i in flexible)
             for i in flexible:
-                widths[i] -= widths[i] == widest
+                if widths[i] == widest:
+                    widths[i] -= 1
         else:
             return
         if keep_all or len(natural) == 1:

@@ -4,21 +4,18 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from gputrace.model.columns import CAUSES, HOST_PARTS
 from gputrace.model.notes import Note
+from gputrace.model.results import ComparisonResult, Result, Section
 from gputrace.model.units import format_time
 from gputrace.render.cells import format_cell
-from gputrace.render.grid import DOUBT, grid
+from gputrace.render.diff import comparison_lines
+from gputrace.render.grid import DOUBT, grid, marked
 from gputrace.render.layout import Layout, lay_out
 from gputrace.render.shorten import shorten
-from gputrace.render.text import Line, plain, printable, wrapped
-from gputrace.reports.common_columns import CAUSES, HOST_PARTS
-from gputrace.results import Results
+from gputrace.render.text import Line, and_more, printable, wrapped
 
-WIDTH = 100
-"""The width in a pipe or a file."""
-
-_ROWS_AMONG_OTHERS, _ROWS_ALONE = 8, 30
-_TITLES = {"api": "API calls"}
+_ROWS_AMONG_OTHERS, _ROWS_ALONE, _ROWS_OF_QUERY = 8, 30, 100
 _PARTS = (
     ("compute_ns", "compute", "█", "green"),
     ("exposed_comm_ns", "exposed comm", "▓", "magenta"),
@@ -27,24 +24,23 @@ _PARTS = (
 )
 
 
-def as_text(results: Results) -> str:
-    return plain(report_lines(results, WIDTH))
-
-
-def report_lines(results: Results, width: int) -> list[Line]:
-    first, *others = results.sources
-    more = f" and {len(others):,} more" if others else ""
+def result_lines(result: Result, width: int) -> list[Line]:
+    if isinstance(result, ComparisonResult):
+        return comparison_lines(result, width)
+    if exact := result.drawn_as("exact"):
+        return _exact(exact[0], width)
+    first, *others = result.sources
+    more = f" {and_more(len(others))}" if others else ""
     title = shorten([first["path"]], width - len(more) - len(first["format"]) - 4)[first["path"]]
     lines: list[Line] = [[(title, "bold"), (f" ({first['format']}){more}", "dim")]]
-    rows = _ROWS_AMONG_OTHERS if len(results.reports) > 3 else _ROWS_ALONE
-    for name in results.reports:
-        layout = lay_out(results, name, rows)
-        lines += [[], [(_TITLES.get(name, name.replace("_", " ").capitalize()), "bold underline")]]
-        lines += (
-            _body(layout, width)
-            if layout.rows
-            else wrapped(_nothing(name, results), width, style="dim")
-        )
+    rows = _ROWS_AMONG_OTHERS if len(result.sections) > 3 else _ROWS_ALONE
+    for section in result.sections:
+        layout = lay_out(section, result.notes, rows)
+        lines += [[], [(section.description.title, "bold underline")]]
+        if layout.rows:
+            lines += _body(layout, width)
+        else:
+            lines += wrapped(section.description.when_empty(result.notes), width, style="dim")
     return lines
 
 
@@ -62,49 +58,50 @@ def note_lines(notes: Sequence[Note], width: int) -> list[Line]:
     ]
 
 
-def _nothing(report: str, results: Results) -> str:
-    if report != "findings":
-        return "None."
-    if any(note.code == "no_gpu_work" for note in results.notes):
-        return "The trace holds no GPU work."
-    return "Nothing stands out."
+def _exact(section: Section, width: int) -> list[Line]:
+    rows = section.before_top[: section.top or _ROWS_OF_QUERY].to_pylist()
+    lines = grid(section.description.columns, rows, width, keep_all=True)
+    if left_out := section.row_count - len(rows):
+        lines.append([(f"{left_out:,} more rows not shown; see --top.", "dim")])
+    return lines
 
 
 def _body(layout: Layout, width: int) -> list[Line]:
-    if layout.report.name == "findings":
-        return list(_findings(layout, width))
+    if layout.description.drawing == "sentences":
+        return list(_sentences(layout, width))
     shown = {column.name for column in layout.columns}
-    if layout.report.name == "devices":
-        lines = [line for row in layout.rows for line in _device(layout, row, width)]
+    if layout.description.drawing == "span_bars":
+        lines = [line for row in layout.rows for line in _span_bar(layout, row, width)]
         shown |= {name for name, *_ in _PARTS} | {
             c.name for c in CAUSES if any(r[c.name] for r in layout.rows)
         }
     else:
         lines = grid(layout.columns, layout.rows, width, layout.doubted)
     codes = [code for code, names in layout.doubts.items() if shown.intersection(names)]
-    doubt = (
-        f"{DOUBT} The capture may not support this figure; see the note {', '.join(codes)}."
-        * bool(codes)
-    )
+    doubt = ""
+    if codes:
+        doubt = f"{DOUBT} The capture may not support this figure; see the note {', '.join(codes)}."
     for text in (layout.left_out, layout.remark, layout.footer, doubt):
         lines += wrapped(text, width, style="dim")
     return lines
 
 
-def _findings(layout: Layout, width: int) -> Iterator[Line]:
+def _sentences(layout: Layout, width: int) -> Iterator[Line]:
     for number, row in enumerate(layout.rows, 1):
         yield from wrapped(printable(row["text"]), width, f"{number}. ")
         # A long command goes on over several lines, in a form that can still be pasted.
         command = printable(row["command"])
         pieces = textwrap.wrap(command, width - 4, drop_whitespace=False, break_on_hyphens=False)
         for place, piece in enumerate(pieces):
-            yield [("   " * (place == 0) + piece + "\\" * (place < len(pieces) - 1), "cyan")]
+            indent = "   " if place == 0 else ""
+            continued = "\\" if place < len(pieces) - 1 else ""
+            yield [(indent + piece + continued, "cyan")]
 
 
-def _device(layout: Layout, row: dict[str, Any], width: int) -> Iterator[Line]:
+def _span_bar(layout: Layout, row: dict[str, Any], width: int) -> Iterator[Line]:
     def figure(name: str, label: str) -> str:
         share = f" {100 * row[name] / row['span_ns']:.1f}%" if row["span_ns"] else ""
-        return f"{label}{DOUBT * (name in layout.doubted)} {format_time(row[name])}{share}"
+        return f"{marked(label, name in layout.doubted)} {format_time(row[name])}{share}"
 
     keys = [c for c in layout.columns if c.name in ("source", "process", "stream")]
     sources = shorten([other["source"] for other in layout.rows], width // 3)

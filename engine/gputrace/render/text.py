@@ -4,7 +4,6 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable
-from typing import TextIO
 
 Span = tuple[str, str]
 """Text, and its style as rich spells it."""
@@ -22,7 +21,7 @@ def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
     visible = (letter for letter in text if not unicodedata.combining(letter))
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in visible)
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in visible)
 
 
 def wrapped(
@@ -52,18 +51,23 @@ def wrapped(
     return [[(line, style)] for line in lines]
 
 
-def plain(lines: Iterable[Line]) -> str:
-    return "".join("".join(text for text, _ in line).rstrip() + "\n" for line in lines)
-
-
-def show(lines: Iterable[Line], stream: TextIO) -> None:
-    """In colour on a terminal, and plain anywhere else."""
-    if not stream.isatty():
-        stream.write(plain(lines))
-        return
+def styled(lines: Iterable[Line], colour: bool) -> str:
+    if not colour:
+        return "".join("".join(text for text, _ in line).rstrip() + "\n" for line in lines)
     from rich.console import Console
     from rich.text import Text
 
     text = Text("\n").join(Text.assemble(*line) for line in lines)
-    if text:
-        Console(file=stream, soft_wrap=True).print(text)
+    console = Console(force_terminal=True, soft_wrap=True)
+    with console.capture() as captured:
+        console.print(text, end="\n" if text else "")
+    return captured.get()
+
+
+def sentences(*texts: str) -> str:
+    """Those that are not empty, in a row."""
+    return " ".join(filter(None, texts))
+
+
+def and_more(count: int) -> str:
+    return f"and {count:,} more" if count else ""

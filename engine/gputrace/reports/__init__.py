@@ -1,1 +1,1 @@
-"""Reports: each is reduced per source, then merged."""
+"""The reports, by subject, each beside its SQL."""

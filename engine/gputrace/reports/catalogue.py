@@ -3,37 +3,56 @@
 from difflib import get_close_matches
 
 from gputrace.errors import UsageError
-from gputrace.reports import by_name, devices, gaps, hardware, percentages, regions
-from gputrace.reports.activity import ACTIVITY
+from gputrace.reports import hardware
+from gputrace.reports.devices.activity import ACTIVITY
+from gputrace.reports.devices.totals import DEVICES, RANKS
+from gputrace.reports.durations.by_name import API, COMBINED, KERNELS, MEMORY
+from gputrace.reports.durations.launches import LAUNCHES
+from gputrace.reports.durations.percentages import SHARES, TREE
 from gputrace.reports.findings import FINDINGS
-from gputrace.reports.launches import LAUNCHES
-from gputrace.reports.longest_gaps import LONGEST_GAPS
+from gputrace.reports.gaps.grouped import GAP_HISTOGRAM, GAPS, WAITS
+from gputrace.reports.gaps.longest_gaps import LONGEST_GAPS
+from gputrace.reports.regions.by_name import OPERATORS, REGIONS
+from gputrace.reports.regions.steps import STEPS
 from gputrace.reports.spec import Report
-from gputrace.reports.steps import STEPS
 
-DEFAULT_REPORTS = (
-    *(FINDINGS, devices.DEVICES, by_name.KERNELS, by_name.MEMORY, by_name.API),
-    *(regions.REGIONS, gaps.GAPS, *hardware.REPORTS),
-)
+DEFAULT_REPORTS = (FINDINGS, DEVICES, KERNELS, MEMORY, API, REGIONS, GAPS, *hardware.REPORTS)
 """Given when none is asked for, as far as the input supports them."""
 
-REPORTS = {
-    report.name: report
-    for report in (
-        *DEFAULT_REPORTS,
-        *(by_name.COMBINED, percentages.TREE, percentages.SHARES, LAUNCHES, regions.OPERATORS),
-        *(STEPS, LONGEST_GAPS, gaps.GAP_HISTOGRAM, gaps.WAITS, devices.RANKS, ACTIVITY),
-    )
-}
+PAGE_REPORTS = (*DEFAULT_REPORTS, RANKS, GAP_HISTOGRAM, ACTIVITY)
+"""The same, for a page."""
+
+_OTHERS = (
+    COMBINED,
+    TREE,
+    SHARES,
+    LAUNCHES,
+    OPERATORS,
+    STEPS,
+    LONGEST_GAPS,
+    GAP_HISTOGRAM,
+    WAITS,
+    RANKS,
+    ACTIVITY,
+)
+
+REPORTS = {report.name: report for report in (*DEFAULT_REPORTS, *_OTHERS)}
 
 ALIASES = {
-    **dict.fromkeys(("cuda_gpu_kern_sum", "gpukernsum"), "kernels"),
-    **dict.fromkeys(("cuda_api_sum", "cudaapisum"), "api"),
-    **dict.fromkeys(("cuda_gpu_mem_time_sum", "cuda_gpu_mem_size_sum"), "memory"),
-    **dict.fromkeys(("gpumemtimesum", "gpumemsizesum"), "memory"),
-    **dict.fromkeys(("cuda_api_gpu_sum", "apigpusum"), "combined"),
-    **dict.fromkeys(("cuda_kern_exec_sum", "kernexecsum"), "launches"),
-    **dict.fromkeys(("nvtx_sum", "nvtxsum"), "regions"),
+    "cuda_gpu_kern_sum": "kernels",
+    "gpukernsum": "kernels",
+    "cuda_api_sum": "api",
+    "cudaapisum": "api",
+    "cuda_gpu_mem_time_sum": "memory",
+    "cuda_gpu_mem_size_sum": "memory",
+    "gpumemtimesum": "memory",
+    "gpumemsizesum": "memory",
+    "cuda_api_gpu_sum": "combined",
+    "apigpusum": "combined",
+    "cuda_kern_exec_sum": "launches",
+    "kernexecsum": "launches",
+    "nvtx_sum": "regions",
+    "nvtxsum": "regions",
 }
 """The names that `nsys stats` scripts already hold."""
 

@@ -1,33 +1,11 @@
 """Columns that several reports share."""
 
 from gputrace.model.columns import Column
+from gputrace.model.groupings import DEVICE, GROUPINGS, PROCESS, SOURCE
 
-KEYS = {
-    column.name: column
-    for column in (
-        Column("source", "name", "The input file."),
-        Column("process", "id", "The process id. A PyTorch trace is one process."),
-        Column("device", "id", "The GPU's id within its process.", "gpu"),
-        Column("stream", "id", "The stream's id within its device."),
-        Column("grid", "text", "The launch's blocks, as XxYxZ."),
-        Column("block", "text", "The threads of a block, as XxYxZ."),
-        Column("launch", "id", "The launch's correlation id, or its ID in a metrics export."),
-        Column("region", "name", "The innermost region that owns the work."),
-        Column("path", "name", "The names from the root down to this row, joined by ` > `."),
-    )
-}
-
-DEVICE_KEYS = (KEYS["source"], KEYS["process"], KEYS["device"])
-OP_GROUPINGS = (
-    "source",
-    "process",
-    "device",
-    "stream",
-    "launch-config",
-    "launch",
-    "region",
-    "path",
-)
+DEVICE_KEYS = (SOURCE.column, PROCESS.column, DEVICE.column)
+LANE_GROUPINGS = ("source", "process", "device", "stream")
+OP_GROUPINGS = tuple(GROUPINGS)
 
 LEVEL = Column("level", "id", "The row's depth in the tree; a root is 0.")
 SHARE = Column(
@@ -42,36 +20,6 @@ PCT_OF_SPAN = Column(
     "percent",
     "`share_ns` over the summed spans of the devices: the part of the elapsed time.",
     "% span",
-)
-
-CAUSES = (
-    Column("idle_host_ns", "ns", "Idle because the next op had not been asked for yet.", "host"),
-    Column(
-        "idle_launch_ns", "ns", "Idle while the host was in the next op's launch call.", "launch"
-    ),
-    Column(
-        "idle_queued_ns",
-        "ns",
-        "Idle after the launch returned: held by a dependency, the driver or the hardware.",
-        "queued",
-    ),
-    Column("idle_unknown_ns", "ns", "Idle before an op with no launch record.", "unknown"),
-)
-HOST_PARTS = (
-    Column(
-        "idle_sync_ns",
-        "ns",
-        "The part of `idle_host_ns` that the launching thread spent in a waiting call: a "
-        "synchronise, or a copy that is not asynchronous.",
-        "sync",
-    ),
-    Column(
-        "idle_alloc_ns",
-        "ns",
-        "The part of `idle_host_ns` that the launching thread spent allocating, freeing or loading "
-        "modules.",
-        "alloc",
-    ),
 )
 
 

@@ -6,17 +6,19 @@ states what was measured, and names a cause only where the trace shows one.
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
+from gputrace.model.arrays import to_arrow, to_numpy
 from gputrace.model.columns import Column
-from gputrace.model.units import format_bytes, format_time
+from gputrace.model.conventions import LAUNCHING_CALL
+from gputrace.model.notes import Note
+from gputrace.model.units import counted, format_bytes, format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.hardware import FINDINGS_BUILD_ON, hardware_findings
 from gputrace.reports.spec import Merger, Report
-from gputrace.timeline.names import LAUNCHING_CALL
 
 NOTABLE_PCT = 10
 MOST_FINDINGS = 5
@@ -32,8 +34,8 @@ class Evidence:
         self._merger = merger
         self.devices = self.rows("devices")
 
-    def rows(self, report: str) -> list[Row]:
-        rows: list[Row] = self._merger.report(report).to_pylist()
+    def rows(self, report: str, where: Callable[[pa.Table], pa.Array] | None = None) -> list[Row]:
+        rows: list[Row] = self._merger.report(report, where).to_pylist()
         return rows
 
     def total(self, column: str) -> int:
@@ -53,11 +55,14 @@ def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
     if not evidence.notable(idle):
         return
     text = f"The GPU sat idle for {evidence.stake(idle)} because the host had launched nothing"
-    holders = [row for row in evidence.rows("regions") if 2 * (row["idle_host_ns"] or 0) >= idle]
+    holders = evidence.rows(
+        "regions", lambda rows: to_arrow(2 * to_numpy(rows["idle_host_ns"], 0) >= idle)
+    )
     command = "-r longest_gaps"
     if region := min(holders, key=lambda row: row["region_ns"], default=None):
         text += f"; the host starves it in {_region_split(region)}"
-        command += f" --within {shlex.quote(region['name'])}" * bool(region["ops"])
+        if region["ops"]:
+            command += f" --within {shlex.quote(region['name'])}"
     yield Finding("host_starves_gpu", idle, f"{text}.", command)
 
 
@@ -98,8 +103,9 @@ def exposed_copies(evidence: Evidence) -> Iterator[Finding]:
     pageable = sum(row["pageable_ns"] or 0 for row in rows)
     if evidence.notable(stake := min(exposed, pageable)):
         size = sum(row["pageable_bytes"] or 0 for row in rows)
+        copies = f"Copies of {format_bytes(size)}" if size else "Copies"
         text = (
-            f"Copies{f' of {format_bytes(size)}' * bool(size)} from or to pageable memory took "
+            f"{copies} from or to pageable memory took "
             f"{evidence.stake(pageable)}; the driver stages those, which pinned memory avoids."
         )
         yield Finding("pageable_copies", stake, text, "-r memory --by region")
@@ -114,8 +120,8 @@ def draining_wait(evidence: Evidence) -> Iterator[Finding]:
     for wait in evidence.rows("waits")[:1]:
         if evidence.notable(wait["total_ns"]):
             text = (
-                f"{wait['name']} drains the queue: the GPU ran dry {wait['count']:,} "
-                f"time{'s' * (wait['count'] != 1)} while the host waited in it, and then stayed "
+                f"{wait['name']} drains the queue: the GPU ran dry "
+                f"{counted(wait['count'], 'time')} while the host waited in it, and then stayed "
                 f"idle for {evidence.stake(wait['total_ns'])}."
             )
             yield Finding("draining_wait", wait["total_ns"], text, "-r waits -r longest_gaps")
@@ -155,7 +161,8 @@ def unexplained_idle(evidence: Evidence) -> Iterator[Finding]:
 
 def region_gap(evidence: Evidence) -> Iterator[Finding]:
     """In a log of totals: regions whose gap is a tenth of the time of all regions."""
-    rows = [r for r in evidence.rows("regions") if r["idle_ns"] is None and r["gap_ns"] is not None]
+    rows = evidence.rows("regions", lambda rows: rows["idle_ns"].is_null())
+    rows = [row for row in rows if row["gap_ns"] is not None]
     whole = sum(row["region_ns"] for row in rows)
     for row in rows:
         if row["gap_ns"] > 0 and 100 * row["gap_ns"] >= NOTABLE_PCT * whole:
@@ -168,8 +175,15 @@ def region_gap(evidence: Evidence) -> Iterator[Finding]:
 
 
 RULES: tuple[Callable[[Evidence], Iterator[Finding]], ...] = (
-    *(host_starves_gpu, launch_bound, exposed_communication, exposed_copies, draining_wait),
-    *(allocation_stalls, submitted_but_idle, unexplained_idle, region_gap),
+    host_starves_gpu,
+    launch_bound,
+    exposed_communication,
+    exposed_copies,
+    draining_wait,
+    allocation_stalls,
+    submitted_but_idle,
+    unexplained_idle,
+    region_gap,
 )
 
 
@@ -196,6 +210,12 @@ def _merge(merger: Merger) -> pa.Table:
     )
 
 
+def _nothing_found(notes: Sequence[Note]) -> str:
+    if any(note.code == "no_gpu_work" for note in notes):
+        return "The trace holds no GPU work."
+    return "Nothing stands out."
+
+
 FINDINGS = Report(
     "findings",
     f"At most {MOST_FINDINGS} plain sentences, ranked by the time at stake.",
@@ -205,7 +225,9 @@ FINDINGS = Report(
         Column("text", "prose", "What was measured."),
         Column("command", "prose", "The command that shows more."),
     ),
-    _merge,
+    merge=_merge,
+    drawing="sentences",
+    when_empty=_nothing_found,
     shown=("at_stake_ns", "text", "command"),
     footer="",
     builds_on=("devices", "kernels", "memory", "api", "regions", "waits", *FINDINGS_BUILD_ON),

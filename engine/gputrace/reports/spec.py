@@ -1,93 +1,126 @@
 """What a report is.
 
-A report runs in two steps, so that any number of files, on any number of machines, give the same
-rows. Its *reductions* turn each source into small partial tables. Its *merge* turns the partial
-tables of all sources into the result.
+A report runs in two steps, so that any number of slices, files and machines give the same rows.
+Its *partials* are small tables, made from each source on its own. Its *merge* turns the partials of
+all sources into the result.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 
-from gputrace.model.columns import Column, schema_of
-from gputrace.model.options import Options
-from gputrace.reports.common_columns import KEYS
-from gputrace.runtime.sql import sql_file
+from gputrace.model.description import Description
+from gputrace.model.groupings import Grouping, Keys, keys_of
+from gputrace.model.options import ReportOptions
+from gputrace.model.tables import Content
+from gputrace.runtime.sql import Sql, sql_file
+from gputrace.timeline.selection import Selection
+from gputrace.timeline.slices import Slice
+from gputrace.timeline.tally import HISTOGRAM, Tally
+from gputrace.timeline.texts import TEXT
 
-if TYPE_CHECKING:
-    from gputrace.reports.selection import Selection
 
-Content = Literal["timeline", "totals", "metrics"]
-"""What a source can hold: timed events, totals with no timestamps, or hardware metrics."""
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """A partial that is added up over slices. All the sweeps of a run share one pass."""
+
+    name: str
+    measure: Callable[[Slice, Keys], Iterable[Tally]]
+    """It gives the columns below, and `by_KEY` for each key but the source."""
+    integers: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
+    histogram: bool = False
+    grouped: bool = True
+    """False if it has no `by_KEY` columns."""
+
+    def schema(self, keys: Keys) -> pa.Schema:
+        types = dict(by_columns(keys) if self.grouped else {})
+        types |= dict.fromkeys(self.integers, pa.int64())
+        types |= dict.fromkeys(self.texts, TEXT)
+        if self.histogram:
+            types["histogram"] = HISTOGRAM
+        return pa.schema(types)
+
+
+@dataclass(frozen=True, eq=False)
+class Extract:
+    """A partial that is made from a source as a whole."""
+
+    name: str
+    make: Callable[[Selection], pa.Table]
+    reads: Content = "timeline"
+    """Sources without this are passed over."""
+    schema: Callable[[Keys], pa.Schema] | None = None
+    """For when there are no rows. Not needed if only reports that read the same content use it."""
+
+
+Partial = Sweep | Extract
+
+
+def by_columns(keys: Keys) -> dict[str, pa.DataType]:
+    return {
+        f"by_{key.name}": TEXT if key.column.is_text else pa.int64() for key in keys if key.of_op
+    }
 
 
 class Merger(Protocol):
     """What a merge works with."""
 
     @property
-    def options(self) -> Options: ...
+    def options(self) -> ReportOptions:
+        """With only the groupings that the report honours."""
 
     @property
-    def contents(self) -> frozenset[str]:
-        """What the sources hold between them; see `Content`."""
+    def contents(self) -> frozenset[Content]:
+        """What the sources hold between them."""
 
     @property
     def invocation(self) -> str:
         """The `gputrace aggregate` command that selects these same events."""
 
-    def query(self, sql: str, /, **values: Any) -> pa.Table:
-        """Run SQL over the partial tables, each with `source_index` added, and over
-        `sources(source_index, source, rank)`. An Arrow table among `values` is visible under its
-        name; any other value is a `$parameter`."""
+    def batches(self, sql: Sql, /, **values: Any) -> Iterator[pa.Table]:
+        """Run SQL, which can read the partials, each with `source_index` and `by_source` added;
+        `sources`; and the macros in this folder. `values` adds relations and parameters."""
 
-    def report(self, name: str) -> pa.Table:
-        """Every row of a report named in `builds_on`, computed without `by`."""
+    def query(self, sql: Sql, /, **values: Any) -> pa.Table:
+        """Like `batches`, as one table."""
+
+    def report(self, name: str, where: Callable[[pa.Table], pa.Array] | None = None) -> pa.Table:
+        """The rows of a report named in `builds_on`, computed without `by`."""
 
     def note(self, code: str, count: int, detail: str = "") -> None:
         """Add a note to this result."""
 
 
-Reduction = Callable[["Selection"], Mapping[str, "pa.Table"]]
-"""Runs once per source, however many reports name it. Tables have fixed names and schemas."""
+Merge = Callable[[Merger], pa.Table | Iterator[pa.Table]]
+"""Gives the report's columns, in any order. It may give a key as `by_KEY`."""
 
 
-@dataclass(frozen=True)
-class Report:
-    name: str
-    summary: str
-    """One line: what a row is."""
-    columns: tuple[Column, ...]
-    """In order. The merge may return more; key columns of `by` are put in front."""
-    merge: Callable[[Merger], pa.Table]
-    shown: tuple[str, ...]
-    """The columns of the terminal table."""
-    footer: str
-    """The line under the table that says what its percentages are a share of."""
-    reductions: tuple[Reduction, ...] = ()
+@dataclass(frozen=True, kw_only=True)
+class Report(Description):
+    merge: Merge
+    partials: tuple[Partial, ...] = ()
     builds_on: tuple[str, ...] = ()
     reads: tuple[Content, ...] = ("timeline",)
     """The report is empty unless a source holds one of these."""
-    by: tuple[str, ...] = ()
-    """The groupings that it honours."""
-    matched: tuple[str, ...] = ("name",)
-    """The columns that `match` searches."""
+    needs: tuple[str, ...] = ()
+    """Tables, or `table.column`s, that a store may be too old to have captured."""
+    only_with_rows: bool = False
+    """Whether it is left out of the default reports when it is empty."""
+    explained_by: str = ""
+    """The report that a person is also shown when `match` picks rows of this one."""
 
-    def columns_by(self, keys: frozenset[str]) -> list[Column]:
-        """Its columns, after those that a grouping adds."""
-        own = {c.name: c for c in self.columns if not c.only_by or c.only_by in keys}
-        if added := keys - own.keys():
-            leading = [name for name in KEYS if name in added or name in keys]
-            return list(({name: KEYS[name] for name in leading} | own).values())
-        return list(own.values())
+    def grouping_under(self, options: ReportOptions) -> Grouping:
+        """The part of `by` that changes its rows."""
+        return tuple(by for by in self.by if by in options.by and not self.has_keys_of(by))
 
-    def table(self, rows: list[dict[str, Any]]) -> pa.Table:
-        return pa.Table.from_pylist(rows, schema_of(self.columns))
+    def has_keys_of(self, grouping: str) -> bool:
+        own = {column.name for column in self.columns}
+        return all(key.name in own for key in keys_of((grouping,)))
 
 
-def merge_in_sql(name: str, **values: Any) -> Callable[[Merger], pa.Table]:
-    """A merge that is the file `sql/NAME.sql`. It gives key columns as `by_KEY`."""
-    return lambda merger: merger.query(sql_file(__file__, name), **values)
+def merge_in_sql(module_file: str, name: str, **values: Any) -> Merge:
+    """A merge that is the file `NAME.sql` beside `module_file`."""
+    return lambda merger: merger.batches(sql_file(module_file, name), **values)

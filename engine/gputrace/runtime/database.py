@@ -1,34 +1,41 @@
 """A private DuckDB. Nothing here touches the host program's."""
 
-import re
+import ctypes
+import glob
 import threading
-from collections.abc import Callable, Mapping
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 
 from gputrace.errors import InputError, UsageError
+from gputrace.model.labels import label_of
+from gputrace.runtime.forking import after_fork
 from gputrace.runtime.limits import Resources
-from gputrace.runtime.scratch import Scratch, made
+from gputrace.runtime.scratch import made
+from gputrace.runtime.sql import Macro, Sql
 
 if TYPE_CHECKING:
     import duckdb
 
-Relation: TypeAlias = str | pa.Table | Callable[[], "Relation"]
-"""A query or a table, or a way to get one that is used only if some SQL reads it."""
+Relation: TypeAlias = Sql | Macro | pa.Table | Callable[[], "Relation"]
+"""A view, a macro or a table, or a way to get one that is used only if some SQL reads it."""
 
-_READS = re.compile(r"\b(?:FROM|JOIN)\s+(\w+)", re.IGNORECASE)
-_PARAMETERS = re.compile(r"\$(\w+)")
-_COMMENTS = re.compile(r"^\s*--.*$", re.MULTILINE)
-_MACROS = re.compile(r"CREATE MACRO (\w+).*?;", re.DOTALL)
+BATCH_ROWS = 1 << 15
 
 
 class Database:
-    def __init__(self, resources: Resources, scratch: Scratch) -> None:
-        self._resources, self._scratch = resources, scratch
+    """It starts with the first query. Several threads may query it at once."""
+
+    def __init__(self, resources: Resources, scratch: Path) -> None:
+        self._resources = resources
+        self._scratch = scratch
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._lock = threading.Lock()
+        after_fork(self, Database._forget_connection)
 
     def close(self) -> None:
         with self._lock:
@@ -36,42 +43,76 @@ class Database:
                 self._connection.close()
             self._connection = None
 
+    def _forget_connection(self) -> None:
+        if self._connection:
+            # Closing it, even at exit, would wait for threads that only the parent has.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._connection))
+        self._connection = None
+        self._lock = threading.Lock()
+
+    def batches(
+        self, sql: Sql, relations: Mapping[str, Relation], values: Mapping[str, Any]
+    ) -> Iterator[pa.Table]:
+        """Run our own SQL. There is at least one batch. `values` holds its parameters, and may
+        hold relations too."""
+        import duckdb
+
+        parameters = {name: values[name] for name in sql.parameters}
+        try:
+            with self._cursor() as cursor:
+                _define(cursor, sql.reads, {**relations, **values}, set())
+                reader = cursor.sql(sql.text, params=parameters).to_arrow_reader(BATCH_ROWS)
+                first = next(reader, None)
+                yield reader.schema.empty_table() if first is None else pa.table(first)
+                yield from map(pa.table, reader)
+        except (duckdb.OperationalError, duckdb.DataError, OSError) as error:
+            cause = str(error).partition("\n")[0]
+            if "out of memory" in cause.lower():
+                raise InputError(f"out of memory; raise --memory-limit. {cause}") from error
+            raise InputError(f"the report cannot be computed: {cause}") from error
+
     def query(
-        self, sql: str, relations: Mapping[str, Relation], values: Mapping[str, Any]
+        self, sql: Sql, relations: Mapping[str, Relation], values: Mapping[str, Any]
     ) -> pa.Table:
-        """Run our own SQL. Tables among `values` join `relations`; the rest are parameters."""
-        import duckdb
+        return pa.concat_tables(self.batches(sql, relations, values))
 
-        sql = _COMMENTS.sub("", sql)
-        tables = {name: value for name, value in values.items() if isinstance(value, pa.Table)}
-        parameters = {name: values[name] for name in _PARAMETERS.findall(sql)}
-        try:
-            with self._cursor() as cursor:
-                _define(cursor, [*tables, *_READS.findall(sql)], {**relations, **tables}, sql)
-                return cursor.sql(sql, params=parameters).to_arrow_table()
-        except duckdb.OutOfMemoryException as error:
-            raise InputError(f"out of memory; raise --memory-limit. {_gist(error)}") from error
-        except (duckdb.IOException, duckdb.DataError) as error:
-            raise InputError(f"the report cannot be computed: {_gist(error)}") from error
-        except RuntimeError as error:
-            raise _unless_interrupted(error) from None
-
-    def user_query(self, sql: str, relations: Mapping[str, Relation], views: list[str]) -> pa.Table:
+    def user_query(self, sql: Sql, relations: Mapping[str, Relation]) -> pa.Table:
         import duckdb
 
         try:
             with self._cursor() as cursor:
-                _define(cursor, views, dict(relations), sql)
-                result = cursor.sql(sql)
-                return (
-                    pa.table({}) if result is None else _distinctly_named(result.to_arrow_table())
-                )
+                _define(cursor, sql.reads, relations, set())
+                result = cursor.sql(sql.text)
+                if result is None:
+                    return pa.table({})
+                return _distinctly_named(result.to_arrow_table())
         except duckdb.Error as error:
             raise UsageError(f"the query failed: {error}") from error
-        except RuntimeError as error:
-            raise _unless_interrupted(error) from None
 
-    def _cursor(self) -> "duckdb.DuckDBPyConnection":
+    def parquet(self, folder: Path, files: Sequence[str]) -> str:
+        """A `FROM` clause that reads exactly these files, whatever the folder's path holds."""
+        if str(folder) != label_of(str(folder)):
+            link = made(self._scratch) / uuid.uuid4().hex  # DuckDB takes only UTF-8 paths.
+            link.symlink_to(folder)
+            folder = link
+        patterns = (glob.escape(str(folder / file)).replace("'", "''") for file in files)
+        listed = ", ".join(f"'{pattern}'" for pattern in patterns)
+        return f"FROM read_parquet([{listed}], hive_partitioning = false)"
+
+    @contextmanager
+    def _cursor(self) -> Iterator["duckdb.DuckDBPyConnection"]:
+        import duckdb
+
+        try:
+            with self._connected().cursor() as cursor:
+                cursor.execute("SET enable_progress_bar = false")
+                yield cursor
+        except (duckdb.InterruptException, RuntimeError) as error:
+            if "interrupt" in str(error).lower():
+                raise KeyboardInterrupt from None
+            raise
+
+    def _connected(self) -> "duckdb.DuckDBPyConnection":
         import duckdb
 
         with self._lock:
@@ -79,22 +120,13 @@ class Database:
                 settings: dict[str, Any] = {
                     "threads": self._resources.threads,
                     "memory_limit": f"{self._resources.sql_memory}B",
-                    "temp_directory": str(made(self._scratch.path) / "sql"),
+                    "temp_directory": str(made(self._scratch) / uuid.uuid4().hex),
                     "autoinstall_known_extensions": False,
                     "python_enable_replacements": False,
                     "max_expression_depth": 100_000,
                 }
                 self._connection = duckdb.connect(config=settings)
-            cursor = self._connection.cursor()
-        cursor.execute("SET enable_progress_bar = false")
-        return cursor
-
-
-def parquet_query(paths: list[Path]) -> str:
-    """A query that reads exactly these files, whatever their paths hold."""
-    patterns = (re.sub(r"[*?\[]", r"[\g<0>]", str(path)).replace("'", "''") for path in paths)
-    listed = ", ".join(f"'{pattern}'" for pattern in patterns)
-    return f"FROM read_parquet([{listed}], hive_partitioning = false)"
+            return self._connection
 
 
 class _Stream:
@@ -105,20 +137,26 @@ class _Stream:
 
 
 def _define(
-    cursor: "duckdb.DuckDBPyConnection", names: list[str], undefined: dict[str, Relation], sql: str
+    cursor: "duckdb.DuckDBPyConnection",
+    names: Iterable[str],
+    relations: Mapping[str, Relation],
+    defined: set[str],
 ) -> None:
-    """Define the named relations and the macros that `sql` calls, after those that they read."""
-    for macro in _MACROS.finditer(_COMMENTS.sub("", str(undefined.get("macros", "")))):
-        if f"{macro[1]}(" in sql:
-            cursor.execute(macro[0].replace("CREATE", "CREATE OR REPLACE TEMP", 1))
+    """Define the named relations, after those that they read."""
     for name in names:
-        relation = undefined.pop(name, None)
+        if name in defined:
+            continue
+        defined.add(name)
+        relation = relations[name]
         while callable(relation):
             relation = relation()
-        if isinstance(relation, str):
-            _define(cursor, _READS.findall(relation), undefined, relation)
-            cursor.execute(f"CREATE TEMP VIEW {name} AS {relation}")
-        elif relation is not None:
+        if isinstance(relation, Macro):
+            _define(cursor, relation.definition.reads, relations, defined)
+            cursor.execute(relation.definition.text)
+        elif isinstance(relation, Sql):
+            _define(cursor, relation.reads, relations, defined)
+            cursor.execute(f"CREATE TEMP VIEW {name} AS {relation.text}")
+        else:
             cursor.register(name, _Stream(relation))
 
 
@@ -130,11 +168,3 @@ def _distinctly_named(table: pa.Table) -> pa.Table:
             name += "_1"
         names.append(name)
     return table.rename_columns(names)
-
-
-def _gist(error: Exception) -> str:
-    return str(error).partition("\n")[0]
-
-
-def _unless_interrupted(error: RuntimeError) -> BaseException:
-    return KeyboardInterrupt() if "interrupted" in str(error).lower() else error

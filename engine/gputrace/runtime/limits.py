@@ -34,9 +34,9 @@ class Resources:
         return cls(threads, limit)
 
     @property
-    def array_memory(self) -> int:
-        """For the arrays of sweeps. Those beyond it are backed by files."""
-        return max(0, self.memory - _LIBRARIES) // 5
+    def sweep_memory(self) -> int:
+        """For the events that one thread holds."""
+        return max(_LIBRARIES, self.memory - _LIBRARIES) // (2 * self.threads)
 
     @property
     def sql_memory(self) -> int:

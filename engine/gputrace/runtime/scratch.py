@@ -21,13 +21,13 @@ from typing import Self
 ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 """For another machine's folder, since we cannot see whether its owner lives."""
 
+_PREFIX = "gputrace-scratch-"
+
 
 class Scratch:
     """Only a name until something is written: `made` creates the folder."""
 
-    def __init__(self, parent: Path | None = None, prefix: str = "gputrace-scratch-") -> None:
-        parent = parent or Path(tempfile.gettempdir())
-        remove_abandoned(parent, prefix)
+    def __init__(self, parent: Path, prefix: str) -> None:
         self.path = parent / f"{prefix}{_machine()}-{os.getpid()}-{uuid.uuid4().hex[:12]}"
         self._remove = weakref.finalize(self, _remove, self.path, os.getpid())
 
@@ -39,6 +39,13 @@ class Scratch:
 
     def close(self) -> None:
         self._remove()
+
+
+def temporary_scratch() -> Scratch:
+    """In the system's temporary folder."""
+    parent = Path(tempfile.gettempdir())
+    remove_abandoned(parent, _PREFIX)
+    return Scratch(parent, _PREFIX)
 
 
 def made(folder: Path) -> Path:

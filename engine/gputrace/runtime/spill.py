@@ -32,6 +32,10 @@ class Spill:
                 yield read_group(path, group)
         yield from self.held
 
+    def __getstate__(self) -> dict[str, object]:
+        """Another machine may not see our files, so the rows themselves travel."""
+        return vars(self) | {"files": [], "held": list(self)}
+
     def add(self, rows: pa.Table) -> None:
         if self._held_bytes > HELD_BYTES:
             self.write_out()

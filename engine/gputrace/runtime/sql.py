@@ -1,10 +1,39 @@
-"""SQL lives in files beside the module that runs it."""
+"""SQL lives in files beside the module that runs it. A file starts by declaring what it needs:
 
+-- reads: kernel_partials, percent
+-- parameters: top
+"""
+
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 
+@dataclass(frozen=True)
+class Sql:
+    text: str
+    reads: tuple[str, ...] = ()
+    """Tables, views and macros."""
+    parameters: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Macro:
+    definition: Sql
+    """A `CREATE TEMP MACRO` statement."""
+
+
 @cache
-def sql_file(module_file: str, name: str) -> str:
-    """The text of `sql/NAME.sql` in the folder of `module_file`."""
-    return (Path(module_file).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+def sql_file(module_file: str, name: str) -> Sql:
+    """`NAME.sql` in the folder of `module_file`."""
+    text = Path(module_file).with_name(f"{name}.sql").read_text(encoding="utf-8")
+    return Sql(text, _declared(text, "-- reads:"), _declared(text, "-- parameters:"))
+
+
+def alias(relation: str) -> Sql:
+    return Sql(f"FROM {relation}", (relation,))
+
+
+def _declared(text: str, label: str) -> tuple[str, ...]:
+    lists = (line.removeprefix(label) for line in text.splitlines() if line.startswith(label))
+    return tuple(name.strip() for names in lists for name in names.split(","))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 SUFFIX = ".gputrace"
 
-_LONGEST_NAME = 200  # Leaves room for our suffixes in a file name of 255 bytes.
+_LONGEST_NAME = 180  # Leaves room for our suffixes in a file name of 255 bytes.
 
 
 def store_path(inputs: tuple[Path, ...], parent: Path | None) -> Path:
@@ -17,13 +17,13 @@ def store_path(inputs: tuple[Path, ...], parent: Path | None) -> Path:
     unique = f"{name}-{digest[:10]}{SUFFIX}"
     if parent is not None:
         return parent.absolute() / unique
-    if _is_writable(first.parent):
+    if is_writable(first.parent):
         return first.with_name(name + SUFFIX if len(inputs) == 1 and name == first.name else unique)
     from platformdirs import user_cache_path
 
     return user_cache_path("gputrace") / unique
 
 
-def _is_writable(folder: Path) -> bool:
+def is_writable(folder: Path) -> bool:
     # Root may write anywhere, but a folder with no write bit was meant to stay as it is.
     return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & 0o222)

@@ -1,24 +1,47 @@
 """`manifest.json`: what a store holds, and what it was made from."""
 
+import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gputrace.errors import InputError
-from gputrace.model.notes import Note
+from gputrace.model.notes import HEALTH_CODES, Note
+from gputrace.model.tables import Content
 
 FILE_NAME = "manifest.json"
 SIGNATURE = "gputrace-store"
 
-FORMAT_VERSION = 1
-"""A change to the layout raises this, and comes with a migration: every old store must open."""
+FORMAT_VERSION = 2
+"""New tables, columns and keys need no new version: `captured` says what a store has. Any other
+change raises this, and comes with a migration, since every old store must open."""
+
+_CONTENT_OF: dict[str, Content] = {
+    **dict.fromkeys(("ops", "calls", "regions"), "timeline"),
+    **dict.fromkeys(("region_totals", "kernel_totals"), "totals"),
+    "metrics": "metrics",
+}
+
+_CAPTURED_IN_VERSION_1 = {
+    "ops": "id start_ns duration_ns name_id process kind device stream correlation base_name_id "
+    "mangled_name_id direction bytes pageable grid_x grid_y grid_z block_x block_y block_z",
+    "calls": "start_ns duration_ns name_id process thread correlation",
+    "regions": "start_ns duration_ns name_id process thread any_thread counter_1 counter_2",
+    "operators": "start_ns duration_ns name_id process thread any_thread counter_1 counter_2",
+    "threads": "process thread name",
+    "region_totals": "name file function line count ops region_ns kernel_ns data_ns init_ns",
+    "kernel_totals": "name file function line count total_ns min_ns max_ns elapsed_ns grid block",
+    "metrics": "record name launch launches process device metric unit value min max text file "
+    "line code address instruction",
+    "names": "name_id name",
+}
 
 
 class DamagedStoreError(InputError):
     """The store is ours, but not whole."""
 
-    def __init__(self, folder: Path, cause: str) -> None:
+    def __init__(self, folder: Path | None, cause: str) -> None:
         super().__init__(folder, cause)
 
     def __str__(self) -> str:
@@ -26,7 +49,20 @@ class DamagedStoreError(InputError):
         return f"{folder}: the store is damaged ({cause}). Convert its source again."
 
 
-@dataclass(frozen=True)
+class Run(NamedTuple):
+    """Consecutive rows of a part: events of one process, in order of start."""
+
+    process: int | None
+    offset: int
+    rows: int
+    first_start_ns: int
+    last_end_ns: int
+    least_correlation: int
+    greatest_correlation: int
+    """Of the ids that can link; below the least if there are none."""
+
+
+@dataclass(frozen=True, eq=False)
 class Part:
     """One Parquet file."""
 
@@ -34,8 +70,7 @@ class Part:
     file: str
     size: int
     crc32: int
-    groups: list[tuple[int | None, int]]
-    """The process and the number of rows of each row group."""
+    runs: tuple[Run, ...] = ()
 
 
 @dataclass
@@ -43,30 +78,42 @@ class Manifest:
     path: str
     source_format: str = ""
     origin: dict[str, Any] = field(default_factory=dict)
-    """The input files and settings. The store is rebuilt when these no longer hold."""
+    """The input files and settings; see `gputrace.ingest.origin`."""
     zero_ns: int = 0
     rank: int | None = None
     process: int | None = None
     """The process of the rows that name none."""
     notes: list[Note] = field(default_factory=list)
+    """Those of the reader. What the events show is derived from them."""
+    captured: dict[str, list[str]] = field(default_factory=dict)
+    """The tables that were looked for, with their columns. One with no parts was found empty."""
     parts: list[Part] = field(default_factory=list)
-    summaries: dict[str, str] = field(default_factory=dict)
-    """Files with the results of queries, by a digest of the query. They only save time."""
+    format_version: int = FORMAT_VERSION
+    checksum: str = ""
+    """Of all else in the file, and so of the whole store."""
 
     @property
     def salvaged(self) -> bool:
         return any(note.code == "truncated" for note in self.notes)
 
     @property
-    def contents(self) -> frozenset[str]:
-        kinds = {"metrics": "metrics", "region_totals": "totals", "kernel_totals": "totals"}
-        held = {kinds[part.table] for part in self.parts if part.table in kinds}
-        timed = any(part.table in ("ops", "calls", "regions") for part in self.parts)
-        return frozenset(held | {"timeline"} if timed or not held else held)
+    def contents(self) -> frozenset[Content]:
+        held = {_CONTENT_OF[part.table] for part in self.parts if part.table in _CONTENT_OF}
+        return frozenset(held or {"timeline"})
+
+    def has_captured(self, what: str) -> bool:
+        """`what` is a table, or `table.column`."""
+        table, _, column = what.partition(".")
+        return table in self.captured and (not column or column in self.captured[table])
 
     def write(self, folder: Path) -> None:
-        content = {"format": SIGNATURE, "format_version": FORMAT_VERSION, **asdict(self)}
-        (folder / FILE_NAME).write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+        content = {"format": SIGNATURE, "format_version": self.format_version} | vars(self)
+        content["notes"] = [vars(note) for note in self.notes]
+        content["parts"] = [
+            vars(part) | {"runs": [run._asdict() for run in part.runs]} for part in self.parts
+        ]
+        self.checksum = content["checksum"] = _checksum(content)
+        (folder / FILE_NAME).write_text(json.dumps(content) + "\n", encoding="utf-8")
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -78,9 +125,34 @@ class Manifest:
                     f"{folder}: the store has format version {version}, and this gputrace reads "
                     f"up to version {FORMAT_VERSION}. Upgrade gputrace."
                 )
-            manifest = cls(**{name: content[name] for name in cls.__dataclass_fields__})
-            manifest.notes = [Note(**note) for note in content["notes"]]
-            manifest.parts = [Part(**part) for part in content["parts"]]
+            if version == 1 and "checksum" not in content:
+                content = _from_version_1(content)
+            elif content["checksum"] != _checksum(content):
+                raise DamagedStoreError(folder, f"{FILE_NAME} has changed")
+            manifest = cls(**{each.name: content[each.name] for each in fields(cls)})
+            manifest.notes = [Note(n["code"], n["count"], n["message"]) for n in content["notes"]]
+            manifest.parts = list(map(_part, content["parts"]))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise DamagedStoreError(folder, f"{FILE_NAME} cannot be read: {error}") from error
         return manifest
+
+
+def _part(content: dict[str, Any]) -> Part:
+    runs = tuple(Run(*(run[name] for name in Run._fields)) for run in content["runs"])
+    return Part(content["table"], content["file"], content["size"], content["crc32"], runs)
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    covered = json.dumps(content | {"checksum": ""}, sort_keys=True)
+    return hashlib.sha256(covered.encode()).hexdigest()
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 kept its events in no order, and beside them what we now derive."""
+    captured = {table: columns.split() for table, columns in _CAPTURED_IN_VERSION_1.items()}
+    return content | {
+        "captured": captured,
+        "notes": [note for note in content["notes"] if note["code"] not in HEALTH_CODES],
+        "parts": [part | {"runs": []} for part in content["parts"] if part["table"] in captured],
+        "checksum": _checksum(content),
+    }

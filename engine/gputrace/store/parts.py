@@ -1,111 +1,101 @@
-"""Turns a buffer of rows into one Parquet file. This runs on the worker threads."""
+"""Rows to one Parquet file, and back."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+from isal.isal_zlib import crc32
 
-from gputrace.model.arrays import to_arrow, to_numpy
-from gputrace.model.tables import EVENT_TABLES, MAX_TIME_NS
-from gputrace.store.manifest import Part
-from gputrace.store.store import SCHEMAS, checksum
-from gputrace_kernels.arrays import NULL
+from gputrace.model.arrays import NULL, known, to_numpy
+from gputrace.model.tables import EVENT_TABLES, SCHEMAS
+from gputrace.store.files import Files
+from gputrace.store.manifest import Part, Run
+
+PART_ROWS = 1 << 16
 
 _VARYING_COLUMNS = ("id", "start_ns", "duration_ns", "correlation", "counter_1", "counter_2")
-_SWEPT_COLUMNS = frozenset(
-    {"id", "start_ns", "duration_ns", "name_id", "kind", "direction", "device", "stream"}
-    | {"thread", "any_thread", "correlation"}
-)
 
 
-@dataclass
-class Written:
-    part: Part | None = None
-    groups: list[pa.Table] = field(default_factory=list)
-    untimed: int = 0
-    reach: dict[int | None, tuple[int, int]] = field(default_factory=dict)
-    """The first and last timestamp of each process."""
+class OpenPart:
+    """Not for several threads at once."""
+
+    def __init__(self, files: Files, part: Part) -> None:
+        import pyarrow.parquet as pq
+
+        self._schema = SCHEMAS[part.table]
+        self._file = pq.ParquetFile(pa.BufferReader(files.read(part)), pre_buffer=False)
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """A column that was added after the store was written is null."""
+        names = columns or self._schema.names
+        rows = self._file.read(names, use_threads=False)
+        return with_columns(rows, [self._schema.field(name) for name in names])
 
 
-def part_name(table: str, number: int) -> str:
-    return f"{table}.{number:05}.parquet"
+def with_columns(rows: pa.Table, fields: Sequence[pa.Field]) -> pa.Table:
+    """Exactly these columns; null where `rows` lacks one."""
+    present = rows.column_names
+    names = [field.name for field in fields]
+    if present == names:
+        return rows
+    columns = [rows[f.name] if f.name in present else pa.nulls(len(rows), f.type) for f in fields]
+    return pa.table(columns, names=names)
 
 
-def write_part(
-    folder: Path | None, table: str, number: int, buffer: list[pa.Table], keep: bool
-) -> Written:
-    """Events get a row group per process, so that a process can be read alone. With `keep`, what
-    the first sweeps will need is returned; without a folder, everything is."""
-    written = Written()
-    rows = pa.concat_tables(buffer, promote_options="default")
-    buffer.clear()
-    groups = list(_event_groups(rows, written)) if table in EVENT_TABLES else [(None, rows)]
-    if not groups:
-        return written
-    tables = [_conform(group, SCHEMAS.get(table, group.schema)) for _, group in groups]
-    file = part_name(table, number)
-    size, crc = _write(folder / file, tables) if folder else (0, 0)
-    written.part = Part(table, file, size, crc, [(owner, len(group)) for owner, group in groups])
-    if folder is None or table in ("names", "summary"):
-        written.groups = tables
-    elif keep and table in ("ops", "calls", "regions"):
-        written.groups = list(map(_swept_columns, tables))
-    return written
+def write_part(files: Files, table: str, name: str, rows: pa.Table) -> Part:
+    """Events come in order of process and start."""
+    rows = with_columns(rows, SCHEMAS[table])
+    content = _encoded(rows)
+    files.write(name, content)
+    runs = tuple(_runs(rows)) if table in EVENT_TABLES else ()
+    return Part(table, name, len(content), crc32(content), runs)
 
 
-def _swept_columns(rows: pa.Table) -> pa.Table:
-    """Copied, since a column may be a view of a reader's far larger buffer."""
-    names = [name for name in rows.column_names if name in _SWEPT_COLUMNS]
-    return pa.table({name: pa.concat_arrays(rows[name].chunks) for name in names})
+def process_bounds(rows: pa.Table) -> list[tuple[int, int]]:
+    """Where the rows of each process start and stop."""
+    processes = to_numpy(rows["process"])
+    changes = np.flatnonzero(processes[1:] != processes[:-1]) + 1
+    return list(pairwise([0, *changes.tolist(), len(rows)]))
 
 
-def _event_groups(rows: pa.Table, written: Written) -> Iterator[tuple[int | None, pa.Table]]:
-    starts, ends = to_numpy(rows["start_ns"]), to_numpy(rows["end_ns"])
-    timed = (starts <= ends) & (starts > -MAX_TIME_NS) & (ends < MAX_TIME_NS)
-    timed &= (starts != 0) | (ends != 0)
-    written.untimed = len(rows) - int(np.count_nonzero(timed))
-    rows = rows.drop_columns("end_ns").append_column("duration_ns", to_arrow(ends - starts))
-    owners = rows["process"] if "process" in rows.column_names else pa.nulls(len(rows), pa.int64())
-    processes = to_numpy(owners)
-    alike = processes.min() == processes.max()
-    for process in [int(processes[0])] if alike else to_numpy(owners.unique()).tolist():
-        chosen = timed if alike else timed & (processes == process)
-        owner = None if process == NULL else process
-        if chosen.all():
-            written.reach[owner] = int(starts.min()), int(ends.max())
-            yield owner, rows
-        elif len(indices := np.flatnonzero(chosen)):
-            written.reach[owner] = int(starts[indices].min()), int(ends[indices].max())
-            yield owner, rows.filter(to_arrow(chosen))
+def _runs(rows: pa.Table) -> Iterator[Run]:
+    processes = to_numpy(rows["process"])
+    starts = to_numpy(rows["start_ns"])
+    ends = starts + to_numpy(rows["duration_ns"])
+    has_ids = "correlation" in rows.column_names
+    correlations = to_numpy(rows["correlation"]) if has_ids else np.empty(0, np.int64)
+    for first, stop in process_bounds(rows):
+        linking = correlations[first:stop]
+        linking = linking[(linking != NULL) & (linking != 0)]
+        yield Run(
+            process=known(processes[first]),
+            offset=first,
+            rows=stop - first,
+            first_start_ns=int(starts[first]),
+            last_end_ns=int(ends[first:stop].max()),
+            least_correlation=int(linking.min()) if len(linking) else 1,
+            greatest_correlation=int(linking.max()) if len(linking) else 0,
+        )
 
 
-def _conform(rows: pa.Table, schema: pa.Schema) -> pa.Table:
-    present = set(rows.column_names)
-    columns = [rows[f.name] if f.name in present else pa.nulls(len(rows), f.type) for f in schema]
-    return pa.Table.from_arrays(columns, schema=schema)
+def _encoded(rows: pa.Table) -> bytes:
+    import pyarrow.parquet as pq
 
-
-def _write(path: Path, groups: list[pa.Table]) -> tuple[int, int]:
-    schema = groups[0].schema
+    schema = rows.schema
     # Integers that merely repeat are written twice as fast plain, and stay small.
     varying = [name for name in schema.names if name in _VARYING_COLUMNS]
     repeating = [f.name for f in schema if pa.types.is_integer(f.type) and f.name not in varying]
-    with (
-        pa.OSFile(bytes(path), "wb") as file,
-        pq.ParquetWriter(
-            file,
-            schema,
-            compression=dict.fromkeys(schema.names, "zstd") | dict.fromkeys(repeating, "snappy"),
-            use_dictionary=[field.name for field in schema if field.type == pa.string()],
-            column_encoding=dict.fromkeys(varying, "DELTA_BINARY_PACKED"),
-            write_statistics=False,
-            write_batch_size=1 << 14,
-            max_rows_per_page=1 << 17,
-        ) as writer,
-    ):
-        for group in groups:
-            writer.write_table(group, row_group_size=max(1, len(group)))
-    return checksum(path)
+    output = pa.BufferOutputStream()
+    pq.write_table(
+        rows,
+        output,
+        row_group_size=len(rows),
+        compression=dict.fromkeys(schema.names, "zstd") | dict.fromkeys(repeating, "snappy"),
+        use_dictionary=[field.name for field in schema if field.type == pa.string()],
+        column_encoding=dict.fromkeys(varying, "DELTA_BINARY_PACKED"),
+        write_statistics=False,
+        write_batch_size=1 << 14,
+        max_rows_per_page=1 << 17,
+    )
+    return bytes(output.getvalue())

@@ -1,61 +1,47 @@
-"""A store appears whole or not at all: it is built beside its place, under a lock, and renamed."""
+"""A store appears whole or not at all: it is built beside its place, and renamed."""
 
-import fcntl
-import glob
-import os
-import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from gputrace.errors import InputError
-from gputrace.store.store import foreign_files, is_store
+from gputrace.runtime.locks import turn_at
+from gputrace.runtime.scratch import Scratch, made, remove_abandoned
+from gputrace.store.files import foreign_files, is_store
 
 
-def has_litter(target: Path) -> bool:
+def is_claimed(target: Path) -> bool:
     """Whether a run that builds `target` is going on, or was killed."""
     return _lock_file(target).exists()
 
 
 @contextmanager
-def locked(target: Path) -> Iterator[None]:
+def claimed(target: Path) -> Iterator[None]:
     """Wait for any other run that builds `target`, and clear away what a killed one left."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    path = _lock_file(target)
-    while True:
-        with path.open("ab") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX)
-            except OSError:
-                pass  # Some cluster file systems have no locks. The rename is still atomic.
-            else:
-                if os.fstat(file.fileno()).st_nlink == 0:
-                    continue  # The run before removed this file; lock the next one.
-                for litter in target.parent.glob(f".{glob.escape(target.name)}.staging-*"):
-                    shutil.rmtree(litter, ignore_errors=True)
-            try:
-                yield
-            finally:
-                path.unlink(missing_ok=True)
-            return
+    was_claimed = is_claimed(target)
+    with turn_at(_lock_file(target)):
+        if was_claimed:
+            remove_abandoned(target.parent, _prefix(target))
+        yield
 
 
-@contextmanager
-def staged(target: Path) -> Iterator[tuple[Path, Path]]:
-    """A folder that becomes `target` if the block succeeds, and one for temporary files."""
-    _check_replaceable(target)
-    staging = target.with_name(f".{target.name}.staging-{uuid.uuid4().hex[:12]}")
-    try:
-        for name in ("store", "scratch"):
-            (staging / name).mkdir(parents=True)
-        yield staging / "store", staging / "scratch"
+class Staging(Scratch):
+    """`folder` is for the store, and `scratch` for temporary files."""
+
+    def __init__(self, target: Path) -> None:
         _check_replaceable(target)
-        if target.exists():
-            target.rename(staging / "replaced")
-        (staging / "store").rename(target)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        super().__init__(target.parent, _prefix(target))
+        self._target = target
+        self.folder = made(self.path) / "store"
+        self.folder.mkdir()
+        self.scratch = made(self.path / "scratch")
+
+    def publish(self) -> None:
+        _check_replaceable(self._target)
+        if self._target.exists():
+            self._target.rename(self.path / "replaced")
+        self.folder.rename(self._target)
 
 
 def _check_replaceable(target: Path) -> None:
@@ -66,6 +52,10 @@ def _check_replaceable(target: Path) -> None:
         raise InputError(f"{target}: exists and is not a gputrace store. {advice}")
     if foreign := foreign_files(target):
         raise InputError(f"{target}: must be rebuilt, but {foreign[0]} in it is not ours. {advice}")
+
+
+def _prefix(target: Path) -> str:
+    return f".{target.name}.staging-"
 
 
 def _lock_file(target: Path) -> Path:

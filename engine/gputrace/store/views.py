@@ -5,35 +5,36 @@ from functools import partial
 
 import pyarrow as pa
 
-from gputrace.model.tables import ENUMERATIONS, EVENT_TABLES, PLAIN_TABLES
-from gputrace.runtime.database import Relation, parquet_query
-from gputrace.runtime.sql import sql_file
+from gputrace.model import conventions
+from gputrace.model.notes import Note
+from gputrace.model.tables import ENUMERATIONS, EVENT_TABLES, PLAIN_TABLES, SCHEMAS
+from gputrace.runtime.database import Database, Relation
+from gputrace.runtime.sql import Macro, Sql, sql_file
 from gputrace.store.manifest import Manifest
-from gputrace.store.store import SCHEMAS, Store
+from gputrace.store.store import Store
 
-PUBLIC_VIEWS = [*EVENT_TABLES, *PLAIN_TABLES, "notes", "sources"]
+PUBLIC_VIEWS = (*EVENT_TABLES, *PLAIN_TABLES, "notes", "sources")
+"""`notes` is the caller's to add, since some are derived."""
 
 
-def relations(stores: Sequence[Store]) -> dict[str, Relation]:
-    manifests = [store.manifest for store in stores]
+def relations(stores: Sequence[Store], database: Database) -> dict[str, Relation]:
     defined: dict[str, Relation] = {
-        "macros": sql_file(__file__, "macros"),
-        "sources": partial(sources_table, manifests),
-        "notes": partial(_notes_table, manifests),
-        "ops": sql_file(__file__, "ops"),
-        "calls": sql_file(__file__, "calls"),
+        "sources": partial(sources_table, [store.manifest for store in stores]),
+        "range_names": partial(_range_names, stores),
+        "named_ranges": Macro(sql_file(__file__, "named_ranges")),
     }
-    for table in ("regions", "operators"):
-        defined[table] = sql_file(__file__, "ranges").replace("stored_ranges", f"stored_{table}")
+    for table in EVENT_TABLES:
+        defined[table] = sql_file(__file__, table)
     for column, choices in ENUMERATIONS.items():
         defined[f"{column}s"] = partial(pa.table, {"code": range(len(choices)), column: choices})
     for table in SCHEMAS:
-        defined[f"stored_{table}"] = partial(_stored, stores, table)
-        defined[f"held_{table}"] = partial(_held, stores[0], table)
+        defined[f"stored_{table}"] = partial(_stored, stores, database, table)
+        defined[f"unstored_{table}"] = partial(_unstored, stores, table)
     for table in PLAIN_TABLES:
-        defined[table] = (
+        defined[table] = Sql(
             f"SELECT t.* EXCLUDE (source_index), source FROM stored_{table} AS t "
-            "JOIN sources USING (source_index)"
+            "JOIN sources USING (source_index)",
+            reads=(f"stored_{table}", "sources"),
         )
     return defined
 
@@ -50,31 +51,46 @@ def sources_table(manifests: Sequence[Manifest]) -> pa.Table:
     )
 
 
-def _notes_table(manifests: Sequence[Manifest]) -> pa.Table:
-    rows = [vars(note) | {"source": m.path} for m in manifests for note in m.notes]
-    kinds = {
-        "code": pa.string(),
-        "count": pa.int64(),
-        "message": pa.string(),
-        "source": pa.string(),
-    }
-    return pa.Table.from_pylist(rows, pa.schema(kinds))
+def notes_table(notes_by_source: Sequence[tuple[str, Sequence[Note]]]) -> pa.Table:
+    rows = [vars(note) | {"source": path} for path, notes in notes_by_source for note in notes]
+    types = {"code": pa.string(), "count": pa.int64(), "message": pa.string()}
+    return pa.Table.from_pylist(rows, pa.schema(types | {"source": pa.string()}))
 
 
-def _held(store: Store, table: str) -> pa.Table:
-    return SCHEMAS[table].empty_table() if store.folder else store.read_all(table)
+def _range_names(stores: Sequence[Store]) -> pa.Table:
+    names = pa.concat_tables(
+        _with_index(store.read("names"), index) for index, store in enumerate(stores)
+    )
+    texts = names["name"].combine_chunks()
+    names = names.append_column("plain", conventions.without_counters(texts))
+    pieces = conventions.around_placeholders(texts)
+    for column, piece in zip(("head", "middle", "tail"), pieces, strict=True):
+        names = names.append_column(column, piece)
+    return names
 
 
-def _stored(stores: Sequence[Store], table: str) -> str:
-    """Only a lone store can be one without a folder."""
-    queries = []
+def _unstored(stores: Sequence[Store], table: str) -> pa.Table:
+    """The rows that have no file. Even with none, it adds the columns that old stores lack."""
+    tables = [_with_index(SCHEMAS[table].empty_table(), 0)]
     for index, store in enumerate(stores):
-        process = store.manifest.process
-        defaulted = process is not None and "process" in SCHEMAS[table].names
-        replaced = f"REPLACE (coalesce(process, {int(process or 0)}) AS process)" * defaulted
-        if store.folder and (parts := store.parts(table)):
-            rows = parquet_query([store.folder / part.file for part in parts])
-        else:
-            rows = f"FROM held_{table}"
-        queries.append(f"SELECT {index} AS source_index, * {replaced} {rows}")
-    return " UNION ALL ".join(queries)
+        if store.folder is None:
+            tables.append(_with_index(store.read(table), index))
+    return pa.concat_tables(tables)
+
+
+def _with_index(rows: pa.Table, index: int) -> pa.Table:
+    return rows.add_column(0, "source_index", pa.repeat(pa.scalar(index, pa.int32()), len(rows)))
+
+
+def _stored(stores: Sequence[Store], database: Database, table: str) -> Sql:
+    queries = [f"FROM unstored_{table}"]
+    for index, store in enumerate(stores):
+        files = [part.file for part in store.parts(table)]
+        if store.folder is None or not files:
+            continue
+        columns = "*"
+        if store.manifest.process is not None and "process" in SCHEMAS[table].names:
+            columns += f" REPLACE (coalesce(process, {int(store.manifest.process)}) AS process)"
+        rows = database.parquet(store.folder, files)
+        queries.append(f"SELECT {index} AS source_index, {columns} {rows}")
+    return Sql(" UNION ALL BY NAME ".join(queries), reads=(f"unstored_{table}",))

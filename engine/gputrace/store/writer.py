@@ -1,8 +1,7 @@
 """The sink that readers write to."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,15 +11,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gputrace.errors import InputError
-from gputrace.model.arrays import to_arrow, to_numpy
+from gputrace.model.arrays import NULL, to_arrow, to_numpy
 from gputrace.model.notes import make_note, merge_notes
-from gputrace.model.tables import ENUMERATIONS, EVENT_TABLES, Kind
+from gputrace.model.options import ReadOptions
+from gputrace.model.tables import ENUMERATIONS, EVENT_TABLES, MAX_TIME_NS, SCHEMAS, Kind
 from gputrace.runtime.threads import Workers
-from gputrace.store.parts import Written, part_name, write_part
-from gputrace.store.store import SCHEMAS, Store
-from gputrace_kernels.arrays import NULL
-
-PART_ROWS = 1 << 18
+from gputrace.store.store import Store
+from gputrace.store.table_writers import EventWriter, TableWriter
 
 _UNNAMED = "[unknown]"
 _NAME_COLUMNS = ("name", "base_name", "mangled_name")
@@ -31,36 +28,34 @@ class StoreWriter:
     """Implements `gputrace.readers.base.Sink`."""
 
     store: Store
+    options: ReadOptions
     workers: Workers
     scratch: Path
-    progress: Callable[[int, int], None]
-    keep_bytes: int
-    """How much to keep in memory, so that the first sweeps need not read it back."""
-    salvage: bool = False
-    decimal: str | None = None
+    progress: Callable[[int, int], None] = lambda done, total: None
 
     def __post_init__(self) -> None:
+        files = self.store.files
+        self._events = {
+            table: EventWriter(table, files, self.workers, self.scratch) for table in EVENT_TABLES
+        }
+        self._tables = {table: TableWriter(table, files, self.workers) for table in SCHEMAS}
+        self._tables.update(self._events)
         self._names: dict[str, int] = {}
-        self._buffers: dict[str, list[pa.Table]] = defaultdict(list)
-        self._buffered: Counter[str] = Counter()
-        self._part_numbers: Counter[str] = Counter()
-        self._writing: deque[Future[Written]] = deque()
+        self._next_ids: Counter[str] = Counter()
         self._unclosed: list[tuple[str, pa.Table]] = []
-        self._reach: dict[int | None, tuple[int, int]] = {}
-        self._next_op = 0
         self._zero_ns: int | None = None
 
     @property
-    def threads(self) -> int:
-        return self.workers.threads
+    def salvage(self) -> bool:
+        return self.options.salvage
 
     def add(self, table: str, rows: pa.Table | Mapping[str, Any]) -> None:
+        if table not in SCHEMAS:
+            raise self._error(f"there is no table {table}")
         rows = self._encode(table, rows if isinstance(rows, pa.Table) else pa.table(dict(rows)))
-        for start in range(0, len(rows), PART_ROWS):
-            self._buffers[table].append(piece := rows.slice(start, PART_ROWS))
-            self._buffered[table] += len(piece)
-            if self._buffered[table] >= PART_ROWS:
-                self._start_writing(table)
+        if table in EVENT_TABLES:
+            rows = self._timed(table, rows)
+        self._tables[table].add(rows)
 
     def add_unclosed(self, table: str, rows: pa.Table | Mapping[str, Any]) -> None:
         rows = rows if isinstance(rows, pa.Table) else pa.table(dict(rows))
@@ -89,29 +84,36 @@ class StoreWriter:
         manifest.process = manifest.process if process is None else process
         manifest.source_format = manifest.source_format or format or ""
 
-    def finish_events(self) -> None:
-        """Call once, when the reader is done."""
+    def finish(self) -> None:
+        """Call once, when the reader is done. The manifest is then complete."""
+        manifest = self.store.manifest
         if self._unclosed:
-            self.flush()
             self._close_ranges()
         ids = to_arrow(np.arange(len(self._names), dtype=np.int32))
         self.add("names", {"name_id": ids, "name": pa.array(list(self._names), pa.large_string())})
-        self._names = {}
-        self.flush()
-        earliest = min((first for first, _ in self._reach.values()), default=0)
-        self.store.manifest.zero_ns = earliest if self._zero_ns is None else self._zero_ns
+        for table in self._tables.values():
+            table.flush()
+        if manifest.process is not None:
+            for events in self._events.values():
+                events.name_process(manifest.process)
+        manifest.parts = [part for table in self._tables.values() for part in table.finish()]
+        manifest.captured = {table: schema.names for table, schema in SCHEMAS.items()}
+        starts = (run.first_start_ns for part in manifest.parts for run in part.runs)
+        manifest.zero_ns = min(starts, default=0) if self._zero_ns is None else self._zero_ns
 
-    def add_summary(self, digest: str, rows: pa.Table) -> None:
-        self.store.manifest.summaries[digest] = part_name("summary", self._part_numbers["summary"])
-        self._buffers["summary"] = [rows]
-        self._start_writing("summary")
-        self.flush()
-
-    def flush(self) -> None:
-        for table in list(self._buffers):
-            self._start_writing(table)
-        while self._writing:
-            self._collect(self._writing.popleft().result())
+    def _timed(self, table: str, rows: pa.Table) -> pa.Table:
+        """The events that have a usable time, with their ids and durations."""
+        starts = to_numpy(rows["start_ns"])
+        ends = to_numpy(rows["end_ns"])
+        timed = (starts <= ends) & (starts > -MAX_TIME_NS) & (ends < MAX_TIME_NS)
+        timed &= (starts != 0) | (ends != 0)
+        rows = rows.drop_columns("end_ns").append_column("duration_ns", to_arrow(ends - starts))
+        if untimed := len(rows) - int(np.count_nonzero(timed)):
+            self.note("untimed_events", untimed)
+            rows = rows.filter(to_arrow(timed))
+        first = self._next_ids[table]
+        self._next_ids[table] += len(rows)
+        return rows.append_column("id", to_arrow(np.arange(first, first + len(rows))))
 
     def _encode(self, table: str, rows: pa.Table) -> pa.Table:
         """Give the columns the store's names and types. Those left out are added later."""
@@ -119,6 +121,7 @@ class StoreWriter:
         types = {field.name: field.type for field in SCHEMAS[table]}
         if table in EVENT_TABLES:
             types["end_ns"] = types.pop("duration_ns")
+            del types["id"]
             for name in (name for name in _NAME_COLUMNS if name in columns):
                 columns[f"{name}_id"] = _coded(columns.pop(name), self.intern)
             if missing := {"start_ns", "end_ns", "name_id"} - columns.keys():
@@ -129,7 +132,10 @@ class StoreWriter:
             self._complete_ops(columns, len(rows))
         if unknown := columns.keys() - types.keys():
             raise self._error(f"{table} has no column {min(unknown)}")
-        return pa.table({name: column.cast(types[name]) for name, column in columns.items()})
+        for name, column in columns.items():
+            if column.type != types[name]:
+                columns[name] = column.cast(types[name])
+        return pa.table(columns)
 
     def _complete_ops(self, columns: dict[str, Any], count: int) -> None:
         for name, choices in ENUMERATIONS.items():
@@ -137,8 +143,6 @@ class StoreWriter:
                 columns[name] = _coded(columns[name], self._positions_in(name, choices))
         kinds = columns.get("kind", pa.nulls(count, pa.int8()))
         columns["kind"] = to_arrow(to_numpy(kinds, Kind.KERNEL)) if kinds.null_count else kinds
-        columns["id"] = to_arrow(np.arange(self._next_op, self._next_op + count))
-        self._next_op += count
 
     def _positions_in(
         self, column: str, choices: Sequence[str]
@@ -150,29 +154,11 @@ class StoreWriter:
 
         return positions
 
-    def _start_writing(self, table: str) -> None:
-        job = (self.store.folder, table, self._part_numbers[table], self._buffers.pop(table))
-        self._part_numbers[table] += 1
-        self._buffered[table] = 0
-        keep = self.keep_bytes > 0
-        self._writing.append(self.workers.submit(lambda job: write_part(*job, keep), job))
-        while self._writing and (self._writing[0].done() or len(self._writing) > self.threads):
-            self._collect(self._writing.popleft().result())
-
-    def _collect(self, written: Written) -> None:
-        self.note("untimed_events", written.untimed)
-        for process, (first, last) in written.reach.items():
-            known_first, known_last = self._reach.get(process, (first, last))
-            self._reach[process] = min(first, known_first), max(last, known_last)
-        if written.part is None:
-            return
-        self.store.manifest.parts.append(written.part)
-        for number, rows in enumerate(written.groups):
-            self.keep_bytes -= rows.nbytes
-            self.store.held[written.part.file, number] = rows
-
     def _close_ranges(self) -> None:
-        lasts = {NULL if key is None else key: last for key, (_, last) in self._reach.items()}
+        lasts: dict[int, int] = {}
+        for events in self._events.values():
+            for process, end in events.last_ends():
+                lasts[process] = max(end, lasts.get(process, end))
         owners = [
             to_numpy(rows["process"].cast(pa.int64())).tolist()
             if "process" in rows.column_names

@@ -1,1 +1,1 @@
-"""The events of one process as arrays, and the sweeps over them."""
+"""The events of a process as slices of time, and the sweeps over a slice."""

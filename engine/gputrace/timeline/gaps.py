@@ -2,68 +2,89 @@
 
 import numpy as np
 
+from gputrace.model import conventions
 from gputrace.model.arrays import Array
-from gputrace.timeline.events import Rows
+from gputrace.model.groupings import Keys
+from gputrace.timeline.grouping import take_or
 from gputrace.timeline.nesting import innermost_open
-from gputrace.timeline.view import View
+from gputrace.timeline.rows import Rows
+from gputrace.timeline.slices import Slice
 from gputrace.timeline.window import Window
 from gputrace_kernels import idle
 
 CAUSES = ("idle_host_ns", "idle_launch_ns", "idle_queued_ns", "idle_unknown_ns")
+HOST_PARTS = ("idle_sync_ns", "idle_alloc_ns")
 
 
 def find_gaps(ops: Rows) -> tuple[Array, Array, Array]:
     """The edges of each gap, and the ops before and after it; see `gputrace_kernels.idle`."""
-    space, room = ops.space, len(ops) + 1
-    before, after = space.empty(room, np.int32), space.empty(room, np.int32)
-    edges = space.empty((room, idle.EDGES))
-    times = ops["start"], ops["end"], ops["launch_start"], ops["launch_end"]
-    count = idle.find_gaps(*times, before, after, edges)
+    before, after = np.empty((2, len(ops) + 1), np.int32)
+    edges = np.empty((len(ops) + 1, idle.EDGES), np.int64)
+    count = idle.find_gaps(
+        ops["start"], ops["end"], ops["launch_start"], ops["launch_end"], before, after, edges
+    )
     return edges[:count], before[:count], after[:count]
 
 
-def explain_gaps(view: View, ops: Rows) -> Rows:
-    """The gaps between `ops` that reach into the window.
+def explain_gaps(piece: Slice, keys: Keys) -> Rows:
+    """The gaps that reach into the slice, lane by lane.
 
-    Each has `start` and `end` (whole), `before` and `after` (places in `ops`), the launching
-    `thread`, and `wait_id`: the name of the waiting call that it began in, or -1. Its `length`,
-    the `CAUSES`, `idle_sync_ns` and `idle_alloc_ns` are clipped to the window.
+    Each has `start` and `end` (whole), `before` and `after` (places in the slice's ops),
+    the launching `thread`, and `wait_id`: the name of the waiting call that it began in, or -1.
+    Its `length` is clipped to the window, and it is `counted` in the first slice that it reaches.
+    The `CAUSES` and `HOST_PARTS` are clipped to the slice.
     """
-    space = view.space
+    blocking = piece.names.named(
+        piece.calls, f"{conventions.WAITING_CALL}|{conventions.ALLOCATING_CALL}"
+    ).split_by_thread()
+    lanes = []
+    for ops in piece.lanes(keys):
+        gaps = _gaps_of_lane(piece, ops)
+        _add_host_calls(piece, gaps, blocking)
+        lanes.append(gaps)
+    return Rows.concat(lanes) if lanes else Rows(0)
+
+
+def _gaps_of_lane(piece: Slice, ops: Rows) -> Rows:
     edges, before, after = (array[1:-1] for array in find_gaps(ops))
-    clocked = view.window.clock(edges)
-    columns = {"start": edges[:, 0], "end": edges[:, -1], "before": before, "after": after}
-    columns["length"] = space.compute(np.subtract, clocked[:, -1], clocked[:, 0])
+    in_window = piece.window.clock(edges)
+    in_slice = in_window.clip(*piece.edges)
+    gaps = Rows.of(
+        start=edges[:, 0],
+        end=edges[:, -1],
+        before=ops["place"][before],
+        after=ops["place"][after],
+        thread=ops["launch_thread"][after],
+        length=in_window[:, -1] - in_window[:, 0],
+        counted=in_window[:, 0] >= piece.edges[0],
+        has_host_time=in_window[:, 1] > in_window[:, 0],
+        host_start=in_slice[:, 0],
+        host_end=in_slice[:, 1],
+    )
     for edge, cause in enumerate(CAUSES):
-        columns[cause] = space.compute(np.subtract, clocked[:, edge + 1], clocked[:, edge])
-    columns["thread"] = space.take(ops["launch_thread"], after)
-    gaps = Rows(space, columns)
-    _add_host_calls(view, gaps, clocked)
-    if not view.options.windowed:
-        return gaps
-    return gaps.where(space.compute(lambda lengths: lengths > 0, gaps["length"]))
+        gaps[cause] = in_slice[:, edge + 1] - in_slice[:, edge]
+    return gaps.where(in_slice[:, -1] > in_slice[:, 0])
 
 
-def _add_host_calls(view: View, gaps: Rows, clocked: Array) -> None:
-    space, clock = view.space, view.window.clock
-    sync, alloc = space.full(len(gaps), 0), space.full(len(gaps), 0)
-    wait_ids = space.full(len(gaps), -1, np.int32)
-    gaps["idle_sync_ns"], gaps["idle_alloc_ns"], gaps["wait_id"] = sync, alloc, wait_ids
-    hosted = space.where(space.compute(lambda time: time > 0, gaps["idle_host_ns"]))
-    host = Rows(space, {"start": clocked[:, 0], "end": clocked[:, 1], "thread": gaps["thread"]})
-    host["raw_start"], host["place"] = gaps["start"], space.positions(len(gaps))
-    for thread, parts in host.take(hosted).split("thread"):
-        if thread not in view.blocking_calls:
+def _add_host_calls(piece: Slice, gaps: Rows, blocking: dict[int, Rows]) -> None:
+    """`blocking` has each thread's waiting and allocating calls."""
+    gaps["place"] = np.arange(len(gaps))
+    gaps["idle_sync_ns"] = np.zeros(len(gaps), np.int64)
+    gaps["idle_alloc_ns"] = np.zeros(len(gaps), np.int64)
+    gaps["wait_id"] = np.full(len(gaps), -1, np.int32)
+    for thread, own in gaps.where(gaps["has_host_time"]).split_by_thread().items():
+        if thread not in blocking:
             continue
-        waits, blocking = view.blocking_calls[thread]
-        waiting, blocked = (
-            Window(space, clock(calls["start"]), clock(calls["end"])).overlap(
-                parts["start"], parts["end"]
-            )
-            for calls in (waits, blocking)
-        )
-        sync[parts["place"]] = waiting
-        blocked -= waiting  # An allocation that waits inside counts as waiting.
-        alloc[parts["place"]] = blocked
-        found = innermost_open(waits, space.positions(len(waits)), parts["raw_start"])
-        wait_ids[parts["place"]] = space.take(waits["name_id"], found, -1)
+        waits = piece.names.named(blocking[thread], conventions.WAITING_CALL)
+        waiting = _time_inside(piece, own, waits)
+        gaps["idle_sync_ns"][own["place"]] = waiting
+        # An allocation that waits inside counts as waiting.
+        gaps["idle_alloc_ns"][own["place"]] = _time_inside(piece, own, blocking[thread]) - waiting
+        order = np.arange(len(waits), dtype=np.int32)
+        found = innermost_open(waits, order, np.ascontiguousarray(own["start"]))
+        gaps["wait_id"][own["place"]] = take_or(waits["name_id"], found, -1)
+
+
+def _time_inside(piece: Slice, gaps: Rows, calls: Rows) -> Array:
+    inside = Window.union(piece.clock(calls["start"]), piece.clock(calls["end"]))
+    return inside.overlap(gaps["host_start"], gaps["host_end"])

@@ -1,65 +1,87 @@
-"""What the names of a source say about its events."""
+"""The names of one source, and what they say about its events."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
 
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import Array, strides, to_arrow, to_numpy
+from gputrace.model import conventions
+from gputrace.model.arrays import Array
+from gputrace.model.options import ReportOptions
 from gputrace.runtime.threads import lazy
 from gputrace.store.store import Store
+from gputrace.timeline.rows import Rows
+from gputrace.timeline.texts import Texts
 
-COMMUNICATION = "nccl|rccl|cross_device_reduce|nvshmem"
-BLIT_KERNEL = "^__amd_rocclr_(copy|fill)"
-WAITING_CALL = r"^(cuda|cu|hip)(\w*Synchronize|Memcpy(?!\w*Async))"
-ALLOCATING_CALL = (
-    r"^(cuda|cu|hip)(Ext|Host)?(Malloc|Free|Alloc|Register|Unregister|ModuleLoad|LibraryLoad"
-    r"|Mem(Host)?(Alloc|Free|Register|Unregister|Create|Map|Unmap|Release|Address|SetAccess))"
-)
-LAUNCHING_CALL = r"^(cuda|cu|hip)\w*Launch(?!Host)"
-GRAPH_LAUNCH = r"^(cuda|cu|hip)GraphLaunch"
-GRAPH_CAPTURE = r"^(cuda|cu|hip)Stream(Begin|End)Capture"
-AUTOGRAD_THREAD = r"(^|\()pt_autograd"  # PyTorch writes "thread 639 (pt_autograd_0)".
-AUTOGRAD_OPERATOR = "autograd::engine::evaluate_function"
+_UNTRIED = 2
 
 
 class Names:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._matches: dict[tuple[str, int], Array] = {}
 
     @lazy
     def texts(self) -> pa.Array:
         """By id."""
-        return self._store.read_all("names")["name"].combine_chunks()
-
-    def matching(self, ids: Array, patterns: Sequence[str], flags: int = 0) -> Array:
-        """By id, whether a name matches one of `patterns`. Only those among `ids` are tried."""
-        result = np.zeros(len(self.texts), np.bool_)
-        for part in strides(len(ids)):
-            result[ids[part]] = True
-        used = np.flatnonzero(result)
-        searches = [re.compile(pattern, flags).search for pattern in patterns]
-        texts = self.texts.take(to_arrow(used)).to_pylist()
-        result[used] = [any(search(text) for search in searches) for text in texts]
-        return result
-
-    def starting_with(self, prefix: str) -> Array:
-        """By id, whether a name has this prefix."""
-        import pyarrow.compute as pc
-
-        return to_numpy(pc.starts_with(self.texts, prefix)).view(np.bool_)
-
-    def autograd_threads(self, process: int | None) -> set[int]:
-        default = self._store.manifest.process
-        return {
-            row["thread"]
-            for row in self._autograd_rows
-            if (default if row["process"] is None else row["process"]) == process
-        }
+        return self._store.read("names")["name"].combine_chunks()
 
     @lazy
-    def _autograd_rows(self) -> list[dict[str, Any]]:
-        rows = self._store.read_all("threads").to_pylist()
-        return [row for row in rows if re.search(AUTOGRAD_THREAD, row["name"] or "")]
+    def plain(self) -> Texts:
+        """By id, without counters."""
+        return Texts.of(conventions.without_counters(self.texts))
+
+    @lazy
+    def folded(self) -> Texts:
+        """By id, without counters or numbers."""
+        return Texts.of(conventions.without_numbers(self.texts))
+
+    def raw(self, ranges: Rows) -> pa.Array:
+        """The name of each range, as it was recorded."""
+        patterns = Texts(ranges["name_id"], self.texts).to_arrow()
+        return conventions.with_counters(patterns, ranges["counter_1"], ranges["counter_2"])
+
+    def of_ranges(self, ranges: Rows, options: ReportOptions) -> Texts:
+        """Ranges that count as one name share a code."""
+        if options.raw_names:
+            return Texts.of(self.raw(ranges))
+        by_id = self.folded if options.merge_numbered else self.plain
+        names = by_id[ranges["name_id"]]
+        # Sweeps make a row for each text, so a few ranges should not come with a million.
+        return names.trimmed() if len(names.dictionary) > 16 * len(ranges) else names
+
+    def match(self, ids: Array, pattern: str, flags: int = 0) -> Array:
+        """Whether each of these names holds `pattern`. A name is tried once, if it is asked for."""
+        if (pattern, flags) not in self._matches:
+            self._matches[pattern, flags] = np.full(len(self.texts), _UNTRIED, np.uint8)
+        by_id = self._matches[pattern, flags]
+        found = by_id.take(ids)
+        if found.max(initial=0) == _UNTRIED:
+            untried = np.flatnonzero(np.bincount(ids[found == _UNTRIED]))
+            search = re.compile(pattern, flags).search
+            by_id[untried] = [search(self._strings[id]) is not None for id in untried.tolist()]
+            found = by_id.take(ids)
+        matches: Array = found.view(np.bool_)
+        return matches
+
+    def named(self, events: Rows, pattern: str) -> Rows:
+        return events.where(self.match(events["name_id"], pattern))
+
+    @lazy
+    def has_autograd_operators(self) -> bool:
+        return bool(self.match(np.arange(len(self.texts)), conventions.AUTOGRAD_OPERATOR).any())
+
+    @lazy
+    def autograd_threads(self) -> dict[int | None, set[int]]:
+        """By process."""
+        threads = defaultdict(set)
+        for row in self._store.read("threads").to_pylist():
+            if re.search(conventions.AUTOGRAD_THREAD, row["name"] or ""):
+                process = self._store.manifest.process if row["process"] is None else row["process"]
+                threads[process].add(row["thread"])
+        return dict(threads)
+
+    @lazy
+    def _strings(self) -> list[str]:
+        return list(self.texts.to_pylist())

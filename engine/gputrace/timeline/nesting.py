@@ -1,46 +1,46 @@
 """Which range lies inside which."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from gputrace.model.arrays import Array
-from gputrace.timeline.events import Rows
+from gputrace.model.arrays import NULL, Array, order_by
+from gputrace.timeline.grouping import number_rows, order_by_group, take_or
+from gputrace.timeline.rows import Rows
+from gputrace.timeline.texts import Texts
 from gputrace_kernels import nesting
-from gputrace_kernels.arrays import NULL
+
+ANY_THREAD = NULL + 1
+"""The thread of a range that owns the launches of every thread."""
 
 MAX_PATH_DEPTH = 100
 """Ranges nested deeper count only through their ancestors: a path's text grows with its depth."""
 
 
-def nesting_order(ranges: Rows) -> Array:
-    """Positions by start, the longer first on a tie."""
-    space = ranges.space
-    order, starts = space.positions(len(ranges)), space.copy(ranges["start"])
-    space.sort(starts, order)
-    new_start = space.where(space.compute(np.not_equal, starts[1:], starts[:-1]))
-    if len(new_start) + 1 < len(ranges):
-        offsets = space.full(len(new_start) + 2, 0)
-        np.add(new_start, 1, out=offsets[1:-1])
-        offsets[-1] = len(ranges)
-        space.sort(space.compute(lambda places: -ranges["end"][places], order), order, offsets)
-    return order
+def threads_of(ranges: Rows) -> Array:
+    return np.where(ranges["any_thread"] == 1, ANY_THREAD, ranges["thread"])
 
 
-def by_thread(ranges: Rows) -> Iterator[tuple[int, Array]]:
-    """Each thread, and the positions of its ranges in nesting order."""
-    space, order = ranges.space, nesting_order(ranges)
-    threads = Rows(space, {"start": order, "thread": space.take(ranges["thread"], order)})
-    for thread, rows in threads.split("thread"):
-        yield NULL if thread is None else thread, rows["start"]
+def nesting_order(events: Rows) -> Array:
+    """The places of events that are sorted by start, with the longer first on a tie."""
+    starts, ends = events["start"], events["end"]
+    if ((starts[1:] == starts[:-1]) & (ends[1:] > ends[:-1])).any():
+        return order_by(starts, -ends).astype(np.int32)
+    return np.arange(len(events), dtype=np.int32)
 
 
-def innermost_open(ranges: Rows, order: Array, times: Array) -> Array:
-    """For each of the sorted `times`, the innermost of the ranges in `order` open then, or -1."""
-    space = ranges.space
-    stack, found = space.empty(len(order), np.int32), space.empty(len(times), np.int32)
-    nesting.innermost(order, ranges["start"], ranges["end"], times, stack, found)
+def by_thread(events: Rows, threads: Array) -> dict[int, Array]:
+    """The places of each thread's events, in nesting order."""
+    order = nesting_order(events)
+    split = Rows.of(place=order, thread=threads[order]).split_by_thread()
+    return {thread: rows["place"] for thread, rows in split.items()}
+
+
+def innermost_open(events: Rows, order: Array, times: Array) -> Array:
+    """For each of the sorted `times`, the innermost of the events in `order` open then, or -1."""
+    stack = np.empty(len(order), np.int32)
+    found = np.empty(len(times), np.int32)
+    nesting.innermost(order, events["start"], events["end"], times, stack, found)
     return found
 
 
@@ -51,41 +51,33 @@ class Paths:
     of_range: Array
     """Each range's path, or -1 if it is too deep."""
     parents: Array
-    names: Array
+    names: Texts
     levels: Array
 
-    def texts(self, names: list[str]) -> list[str]:
+    def texts(self) -> Texts:
         texts: list[str] = []
-        for parent, name in zip(self.parents.tolist(), self.names.tolist(), strict=True):
-            texts.append(f"{texts[parent]} > {names[name]}" if parent >= 0 else names[name])
-        return texts
+        names = self.names.to_list()
+        for parent, name in zip(self.parents.tolist(), names, strict=True):
+            texts.append(f"{texts[parent]} > {name}" if parent >= 0 else str(name))
+        return Texts.of(texts)
 
 
-def find_paths(ranges: Rows, *, fold_deeper: bool = False) -> Paths:
+def find_paths(ranges: Rows, names: Texts, *, fold_deeper: bool = False) -> Paths:
     """With `fold_deeper`, ranges that are too deep take the path of their deepest ancestor."""
-    space = ranges.space
-    parents, depths, stack = (space.empty(len(ranges), np.int32) for _ in range(3))
-    for _, order in by_thread(ranges):
+    parents, depths, stack = np.empty((3, len(ranges)), np.int32)
+    for order in by_thread(ranges, threads_of(ranges)).values():
         nesting.find_parents(order, ranges["end"], MAX_PATH_DEPTH, stack, parents, depths)
-    order, offsets = space.group(depths, MAX_PATH_DEPTH + 1)
-    of_range = space.full(len(ranges), -1, np.int32)
-    keys, count = [], 0
-
-    def parent_and_name(places: Array) -> Array:
-        above = np.where(parents[places] < 0, -1, of_range[parents[places]])
-        key: Array = above.astype(np.int64) << 32 | ranges["group"][places]
-        return key
-
-    for level in range(MAX_PATH_DEPTH):
+    order, offsets = order_by_group(depths, MAX_PATH_DEPTH + 1)
+    of_range = np.full(len(ranges), -1, np.int32)
+    examples = np.empty(0, np.int32)  # A range that has each path.
+    for level in range(min(MAX_PATH_DEPTH, depths.max(initial=-1) + 1)):
         places = order[offsets[level] : offsets[level + 1]]
-        distinct, codes = space.encode(space.compute(parent_and_name, places))
-        codes += count
-        of_range[places] = codes
-        keys.append(distinct)
-        count += len(distinct)
+        above = np.where(parents[places] < 0, -1, of_range[parents[places]])
+        numbers, firsts = number_rows([above, names.codes[places]], len(places))
+        of_range[places] = len(examples) + numbers
+        examples = np.append(examples, places[firsts])
     if fold_deeper:
         deeper = order[offsets[MAX_PATH_DEPTH] :]
         of_range[deeper] = of_range[parents[deeper]]
-    joined = np.concatenate(keys)
-    levels = np.repeat(np.arange(MAX_PATH_DEPTH), [len(level) for level in keys])
-    return Paths(of_range, joined >> 32, joined & 0xFFFFFFFF, levels)
+    parent_paths = take_or(of_range, parents[examples], -1)
+    return Paths(of_range, parent_paths, names[examples], depths[examples])

@@ -1,26 +1,25 @@
-"""One source, with whatever of it is already in memory."""
+"""One store, open for sweeps."""
 
-from gputrace.model.options import Options
-from gputrace.runtime.limits import Resources
-from gputrace.runtime.threads import lazy
+from collections import defaultdict
+
+from gputrace.model.tables import EVENT_TABLES
 from gputrace.store.store import Store
-from gputrace.timeline.events import Timeline
 from gputrace.timeline.names import Names
-from gputrace.timeline.view import View
-from gputrace.timeline.window import Window
-from gputrace.timeline.workspace import Workspace
+from gputrace.timeline.process import Process, Runs
+from gputrace.timeline.stored import PartCache
+
+_PARTS_PER_THREAD = 8
 
 
-class Source:
-    def __init__(self, store: Store, resources: Resources) -> None:
-        self.store, self.resources = store, resources
-        self.names, self.space = Names(store), Workspace(resources, len(store.processes()))
-
-    @lazy
-    def timelines(self) -> list[Timeline]:
-        return [Timeline(self.store, process, self.space) for process in self.store.processes()]
-
-    def views(self, options: Options) -> list[View]:
-        """Each process, over all time."""
-        everything = Window.between(self.space)
-        return [View(timeline, self.names, options, everything) for timeline in self.timelines]
+def processes_of(store: Store, threads: int) -> list[Process]:
+    names = Names(store)
+    cache = PartCache(store.files, _PARTS_PER_THREAD * (threads + 1))
+    runs: dict[int | None, dict[str, Runs]] = defaultdict(
+        lambda: {table: Runs(cache) for table in EVENT_TABLES}
+    )
+    for part in store.manifest.parts:
+        for run in part.runs if part.table in EVENT_TABLES else ():
+            process = store.manifest.process if run.process is None else run.process
+            runs[process][part.table].listed.append((part, run))
+    in_order = sorted(runs, key=lambda process: (process is None, process))
+    return [Process(process, names, runs[process]) for process in in_order]

@@ -6,49 +6,64 @@ giving it the window's times.
 
 import numpy as np
 
-from gputrace.model.arrays import Array
-from gputrace.timeline.workspace import Workspace
+from gputrace.model.arrays import Array, order_by
 from gputrace_kernels import intervals
 from gputrace_kernels.arrays import FAR
 
 
 class Window:
-    def __init__(self, space: Workspace, starts: Array, ends: Array) -> None:
-        """The union of intervals that are sorted by start."""
-        self._space = space
-        self.starts, self.ends = space.empty(len(starts)), space.empty(len(starts))
-        count = intervals.union(starts, ends, self.starts, self.ends)
-        self.starts, self.ends = self.starts[:count], self.ends[:count]
-        self._sums = space.empty(count + 1)
-        self._sums[0] = 0
-        np.cumsum(space.compute(np.subtract, self.ends, self.starts), out=self._sums[1:])
-        self._everything = count == 1 and self._sums[1] == 2 * FAR
+    def __init__(self, starts: Array, ends: Array) -> None:
+        """Of intervals that are sorted, apart and not empty."""
+        self.starts = starts
+        self.ends = ends
+        self._sums = np.append(0, np.cumsum(ends - starts))
+        self.is_everything = len(starts) == 1 and self._sums[1] == 2 * FAR
+
+    def __bool__(self) -> bool:
+        return len(self.starts) > 0
 
     @classmethod
-    def between(cls, space: Workspace, start: int = -FAR, end: int = FAR) -> "Window":
-        return cls(space, np.array([start]), np.array([end]))
+    def between(cls, start: int, end: int) -> "Window":
+        count = 1 if start < end else 0
+        return cls(np.full(count, start, np.int64), np.full(count, end, np.int64))
+
+    @classmethod
+    def union(cls, starts: Array, ends: Array) -> "Window":
+        """Of any intervals."""
+        order = order_by(starts)
+        starts, ends = starts[order], ends[order]
+        count = intervals.union(starts, ends, starts, ends)
+        return cls(starts[:count], ends[:count])
 
     def cut(self, start: int, end: int) -> "Window":
         """The part between two times."""
-        starts = self._space.compute(lambda times: np.maximum(times, start), self.starts)
-        ends = self._space.compute(lambda times: np.minimum(times, end), self.ends)
-        return Window(self._space, starts, ends)
+        starts = np.maximum(self.starts, start)
+        ends = np.minimum(self.ends, end)
+        return Window(starts[starts < ends], ends[starts < ends])
 
     def clock(self, times: Array) -> Array:
         """Times on this window's clock; only their differences mean anything."""
-        if self._everything:
+        if self.is_everything:
             return times
         flat = np.ascontiguousarray(times).reshape(-1)
-        result = self._space.empty(len(flat))
+        result = np.empty(len(flat), np.int64)
         intervals.covered_before(self.starts, self.ends, self._sums, flat, result)
         result -= FAR  # Keeps them within the range of times.
         return result.reshape(times.shape)
 
     def overlap(self, starts: Array, ends: Array) -> Array:
         """How much of each interval lies inside."""
-        return self._space.compute(lambda a, b: self.clock(b) - self.clock(a), starts, ends)
+        lengths: Array = self.clock(ends) - self.clock(starts)
+        return lengths
+
+    def touches(self, starts: Array, ends: Array) -> Array:
+        """Whether each interval has an instant inside. An empty one counts as its start."""
+        return self.overlap(starts, np.maximum(ends, starts + 1)) > 0
 
     def holds(self, times: Array) -> Array:
-        if self._everything:
-            return self._space.full(len(times), True, np.bool_)
-        return self._space.compute(lambda t: self.clock(t + 1) > self.clock(t), times)
+        if self.is_everything:
+            return np.ones(len(times), np.bool_)
+        return self.touches(times, times)
+
+
+ALL_TIME = Window.between(-FAR, FAR)

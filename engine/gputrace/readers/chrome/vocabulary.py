@@ -6,8 +6,21 @@ from gputrace_kernels import json_events as kernels
 from gputrace_kernels.json_events import DETAIL, IDENTITY, INTEGER, TEXT, TIME, TRIPLE
 
 _NUMBERS = (
-    *("duration", "pid", "tid", "device", "stream", "correlation", "bytes"),
-    *("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z", "begin_ns", "finish_ns"),
+    "duration",
+    "pid",
+    "tid",
+    "device",
+    "stream",
+    "correlation",
+    "bytes",
+    "grid_x",
+    "grid_y",
+    "grid_z",
+    "block_x",
+    "block_y",
+    "block_z",
+    "begin_ns",
+    "finish_ns",
 )
 COLUMNS = {"phase": kernels.PHASE, "category": kernels.CATEGORY, "start_ns": kernels.START} | {
     name: kernels.FIRST_FREE_COLUMN + offset for offset, name in enumerate(_NUMBERS)

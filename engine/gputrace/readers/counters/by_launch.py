@@ -68,9 +68,7 @@ def _collect(file: InputFile, sink: Sink, cells: Cells) -> None:
         blank = values[-1].is_null()
         if blank.true_count and positions[-1] == len(header.columns) - 1:
             line = batch.lines.filter(blank)[0].as_py()
-            detail = (
-                f"Rows end early, and the rest counts as unknown (line {line} of {file.label})."
-            )
+            detail = f"Line {line} of {file.label} ends early."
             sink.note("blank_values", blank.true_count, detail)
         column_of = to_arrow(np.repeat(np.arange(len(names), dtype=np.int32), len(batch)))
         cells.extend(

@@ -77,7 +77,7 @@ def _note_blanks(batch: Batch, values: pa.Array, sink: Sink) -> None:
     blank = pc.and_not(values.is_null(), may_be_blank)
     if blank.true_count:
         line = batch.lines.filter(blank)[0].as_py()
-        detail = f"Rows have no value, and count as unknown (line {line} of {batch.file.label})."
+        detail = f"Line {line} of {batch.file.label} has no value."
         sink.note("blank_values", blank.true_count, detail)
 
 

@@ -130,8 +130,7 @@ class Cells:
             self._sink.note(
                 "repeated_metrics",
                 int(differ.sum()),
-                "A launch has two different values under one name, and the first was kept "
-                f"(line {line} of {self._file.label}). ncu --page raw prints unique names.",
+                f"See line {line} of {self._file.label}. ncu --page raw prints unique names.",
             )
         keep = np.ones(len(keys), bool)
         keep[later] = False

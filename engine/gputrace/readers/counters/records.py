@@ -15,8 +15,14 @@ _KERNEL = (*KERNEL_COLUMN, "Kernel")
 _LAUNCH = ("ID", "Correlation_ID")
 _PROCESS = ("Process ID", "Process")
 _IDENTITY: tuple[Names, ...] = (
-    *(_KERNEL, _LAUNCH, "Invocations", _PROCESS, "Device"),
-    *("Host Name", "Grid Size", "Block Size"),
+    _KERNEL,
+    _LAUNCH,
+    "Invocations",
+    _PROCESS,
+    "Device",
+    "Host Name",
+    "Grid Size",
+    "Block Size",
 )
 _NUMBER_WITHIN = re.compile(r"^(\d+)(?:[.,]0{1,2})?$|^\[(\d+)\]|\((\d+)\)$")
 _GROUPING = re.compile(r"(?<=\d)[.,' \u00a0\u202f](?=\d{3})")

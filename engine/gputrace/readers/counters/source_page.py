@@ -22,8 +22,12 @@ from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.lines import cut_short, mentions, numbered_lines, split_cells
 
 _FIGURES = (
-    *("Instructions Executed", "# Samples", "Warp Stall Sampling", "Sampling Data"),
-    *("inst_executed", "smsp__pcsamp_sample_count"),
+    "Instructions Executed",
+    "# Samples",
+    "Warp Stall Sampling",
+    "Sampling Data",
+    "inst_executed",
+    "smsp__pcsamp_sample_count",
 )
 _KERNEL = ("kernel name", "function name")
 _FILE = ("file path", "file name", "file", "source file")

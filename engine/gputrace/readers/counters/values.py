@@ -32,7 +32,7 @@ class Values:
 
     def __init__(self, sink: Sink, expected: Expectations, decimal: str | None) -> None:
         self._sink, self._expected = sink, expected
-        self._numbers = Numbers(sink.decimal or decimal)
+        self._numbers = Numbers(sink.options.decimal or decimal)
 
     def parse(self, cells: pa.Array) -> tuple[Array, pa.Array]:
         """Each cell's number, NaN where it has none, and the text of those that are words."""

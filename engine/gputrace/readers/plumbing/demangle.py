@@ -52,10 +52,5 @@ class Demangler:
                 continue
             if len(lines) == len(symbols):
                 return lines
-        self._sink.note(
-            "mangled_names",
-            len(symbols),
-            "Kernel names stay mangled, as neither llvm-cxxfilt nor c++filt could be run. "
-            "Install one (binutils has c++filt) and delete the store.",
-        )
+        self._sink.note("mangled_names", len(symbols))
         return symbols

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import to_numpy
+from gputrace.model.results import Result
 from gputrace.render.html.chart import PARTS, Chart, labels, row_names
 from gputrace.render.html.limits import Limits, left_out
-from gputrace.results import Results
+from gputrace.render.text import sentences
 
 _MOST_LANES = 16
 _KEYS = ("source", "process", "device")
@@ -17,10 +18,10 @@ _FULL = 1000
 """A bin that one part fills. Finer steps would not show."""
 
 
-def activity_chart(results: Results, limits: Limits) -> Chart | None:
-    table = results._before_top.get("activity")
-    if table is None or not len(table):
+def activity_chart(result: Result, limits: Limits) -> Chart | None:
+    if not result.count_drawn_as("timeline"):
         return None
+    table = result.drawn_as("timeline")[0].before_top
     keys = zip(*(table[key].to_pylist() for key in _KEYS), strict=True)
     sizes = {key: sum(1 for _ in rows) for key, rows in groupby(keys)}
     devices = list(sizes)[:_MOST_LANES]
@@ -30,12 +31,10 @@ def activity_chart(results: Results, limits: Limits) -> Chart | None:
         lane = _lane(table.slice(offset, sizes[device]), limits.bins // len(devices))
         lanes.append(lane | {"name": name})
         offset += sizes[device]
-    caption = " ".join(
-        [
-            "Each column shows what a GPU did in that stretch of time. Drag across to zoom.",
-            "Each file's times count from its own zero." * (len(results.sources) > 1),
-            left_out(len(devices), len(sizes), "GPUs"),
-        ]
+    caption = sentences(
+        "Each column shows what a GPU did in that stretch of time. Drag across to zoom.",
+        "Each file's times count from its own zero." if len(result.sources) > 1 else "",
+        left_out(len(devices), len(sizes), "GPUs"),
     )
     parts = [{"label": label, "colour": colour} for _, label, colour in PARTS]
     return Chart("timeline", "Timeline", caption, {"lanes": lanes, "parts": parts, "full": _FULL})

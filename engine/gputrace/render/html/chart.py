@@ -7,20 +7,24 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from gputrace.model.groupings import KEY_COLUMNS
 from gputrace.model.units import NANOSECONDS
 from gputrace.render.diff import PART_LABELS
 from gputrace.render.shorten import cut, shorten
 from gputrace.render.text import printable
-from gputrace.reports.common_columns import KEYS
-from gputrace.results import Results
 
 Row = dict[str, Any]
 Figure = dict[str, Any]
 
 # Work is cool and idle time is warm.
 BLUE, PURPLE, TEAL, ORANGE, YELLOW, RED, GREY = (
-    *("#3b6fb6", "#9a6fd0", "#3fb5b0"),
-    *("#ef8a3c", "#f3cf55", "#c9423f", "#b4b9c2"),
+    "#3b6fb6",
+    "#9a6fd0",
+    "#3fb5b0",
+    "#ef8a3c",
+    "#f3cf55",
+    "#c9423f",
+    "#b4b9c2",
 )
 PARTS = [
     (name, PART_LABELS[name], colour)
@@ -57,15 +61,6 @@ class Series:
     """Each value as people read it."""
 
 
-def rows_of(results: Results, name: str, most: int | None = None) -> list[Row]:
-    table = results._before_top.get(name)
-    return [] if table is None else list(table[:most].to_pylist())
-
-
-def count_of(results: Results, name: str) -> int:
-    return len(results._before_top.get(name, ()))
-
-
 def as_text(text: str) -> str:
     """Plotly reads tags, links among them, in its labels. It shows entities as their letters."""
     return html.escape(text, quote=False)
@@ -83,7 +78,7 @@ def hover(name: str) -> str:
 
 def row_names(rows: Sequence[Row]) -> list[str]:
     """Each row's name, after those of its keys that tell rows apart."""
-    keys = [key for key in KEYS if len({row.get(key) for row in rows}) > 1]
+    keys = [key for key in KEY_COLUMNS if len({row.get(key) for row in rows}) > 1]
     files = {row["source"]: PurePath(row["source"]).name for row in rows if "source" in keys}
     if len(set(files.values())) < len(files):
         files = {path: path for path in files}

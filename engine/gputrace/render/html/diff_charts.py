@@ -2,26 +2,27 @@
 
 from itertools import accumulate
 
-from gputrace.comparison import Comparison
+from gputrace.model.results import ComparisonResult, Section
 from gputrace.model.units import format_time
+from gputrace.render.cells import signed
 from gputrace.render.html import chart
-from gputrace.render.html.chart import Chart, Series, bars, count_of, rows_of
+from gputrace.render.html.chart import Chart, Series, bars
 from gputrace.render.html.limits import left_out
 
 _MOST_NAMES = 14
 
 
-def diff_charts(comparison: Comparison) -> list[Chart]:
-    effects = (_effects(comparison, name) for name in ("kernels", "regions"))
+def diff_charts(comparison: ComparisonResult) -> list[Chart]:
+    effects = map(_effects, comparison.drawn_as("effect_bars"))
     return [*_span(comparison), *filter(None, effects)]
 
 
 def _changes(label: str, colour: str, times: list[float]) -> Series:
-    return Series(label, colour, times, ["+" * (time > 0) + format_time(time) for time in times])
+    return Series(label, colour, times, [signed(format_time(time), time) for time in times])
 
 
-def _span(comparison: Comparison) -> list[Chart]:
-    if not (rows := {row["name"]: row for row in rows_of(comparison, "span")}):
+def _span(comparison: ComparisonResult) -> list[Chart]:
+    if not (rows := {row["name"]: row for row in comparison.rows_drawn_as("span_change")}):
         return []
     sides = []
     for name, label, colour in chart.PARTS:
@@ -48,29 +49,28 @@ def _span(comparison: Comparison) -> list[Chart]:
             "connector": {"line": {"color": chart.GREY, "width": 1}},
         }
     caption = "The parts add up exactly to the change in span. To the right is slower."
-    return [
-        *[Chart("change", "What the change is made of", caption, waterfall)] * any(changes),
-        Chart("span", "Before and after", "Summed over GPUs.", bars(["before", "after"], sides)),
-    ]
+    whole = Chart("span", "Before and after", "Summed over GPUs.", bars(["before", "after"], sides))
+    if not any(changes):
+        return [whole]
+    return [Chart("change", "What the change is made of", caption, waterfall), whole]
 
 
-def _effects(comparison: Comparison, name: str) -> Chart | None:
-    rows = [row for row in rows_of(comparison, name, _MOST_NAMES) if row["change_ns"]]
+def _effects(section: Section) -> Chart | None:
+    name = section.name
+    rows = [row for row in section.before_top[:_MOST_NAMES].to_pylist() if row["change_ns"]]
     if not rows:
         return None
-    kept = [row["status"] is None for row in rows]
-    count, speed = ([row[f"{by}_effect_ns"] or 0 for row in rows] for by in ("count", "speed"))
-    whole = [row["change_ns"] for row in rows]
+    speed = [row["speed_effect_ns"] or 0 for row in rows]
+    count = [0 if row["status"] else row["count_effect_ns"] or 0 for row in rows]
+    unpaired = [row["change_ns"] if row["status"] else 0 for row in rows]
     series = [
         _changes("by speed", chart.BLUE, speed),
-        _changes("by count", chart.ORANGE, [t * k for t, k in zip(count, kept, strict=True)]),
-        _changes(
-            "new or vanished", chart.PURPLE, [t * (not k) for t, k in zip(whole, kept, strict=True)]
-        ),
+        _changes("by count", chart.ORANGE, count),
+        _changes("new or vanished", chart.PURPLE, unpaired),
     ]
     caption = (
         "By speed: each run took more or less time. By count: it ran more or less often. "
-        f"To the right is slower. {left_out(len(rows), count_of(comparison, name), name)}"
+        f"To the right is slower. {left_out(len(rows), section.row_count, name)}"
     )
     title = f"{name.capitalize()} that gained or lost most"
     return Chart(name, title, caption, bars([row["name"] for row in rows], series))

@@ -4,11 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from gputrace.model.results import Result
 from gputrace.model.units import format_bytes, format_number
 from gputrace.render.html import chart
-from gputrace.render.html.chart import Chart, Figure, Series, bars, row_names, rows_of
+from gputrace.render.html.chart import Chart, Figure, Series, bars, row_names
 from gputrace.render.html.limits import left_out
-from gputrace.results import Results
 
 _MOST_KERNELS, _MOST_POINTS, _MOST_NAMED = 14, 200, 7
 _COLOURS = (chart.BLUE, chart.ORANGE, chart.TEAL, chart.PURPLE, chart.YELLOW, chart.RED, "#6aa84f")
@@ -22,13 +22,13 @@ _COMPUTE_ROOFS = {
 }
 
 
-def hardware_charts(results: Results) -> Iterator[Chart | None]:
-    yield _stalls(results)
-    yield _roofline(results)
+def hardware_charts(result: Result) -> Iterator[Chart | None]:
+    yield _stalls(result)
+    yield _roofline(result)
 
 
-def _stalls(results: Results) -> Chart | None:
-    rows = [row for row in rows_of(results, "stalls") if row["pct_of_warp_cycles"]]
+def _stalls(result: Result) -> Chart | None:
+    rows = [row for row in result.rows_drawn_as("stall_bars") if row["pct_of_warp_cycles"]]
     kernels: dict[str, dict[str, float]] = defaultdict(dict)
     for name, row in zip(row_names(rows), rows, strict=True):
         kernels[name][row["reason"]] = row["pct_of_warp_cycles"]
@@ -54,8 +54,8 @@ def _stalls(results: Results) -> Chart | None:
     return Chart("stalls", "Why warps wait", caption, bars(names, series, "% of warp cycles"))
 
 
-def _roofline(results: Results) -> Chart | None:
-    rows = rows_of(results, "instructions")
+def _roofline(result: Result) -> Chart | None:
+    rows = result.rows_drawn_as("roofline")
     placed = [row for row in rows if row["flops_per_dram_byte"] and row["flops_per_second"]]
     if not (placed := placed[:_MOST_POINTS]):
         return None
@@ -77,7 +77,7 @@ def _roofline(results: Results) -> Chart | None:
             zip(names, chart.labels(names), points, strict=True)
         )
     ]
-    bandwidth, roofs = _peaks(results)
+    bandwidth, roofs = _peaks(result)
     if bandwidth and roofs:
         slope, dash = "memory peak", "solid"
         caption = "The roofs are the device's peaks at the measured clocks. "
@@ -104,12 +104,12 @@ def _roofline(results: Results) -> Chart | None:
     return Chart("roofline", "Roofline", caption, {"data": lines + data, "layout": layout})
 
 
-def _peaks(results: Results) -> tuple[float, dict[str, float]]:
+def _peaks(result: Result) -> tuple[float, dict[str, float]]:
     """The highest over all launches, so that no kernel lies above a roof."""
     highest: dict[str, float] = defaultdict(float)
-    table = results._before_top.get("metrics")
-    for row in [] if table is None else table.select(["metric", "max"]).to_pylist():
-        highest[row["metric"]] = max(highest[row["metric"]], row["max"] or 0)
+    for section in result.drawn_as("peaks"):
+        for row in section.before_top.select(["metric", "max"]).to_pylist():
+            highest[row["metric"]] = max(highest[row["metric"]], row["max"] or 0)
     peaks = {
         label: highest[per_cycle] * highest[clock] * factor
         for label, (per_cycle, clock, factor) in ({"": _MEMORY_ROOF} | _COMPUTE_ROOFS).items()

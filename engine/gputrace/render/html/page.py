@@ -6,9 +6,9 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-import gputrace
-from gputrace.comparison import Comparison
 from gputrace.errors import TraceError
+from gputrace.model.results import ComparisonResult, Result, Section
+from gputrace.model.version import VERSION
 from gputrace.render import diff
 from gputrace.render.html.activity import activity_chart
 from gputrace.render.html.chart import Chart
@@ -18,17 +18,13 @@ from gputrace.render.html.limits import MOST_BYTES, Limits, left_out
 from gputrace.render.html.tables import page_table
 from gputrace.render.html.tiles import diff_tiles, trace_tiles
 from gputrace.render.html.time_charts import device_chart, time_charts
-from gputrace.reports.catalogue import DEFAULT_REPORTS
-from gputrace.results import Results
-
-PAGE_REPORTS = (*(report.name for report in DEFAULT_REPORTS), "ranks", "gap_histogram", "activity")
-"""What a whole page draws on."""
+from gputrace.render.text import and_more, sentences
 
 _ASSETS = Path(__file__).with_name("assets")
 _MOST_SOURCES, _MOST_NOTES = 3, 40
 
 
-def as_html(results: Results) -> str:
+def as_html(result: Result) -> str:
     environment = Environment(
         loader=FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -39,7 +35,7 @@ def as_html(results: Results) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     template, library, limits = environment.get_template("page.html"), _plotly(), Limits()
     while True:
-        page = template.render(_content(results, limits), plotly=library)
+        page = template.render(_content(result, limits), plotly=library)
         if len(page.encode()) <= MOST_BYTES:
             return page
         if limits == limits.tightened():
@@ -56,60 +52,58 @@ def _plotly() -> str:
     return path.read_text(encoding="utf-8").replace("</script", "<\\/script")
 
 
-def _content(results: Results, limits: Limits) -> dict[str, Any]:
-    if isinstance(results, Comparison):
-        content, charts = _about_comparison(results), diff_charts(results)
+def _content(result: Result, limits: Limits) -> dict[str, Any]:
+    if isinstance(result, ComparisonResult):
+        content, charts = _about_comparison(result), diff_charts(result)
     else:
-        content, charts = _about_trace(results, limits), _trace_charts(results, limits)
-    # Findings and activity are on the page in a better form, and one rank has no peers.
-    listed = [
-        name
-        for name, table in results.reports.items()
-        if name not in ("findings", "activity")
-        and (len(table) > (name == "ranks") or len(results.reports) == 1)
-    ]
+        content, charts = _about_trace(result, limits), _trace_charts(result, limits)
+    listed = [section for section in result.sections if _is_listed(section, result)]
     return content | {
-        "version": gputrace.__version__,
+        "version": VERSION,
         "charts": charts,
         "figures": {chart.key: chart.figure for chart in charts},
-        "tables": [page_table(results, name, limits) for name in listed],
+        "tables": [page_table(result, section, limits) for section in listed],
         "notes": [
             {"code": note.code, "count": f"{note.count:,}", "message": limits.cut(note.message)}
-            for note in results.notes[:_MOST_NOTES]
+            for note in result.notes[:_MOST_NOTES]
         ],
-        "notes_left_out": left_out(_MOST_NOTES, len(results.notes), "notes"),
+        "notes_left_out": left_out(_MOST_NOTES, len(result.notes), "notes"),
     }
 
 
-def _trace_charts(results: Results, limits: Limits) -> list[Chart]:
-    charts = [device_chart(results), activity_chart(results, limits)]
-    return list(filter(None, [*charts, *time_charts(results), *hardware_charts(results)]))
+def _trace_charts(result: Result, limits: Limits) -> list[Chart]:
+    charts = [device_chart(result), activity_chart(result, limits)]
+    return list(filter(None, [*charts, *time_charts(result), *hardware_charts(result)]))
 
 
-def _about_trace(results: Results, limits: Limits) -> dict[str, Any]:
-    named = [f"{limits.cut(s['path'])} ({s['format']})" for s in results.sources[:_MOST_SOURCES]]
-    more = len(results.sources) - len(named)
-    others = len(results.sources) - 1
-    findings = results.reports.get("findings")
+def _is_listed(section: Section, result: Result) -> bool:
+    if section.description.drawing in ("sentences", "timeline"):
+        return False  # These are on the page in a better form.
+    return len(section.rows) >= section.description.fewest_rows or len(result.sections) == 1
+
+
+def _about_trace(result: Result, limits: Limits) -> dict[str, Any]:
+    named = [f"{limits.cut(s['path'])} ({s['format']})" for s in result.sources[:_MOST_SOURCES]]
+    if more := and_more(len(result.sources) - len(named)):
+        named.append(more)
+    first = limits.cut(Path(result.sources[0]["path"]).name)
+    findings = None
+    for section in result.drawn_as("sentences"):
+        rows = section.rows.to_pylist()
+        findings = [{key: limits.cut(row[key]) for key in ("text", "command")} for row in rows]
     return {
-        "title": limits.cut(Path(results.sources[0]["path"]).name)
-        + f" and {others:,} more" * bool(others),
-        "sources": named + [f"and {more:,} more"] * bool(more),
+        "title": sentences(first, and_more(len(result.sources) - 1)),
+        "sources": named,
         "headline": "",
         "verdict": "",
-        "tiles": trace_tiles(results),
-        "findings": None
-        if findings is None
-        else [
-            {key: limits.cut(row[key]) for key in ("text", "command")}
-            for row in findings.to_pylist()
-        ],
+        "tiles": trace_tiles(result),
+        "findings": findings,
     }
 
 
-def _about_comparison(comparison: Comparison) -> dict[str, Any]:
+def _about_comparison(comparison: ComparisonResult) -> dict[str, Any]:
     return {
-        "title": "What changed" + ", per step" * comparison.per_step,
+        "title": "What changed, per step" if comparison.per_step else "What changed",
         "sources": [f"{side}: {text}" for side, text in diff.side_labels(comparison, 120).items()],
         "headline": diff.headline(comparison),
         "verdict": diff.verdict(comparison),

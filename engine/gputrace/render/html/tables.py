@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gputrace.comparison import Comparison
 from gputrace.model.columns import Column
-from gputrace.model.notes import DOUBTED_COLUMNS
+from gputrace.model.groupings import KEY_COLUMNS
+from gputrace.model.notes import doubted_columns
+from gputrace.model.results import ComparisonResult, Result, Section
 from gputrace.model.rows import top_rows
 from gputrace.render.cells import format_cell, is_text
 from gputrace.render.diff import PART_LABELS, format_change
 from gputrace.render.html.limits import Limits, left_out
-from gputrace.reports.common_columns import KEYS
-from gputrace.results import Results
+from gputrace.render.text import sentences
+
+_DOUBT = "* The capture may not support this figure; see the notes."
 
 
 @dataclass(frozen=True)
@@ -37,27 +39,27 @@ def _style(column: Column) -> str:
     return column.unit if is_text(column) else "number"
 
 
-def page_table(results: Results, name: str, limits: Limits) -> Table:
-    report, whole = results._described[name], results._before_top[name]
-    table = top_rows(results.reports[name], max(1, limits.cells // whole.num_columns))
+def page_table(result: Result, section: Section, limits: Limits) -> Table:
+    report, whole = section.description, section.before_top
+    table = top_rows(section.rows, max(1, limits.cells // whole.num_columns))
     own = {column.name: column for column in report.columns}
-    doubted = {c for note in results.notes for c in DOUBTED_COLUMNS.get(note.code, ())}
+    doubted = doubted_columns(result.notes)
 
     def is_main(key: str) -> bool:
         if key in ("source", "process") and key in own:
             return len(whole[key].unique()) > 1
-        in_bar = name == "devices" and key in PART_LABELS
+        in_bar = report.drawing == "span_bars" and key in PART_LABELS
         return in_bar or key in report.shown or key not in own or key == "path"
 
     columns = [
-        (KEYS | own)[key]
+        (KEY_COLUMNS | own)[key]
         for key in table.column_names
         if table[key].null_count < max(1, len(table))
     ]
     headings = [
         Heading(
             column,
-            _style(column) + " extra" * (not is_main(column.name)),
+            _style(column) if is_main(column.name) else f"{_style(column)} extra",
             column.name in doubted,
         )
         for column in columns
@@ -65,18 +67,17 @@ def page_table(results: Results, name: str, limits: Limits) -> Table:
 
     def cell(column: Column, row: dict[str, Any]) -> tuple[str, float | None]:
         value = row[column.name]
-        compared = isinstance(results, Comparison)
+        compared = isinstance(result, ComparisonResult)
         text = format_change(column, row) if compared else format_cell(column, value)
         if is_text(column):
             return limits.cut(text), None
         return text, float(f"{value:.9g}") if isinstance(value, float) else value
 
-    cut = left_out(len(table), len(whole), "rows")
+    cut = left_out(len(table), section.row_count, "rows")
     remarks = (
         cut and f"{cut} -f csv gives them all.",
         report.footer,
-        "* The capture may not support this figure; see the notes."
-        * any(heading.doubted for heading in headings),
+        _DOUBT if any(heading.doubted for heading in headings) else "",
     )
     rows = [[cell(column, row) for column in columns] for row in table.to_pylist()]
-    return Table(name, report.summary, headings, rows, " ".join(filter(None, remarks)))
+    return Table(section.name, report.summary, headings, rows, sentences(*remarks))

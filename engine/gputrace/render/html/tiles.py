@@ -1,16 +1,14 @@
 """The few large figures at the top of a page."""
 
-from gputrace.comparison import Comparison
+from gputrace.model.results import ComparisonResult, Result
 from gputrace.model.units import format_time
-from gputrace.render.html.chart import rows_of
-from gputrace.results import Results
 
 Tile = tuple[str, str]
 """A figure, and what it is."""
 
 
-def trace_tiles(results: Results) -> list[Tile]:
-    devices = rows_of(results, "devices")
+def trace_tiles(result: Result) -> list[Tile]:
+    devices = result.rows_drawn_as("span_bars")
     span = sum(row["span_ns"] for row in devices)
     if not span or "stream" in devices[0]:
         return []
@@ -32,11 +30,13 @@ def trace_tiles(results: Results) -> list[Tile]:
     ]
 
 
-def diff_tiles(comparison: Comparison) -> list[Tile]:
+def diff_tiles(comparison: ComparisonResult) -> list[Tile]:
     tiles = []
-    for span in rows_of(comparison, "span")[:1]:
-        each = " per step" * comparison.per_step
+    for span in comparison.rows_drawn_as("span_change")[:1]:
+        each = " per step" if comparison.per_step else ""
         tiles += [(format_time(span[f"{s}_ns"]), f"span{each} {s}") for s in ("before", "after")]
         tiles.append((f"{span['change_pct_of_before']:+.1f}%", "change"))
-    statuses = [row["status"] for row in rows_of(comparison, "kernels")]
-    return tiles + [(f"{statuses.count(s):,}", f"{s} kernels") for s in ("new", "vanished")]
+    for section in comparison.drawn_as("effect_bars")[:1]:
+        statuses = section.before_top["status"].to_pylist()
+        tiles += [(f"{statuses.count(s):,}", f"{s} {section.name}") for s in ("new", "vanished")]
+    return tiles

@@ -1,14 +1,15 @@
 """Charts of a timeline's reports."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from gputrace.model.results import Result
 from gputrace.model.units import format_time
 from gputrace.render.html import chart
-from gputrace.render.html.chart import Chart, Row, Series, bars, count_of, row_names, rows_of
+from gputrace.render.html.chart import Chart, Row, Series, bars, row_names
 from gputrace.render.html.limits import left_out
-from gputrace.results import Results
 
 _MOST_DEVICES, _MOST_NAMES, _MOST_RANKS, _MOST_TICKS = 32, 14, 512, 32
 _RANK_COLUMNS = {
@@ -20,9 +21,9 @@ _RANK_COLUMNS = {
 }
 
 
-def time_charts(results: Results) -> Iterator[Chart | None]:
+def time_charts(result: Result) -> Iterator[Chart | None]:
     for draw in (_ranks, _regions, _kernels, _gaps):
-        yield draw(results)
+        yield draw(result)
 
 
 def _split(rows: list[Row], parts: Sequence[tuple[str, str, str]]) -> list[Series]:
@@ -35,19 +36,19 @@ def _split(rows: list[Row], parts: Sequence[tuple[str, str, str]]) -> list[Serie
     return series
 
 
-def device_chart(results: Results) -> Chart | None:
-    if not (rows := rows_of(results, "devices", _MOST_DEVICES)):
+def device_chart(result: Result) -> Chart | None:
+    if not (rows := result.rows_drawn_as("span_bars", _MOST_DEVICES)):
         return None
     caption = (
         "From each GPU's first op to its last. Exposed: not hidden behind compute. Idle time is "
         "host if the next op had not been asked for, launch inside its call, and queued after it. "
-    ) + left_out(len(rows), count_of(results, "devices"), "GPUs")
+    ) + left_out(len(rows), result.count_drawn_as("span_bars"), "GPUs")
     figure = bars(row_names(rows), _split(rows, chart.PARTS))
     return Chart("devices", "Where each GPU's time went", caption, figure)
 
 
-def _regions(results: Results) -> Chart | None:
-    if not (rows := rows_of(results, "regions", _MOST_NAMES)):
+def _regions(result: Result) -> Chart | None:
+    if not (rows := result.rows_drawn_as("split_bars", _MOST_NAMES)):
         return None
     for row in rows:
         row["unsplit_ns"] = row["gap_ns"] if row["idle_ns"] is None else 0
@@ -59,13 +60,13 @@ def _regions(results: Results) -> Chart | None:
         ("other_work_ns", "gap: behind other work", "#d9dce2"),
     )
     caption = "region = kernel + data + gap. A region includes those inside it. " + left_out(
-        len(rows), count_of(results, "regions"), "regions"
+        len(rows), result.count_drawn_as("split_bars"), "regions"
     )
     return Chart("regions", "Regions", caption, bars(row_names(rows), _split(rows, parts)))
 
 
-def _kernels(results: Results) -> Chart | None:
-    rows = [row for row in rows_of(results, "kernels", _MOST_NAMES) if row["total_ns"]]
+def _kernels(result: Result) -> Chart | None:
+    rows = [row for row in result.rows_drawn_as("total_bars", _MOST_NAMES) if row["total_ns"]]
     if not rows:
         return None
     texts = [
@@ -75,13 +76,15 @@ def _kernels(results: Results) -> Chart | None:
     series = Series("total", chart.BLUE, [row["total_ns"] for row in rows], texts)
     figure = bars(row_names(rows), [series])
     figure["layout"]["showlegend"] = False
-    caption = "Summed durations. " + left_out(len(rows), count_of(results, "kernels"), "kernels")
+    caption = "Summed durations. " + left_out(
+        len(rows), result.count_drawn_as("total_bars"), "kernels"
+    )
     return Chart("kernels", "Kernels", caption, figure)
 
 
-def _gaps(results: Results) -> Chart | None:
+def _gaps(result: Result) -> Chart | None:
     counts, times = Counter[int](), Counter[int]()
-    for row in rows_of(results, "gap_histogram"):
+    for row in result.rows_drawn_as("length_histogram"):
         counts[row["from_ns"]] += row["count"]
         times[row["from_ns"]] += row["total_ns"]
     if not times.total():
@@ -116,15 +119,16 @@ def _decade(nanoseconds: int) -> str:
     return f"{number.partition('.')[0]} {unit}"
 
 
-def _ranks(results: Results) -> Chart | None:
-    everyone = rows_of(results, "ranks")
+def _ranks(result: Result) -> Chart | None:
+    everyone = result.rows_drawn_as("rank_heatmap")
     if len(everyone) < 2:
         return None
     rows = sorted(everyone[:_MOST_RANKS], key=lambda row: (row["rank"] is None, row["rank"] or 0))
     ranked = len({row["rank"] for row in rows} - {None}) == len(rows)
     names = [f"rank {row['rank']}" for row in rows] if ranked else row_names(rows)
     names = [
-        name + " (straggler)" * row["straggler"] for name, row in zip(names, rows, strict=True)
+        f"{name} (straggler)" if row["straggler"] else name
+        for name, row in zip(names, rows, strict=True)
     ]
     middles = {key: median(row[key] for row in everyone) for key in _RANK_COLUMNS}
     span = middles["span_ns"] or 1
@@ -137,10 +141,10 @@ def _ranks(results: Results) -> Chart | None:
         "zmax": reach,
         "colorscale": [[0, "#6f9bd8"], [0.5, "#f3f4f6"], [1, "#e2685f"]],
         "colorbar": {"ticksuffix": "%", "thickness": 12, "outlinewidth": 0},
-        "xgap": 2 * (len(rows) <= 64),
+        "xgap": 2 if len(rows) <= 64 else 0,
         "ygap": 2,
         "text": [[format_time(row[key]) for row in rows] for key in middles],
-        "texttemplate": "%{text}" * (len(rows) <= 12),
+        "texttemplate": "%{text}" if len(rows) <= 12 else "",
         "hoverinfo": "text",
         "hovertext": [
             [
@@ -150,7 +154,7 @@ def _ranks(results: Results) -> Chart | None:
             for key in middles
         ],
     }
-    every = -(-len(rows) // _MOST_TICKS)
+    every = math.ceil(len(rows) / _MOST_TICKS)
     ticks = {"tickvals": list(range(0, len(rows), every)), "ticktext": chart.labels(names[::every])}
     layout = {
         "height": 280,

@@ -4,11 +4,10 @@ A figure is a total or a quotient of totals, so it comes out the same however la
 over files, and a quotient never mixes the launches that have one part with those that have both.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +15,9 @@ import pyarrow as pa
 from gputrace.model.arrays import Array, to_arrow, to_numpy
 from gputrace.model.columns import Column
 from gputrace.reports.hardware.launches import KEY_FIELDS, Launches
-from gputrace.reports.spec import Merger, Reduction
-from gputrace.runtime.sql import sql_file
-
-if TYPE_CHECKING:
-    from gputrace.reports.selection import Selection
+from gputrace.reports.spec import Extract, Merger
+from gputrace.runtime.sql import alias, sql_file
+from gputrace.timeline.selection import Selection
 
 Figure = list[tuple[Array, Array | None]]
 """Ways to get one figure, best first: a numerator, and a denominator unless it is a total."""
@@ -70,32 +67,25 @@ class FigureSet:
     """A pattern for the metrics that `formulas` reads."""
     formulas: Callable[[Launches], Mapping[str, Figure]]
 
-    @property
-    def reductions(self) -> tuple[Reduction, ...]:
-        return (self._reduce,)
+    @cached_property
+    def partial(self) -> Extract:
+        return Extract(self.table, self._extract, reads="metrics")
 
-    def _reduce(self, selection: Selection) -> dict[str, pa.Table]:
-        if "metrics" not in selection.contents:
-            return {self.table: _SCHEMA.empty_table()}
+    def _extract(self, selection: Selection) -> pa.Table:
         launches = Launches(selection, self.wanted)
         figures = {
             "launches": total(np.ones(len(launches.keys))),
             "duration_ns": total(launches.duration_ns),
             **self.formulas(launches),
         }
-        return {self.table: _summed(launches.keys, figures)}
+        return _summed(launches.keys, figures)
 
     def kernels(self, merger: Merger) -> list[Kernel]:
         """Every profiled kernel, the longest first."""
-        sql = sql_file(__file__, "figures").replace("partial_figures", self.table)
-        rows = merger.query(sql).to_pylist()
+        sql = sql_file(__file__, "figures")
+        rows = merger.query(sql, partial_figures=alias(self.table)).to_pylist()
         if uneven := sum(row["uneven"] for row in rows):
-            merger.note(
-                "uneven_metrics",
-                uneven,
-                "Kernels have a counter for only some of their launches, and its figures cover "
-                "those launches alone. The metrics report counts the launches of each.",
-            )
+            merger.note("uneven_metrics", uneven)
         return [
             Kernel(
                 {key: row[key] for key in _KEY_TYPES},
@@ -152,5 +142,5 @@ def note_missing(
     lists = [metrics for each in lacking if (metrics := list(each))]
     if lists:
         names = ",".join(dict.fromkeys(metric for each in lists for metric in each))
-        detail = f"Kernels lack counters for the {report} report. {hint}Collect them with: "
+        detail = f"{report}. {hint}Collect them with: "
         merger.note("missing_metrics", len(lists), f"{detail}ncu --metrics {names}")

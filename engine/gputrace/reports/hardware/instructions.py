@@ -42,7 +42,10 @@ _SUPPLIERS = {
 }
 _WORTH_A_ROW = {
     *_PRECISIONS,
-    *("instructions", "tensor_instructions", "active_threads_per_warp", "pred_on_threads_per_warp"),
+    "instructions",
+    "tensor_instructions",
+    "active_threads_per_warp",
+    "pred_on_threads_per_warp",
 }
 
 
@@ -196,12 +199,20 @@ REPORT = Report(
         Column("verdict", "prose", "What stands out, with its evidence."),
     ),
     merge=_merge,
+    drawing="roofline",
     shown=(
-        *("name", *_PRECISIONS, "flops_per_second", "flops_per_dram_byte"),
-        *("active_threads_per_warp", "pred_on_threads_per_warp", "verdict"),
+        "name",
+        *_PRECISIONS,
+        "flops_per_second",
+        "flops_per_dram_byte",
+        "active_threads_per_warp",
+        "pred_on_threads_per_warp",
+        "verdict",
     ),
     footer="FLOPs leave out tensor core work. Active and pred on are threads per warp, of 32.",
-    reductions=_FIGURES.reductions,
+    partials=(_FIGURES.partial,),
     reads=("metrics",),
+    needs=("metrics",),
+    only_with_rows=True,
     by=GROUPINGS,
 )

@@ -53,17 +53,17 @@ def _merge(merger: Merger) -> pa.Table:
                 row |= {"top_stall": top["reason"], "pct_of_warp_cycles": top["pct_of_warp_cycles"]}
     matched = {row["metrics_name"] for row in rows}
     without = [row["name"] for row in rows if row["metrics_name"] is None]
-    _note(merger, "unmatched_kernels", without, "Kernels of the timeline found no metrics")
+    _note(merger, "unmatched_kernels", without)
     unused = [name for name in profiled if name not in matched]
-    _note(merger, "unmatched_metrics", unused, "Profiled kernels match none of the timeline")
+    _note(merger, "unmatched_metrics", unused)
     return table_of(rows, REPORT.columns)
 
 
-def _note(merger: Merger, code: str, names: list[str], what: str) -> None:
+def _note(merger: Merger, code: str, names: list[str]) -> None:
     if names:
         listed = "; ".join(name[:80] for name in names[:_NAMES_LISTED])
         more = f"; and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-        merger.note(code, len(names), f"{what}: {listed}{more}.")
+        merger.note(code, len(names), f"{listed}{more}.")
 
 
 REPORT = Report(
@@ -93,11 +93,18 @@ REPORT = Report(
     ),
     merge=_merge,
     shown=(
-        *("name", "total_ns", "pct_of_kernel_time", "match", "top_stall"),
-        *("pct_of_warp_cycles", "memory_verdict"),
+        "name",
+        "total_ns",
+        "pct_of_kernel_time",
+        "match",
+        "top_stall",
+        "pct_of_warp_cycles",
+        "memory_verdict",
     ),
     footer="Times and % kernel are the timeline's; % stall is of the profiled warps' cycles.",
-    reductions=_PROFILED.reductions,
+    partials=(_PROFILED.partial,),
     builds_on=("kernels", "stalls", "memory_access"),
     reads=("metrics",),
+    needs=("metrics",),
+    only_with_rows=True,
 )

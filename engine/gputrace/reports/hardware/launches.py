@@ -1,21 +1,17 @@
 """The launches of one source, with each metric as an array: one value a launch, NaN if unknown."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from gputrace.metrics.grammar import parse_name
+from gputrace.metrics.kernel_names import base_name
 from gputrace.model.arrays import Array, to_numpy
 from gputrace.runtime.sql import sql_file
 from gputrace.runtime.threads import lazy
-
-if TYPE_CHECKING:
-    from gputrace.reports.selection import Selection
+from gputrace.timeline.selection import Selection
 
 KEY_FIELDS = [
     ("name", pa.string()),
@@ -42,7 +38,11 @@ def quotient(numerator: Array, denominator: Array) -> Array:
 
 def launch_keys(selection: Selection) -> pa.Table:
     """record, launches, and the keys by which launches are combined."""
-    return selection.styled(selection.query(sql_file(__file__, "records")), "name")
+    keys = selection.query(sql_file(__file__, "records"))
+    if selection.options.names != "base":
+        return keys
+    names = pa.array(map(base_name, keys["name"].to_pylist()), pa.string())
+    return keys.set_column(keys.column_names.index("name"), "name", names)
 
 
 class Launches:

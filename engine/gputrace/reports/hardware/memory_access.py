@@ -154,7 +154,7 @@ def _note_inconsistencies(merger: Merger, rows: list[dict[str, Any]]) -> None:
         merger.note(
             "inconsistent_metrics",
             len(odd),
-            f"There are requests but no instructions, as for the {odd[0]['space']} "
+            f"It is so for the {odd[0]['space']} "
             f"{odd[0]['access']}s of {odd[0]['name'][:80]}. The counters come from different "
             "replays, or miss a kind of instruction: collect smsp__inst_executed_op_ldgsts.sum "
             "and smsp__inst_executed_op_ldsm.sum too.",
@@ -233,11 +233,19 @@ REPORT = Report(
     ),
     merge=_merge,
     shown=(
-        *("name", "space", "access", "requests", "sectors_per_request"),
-        *("wavefronts_per_request", "status", "verdict"),
+        "name",
+        "space",
+        "access",
+        "requests",
+        "sectors_per_request",
+        "wavefronts_per_request",
+        "status",
+        "verdict",
     ),
     footer="A request is one warp's instruction. Sectors show coalescing, wavefronts conflicts.",
-    reductions=_FIGURES.reductions,
+    partials=(_FIGURES.partial,),
     reads=("metrics",),
+    needs=("metrics",),
+    only_with_rows=True,
     by=GROUPINGS,
 )

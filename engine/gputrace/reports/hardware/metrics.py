@@ -1,9 +1,5 @@
 """The `metrics` report: every metric, combined over launches by the rule that fits its type."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pyarrow as pa
 
@@ -12,11 +8,9 @@ from gputrace.model.arrays import to_arrow
 from gputrace.model.columns import Column
 from gputrace.reports.hardware.figures import KERNEL_NAME
 from gputrace.reports.hardware.launches import GROUPINGS, Launches
-from gputrace.reports.spec import Merger, Report
+from gputrace.reports.spec import Extract, Merger, Report
 from gputrace.runtime.sql import sql_file
-
-if TYPE_CHECKING:
-    from gputrace.reports.selection import Selection
+from gputrace.timeline.selection import Selection
 
 _RULES = pa.schema(
     [
@@ -27,7 +21,7 @@ _RULES = pa.schema(
 )
 
 
-def _reduce(selection: Selection) -> dict[str, pa.Table]:
+def _extract(selection: Selection) -> pa.Table:
     launches = Launches(selection)
     kinds = selection.query(sql_file(__file__, "captured")).to_pylist()
     captured = {DURATION, *(kind["metric"] for kind in kinds)}
@@ -37,12 +31,11 @@ def _reduce(selection: Selection) -> dict[str, pa.Table]:
         for rule in [combining_rule(kind["metric"], kind["unit"], captured)]
     ]
     durations = to_arrow(launches.duration_ns, np.isfinite(launches.duration_ns))
-    sums = selection.query(
+    return selection.query(
         sql_file(__file__, "metric_sums"),
         launches=launches.keys.append_column("duration_ns", durations),
         rules=pa.Table.from_pylist(rules, _RULES),
     )
-    return {"metric_sums": sums}
 
 
 def _merge(merger: Merger) -> pa.Table:
@@ -70,10 +63,13 @@ REPORT = Report(
         Column("text", "text", "The value, where it is a word."),
     ),
     merge=_merge,
+    drawing="peaks",
     shown=("name", "metric", "value", "unit", "launches", "combined_by"),
     footer="Counters are added over launches; rates and percentages never are.",
-    reductions=(_reduce,),
+    partials=(Extract("metric_sums", _extract, reads="metrics"),),
     reads=("metrics",),
+    needs=("metrics",),
+    only_with_rows=True,
     by=GROUPINGS,
     matched=("name", "metric"),
 )

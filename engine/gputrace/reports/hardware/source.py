@@ -1,35 +1,23 @@
 """The `source` report: a source page's instruction rows, summed up to source lines."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import pyarrow as pa
 
 from gputrace.model.columns import Column
 from gputrace.reports.hardware.figures import KERNEL_NAME
 from gputrace.reports.hardware.launches import GROUPINGS, launch_keys
-from gputrace.reports.spec import Merger, Report
+from gputrace.reports.spec import Extract, Merger, Report
 from gputrace.runtime.sql import sql_file
-
-if TYPE_CHECKING:
-    from gputrace.reports.selection import Selection
+from gputrace.timeline.selection import Selection
 
 
-def _reduce(selection: Selection) -> dict[str, pa.Table]:
-    sums = selection.query(sql_file(__file__, "line_sums"), launches=launch_keys(selection))
-    return {"line_sums": sums}
+def _extract(selection: Selection) -> pa.Table:
+    return selection.query(sql_file(__file__, "line_sums"), launches=launch_keys(selection))
 
 
 def _merge(merger: Merger) -> pa.Table:
     rows = merger.query(sql_file(__file__, "source"))
     if unplaced := rows["line"].null_count:
-        merger.note(
-            "no_source_lines",
-            unplaced,
-            "Instructions have no source line, and are listed singly. Compile with -lineinfo, "
-            "and export with: ncu --import REPORT --csv --page source --print-source cuda,sass",
-        )
+        merger.note("no_source_lines", unplaced)
     return rows
 
 
@@ -68,8 +56,10 @@ REPORT = Report(
     merge=_merge,
     shown=("name", "file", "line", "pct_of_samples", "top_stall", "instructions_executed", "code"),
     footer="% is of that kernel's samples. A wait shows at the line that needs the result.",
-    reductions=(_reduce,),
+    partials=(Extract("line_sums", _extract, reads="metrics"),),
     reads=("metrics",),
+    needs=("metrics",),
+    only_with_rows=True,
     by=GROUPINGS,
     matched=("name", "file", "code"),
 )

@@ -26,8 +26,14 @@ _PER_ISSUE = "smsp__average_warps_issue_stalled_{}_per_issue_active"
 _PER_WARP = "smsp__warp_issue_stalled_{}_per_warp_active"
 _ANY = r"(\w+)"
 _COMMON_REASONS = (
-    *("long_scoreboard", "short_scoreboard", "wait", "barrier"),
-    *("mio_throttle", "lg_throttle", "math_pipe_throttle", "not_selected"),
+    "long_scoreboard",
+    "short_scoreboard",
+    "wait",
+    "barrier",
+    "mio_throttle",
+    "lg_throttle",
+    "math_pipe_throttle",
+    "not_selected",
 )
 _WHOLE_SET = 15
 """Every GPU has at least this many states. Fewer were picked by hand, and add up to no total."""
@@ -200,13 +206,21 @@ REPORT = Report(
         Column("what_to_try", "prose", "What usually shortens this wait."),
     ),
     merge=_merge,
+    drawing="stall_bars",
     shown=(
-        *("name", "reason", "cycles_per_instruction", "warp_cycles_per_instruction"),
-        *("pct_of_warp_cycles", "meaning", "what_to_try"),
+        "name",
+        "reason",
+        "cycles_per_instruction",
+        "warp_cycles_per_instruction",
+        "pct_of_warp_cycles",
+        "meaning",
+        "what_to_try",
     ),
     footer="Cycles are per issued instruction; % is of all cycles of that kernel's warps.",
-    reductions=_FIGURES.reductions,
+    partials=(_FIGURES.partial,),
     reads=("metrics",),
+    needs=("metrics",),
+    only_with_rows=True,
     by=GROUPINGS,
     matched=("name", "reason"),
 )

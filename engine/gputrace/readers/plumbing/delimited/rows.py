@@ -37,7 +37,7 @@ def read_batches(
     repeated. A number such as 1.234 is read by the decimal mark that the `numeric` columns (by
     default, all) show, else by `assumed_decimal`, else it is an error.
     """
-    numbers = Numbers(sink.decimal, assumed_decimal)
+    numbers = Numbers(sink.options.decimal, assumed_decimal)
     for section, cells, lines in _Table(file, header, sink, is_units_row).pieces():
         batch = _tidy(Batch(file, section, cells, lines, numbers))
         shown = batch.cells.columns if numeric is None else [batch.text(name) for name in numeric]

@@ -46,5 +46,5 @@ def interval(
 
 def note_duplicate(sink: Sink, left_out: InputFile, kept: InputFile) -> None:
     """Say that a file was not read, because another holds the same events."""
-    detail = f"{left_out.label} was left out: {kept.label} holds the same part of the same run."
-    sink.note("duplicate_input", 1, f"{detail} Name it alone to read it.")
+    detail = f"{left_out.label} was left out for {kept.label}. Name it alone to read it."
+    sink.note("duplicate_input", 1, detail)

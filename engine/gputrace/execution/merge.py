@@ -1,0 +1,159 @@
+"""The second step of a run: the partial tables of all sources into reports."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+import gputrace.reports
+from gputrace.execution.kept import KeptReports
+from gputrace.execution.plan import Plan, Wanted
+from gputrace.execution.reduce import PartialKey, with_source
+from gputrace.model.columns import schema_of
+from gputrace.model.groupings import Grouping, keys_of
+from gputrace.model.notes import Note, make_note
+from gputrace.model.options import ReportOptions
+from gputrace.model.tables import Content
+from gputrace.reports.catalogue import REPORTS
+from gputrace.reports.spec import Partial, Report
+from gputrace.runtime.database import Relation
+from gputrace.runtime.machine import Machine
+from gputrace.runtime.spill import Spill
+from gputrace.runtime.sql import Macro, Sql, sql_file
+from gputrace.runtime.threads import Workers
+from gputrace.store.manifest import Manifest
+from gputrace.store.views import sources_table
+
+_MACROS = ("exact_statistics", "percent", "summed_share")
+
+
+@dataclass(frozen=True)
+class Merged:
+    rows: Spill
+    """Every row, with exactly the report's columns."""
+    notes: list[Note]
+
+
+@dataclass
+class Merging:
+    options: ReportOptions
+    manifests: Sequence[Manifest]
+    contents: frozenset[Content]
+    invocation: str
+    machine: Machine
+    kept: KeptReports
+    partials: dict[PartialKey, Spill] = field(default_factory=dict)
+    done: dict[Wanted, Merged] = field(default_factory=dict)
+
+    def take_kept(self, wanted: Wanted) -> bool:
+        """Says whether the report was kept."""
+        if found := self.kept.find(wanted):
+            rows = Spill(self.machine.scratch)
+            rows.add(found[0])
+            self.done[wanted] = Merged(rows, found[1])
+        return found is not None
+
+    def add_partials(self, partials: dict[PartialKey, Spill]) -> None:
+        for key, rows in partials.items():
+            self.partials.setdefault(key, Spill(self.machine.scratch)).take_over(rows)
+
+    def run(self, plan: Plan) -> None:
+        """Planning a small query takes longer than running it, and uses one thread."""
+        for rows in self.partials.values():
+            if rows.files:
+                rows.write_out()
+        is_large = any(rows.files for rows in self.partials.values())
+        independent = [wanted for wanted in plan.wanted if not REPORTS[wanted.report].builds_on]
+        with Workers(1 if is_large else self.machine.resources.threads) as workers:
+            for merged in [workers.submit(self.report, wanted) for wanted in independent]:
+                merged.result()
+
+    def report(self, wanted: Wanted) -> Merged:
+        if wanted not in self.done:
+            self.done[wanted] = self._merge(wanted)
+        return self.done[wanted]
+
+    def discard(self) -> None:
+        for rows in (*self.partials.values(), *(merged.rows for merged in self.done.values())):
+            rows.discard()
+
+    def _merge(self, wanted: Wanted) -> Merged:
+        report = REPORTS[wanted.report]
+        schema = schema_of(report.columns_by(keys_of(wanted.grouping)))
+        merged = Merged(Spill(self.machine.scratch), [])
+        if not self.contents.intersection(report.reads):
+            merged.rows.add(schema.empty_table())
+            return merged
+        batches = report.merge(_Merger(self, report, wanted.grouping, merged.notes))
+        for rows in [batches] if isinstance(batches, pa.Table) else batches:
+            merged.rows.add(self._conform(rows, schema))
+        if not merged.rows.files:
+            self.kept.keep(wanted, pa.concat_tables(merged.rows), merged.notes)
+        return merged
+
+    def _conform(self, rows: pa.Table, schema: pa.Schema) -> pa.Table:
+        present = set(rows.column_names)
+        columns = []
+        for wanted in schema:
+            if wanted.name in present:
+                column = rows[wanted.name]
+            elif wanted.name == "source":
+                indexes = rows["source_index" if "source_index" in present else "by_source"]
+                column = sources_table(self.manifests)["source"].take(indexes)
+            else:
+                column = rows[f"by_{wanted.name}"]
+            columns.append(column if column.type == wanted.type else column.cast(wanted.type))
+        return pa.table(columns, schema=schema)
+
+
+@dataclass(frozen=True)
+class _Merger:
+    """Implements `gputrace.reports.spec.Merger` for one report."""
+
+    merging: Merging
+    merged_report: Report
+    grouping: Grouping
+    notes: list[Note]
+
+    @property
+    def options(self) -> ReportOptions:
+        return self.merging.options.grouped_by(self.grouping)
+
+    @property
+    def contents(self) -> frozenset[Content]:
+        return self.merging.contents
+
+    @property
+    def invocation(self) -> str:
+        return self.merging.invocation
+
+    def batches(self, sql: Sql, /, **values: Any) -> Iterator[pa.Table]:
+        relations: dict[str, Relation] = {"sources": partial(sources_table, self.merging.manifests)}
+        for name in _MACROS:
+            relations[name] = Macro(sql_file(gputrace.reports.__file__, name))
+        for each in self.merged_report.partials:
+            relations[each.name] = partial(self._relation, each)
+        database = self.merging.machine.database
+        return database.batches(sql, relations, self.options.parameters | values)
+
+    def query(self, sql: Sql, /, **values: Any) -> pa.Table:
+        return pa.concat_tables(self.batches(sql, **values))
+
+    def report(self, name: str, where: Callable[[pa.Table], pa.Array] | None = None) -> pa.Table:
+        batches = self.merging.report(Wanted(name)).rows
+        return pa.concat_tables(rows.filter(where(rows)) if where else rows for rows in batches)
+
+    def note(self, code: str, count: int, detail: str = "") -> None:
+        self.notes.append(make_note(code, count, detail))
+
+    def _relation(self, each: Partial) -> Relation:
+        rows = self.merging.partials.get((each.name, self.grouping))
+        if not rows:
+            assert each.schema, f"no source gave {each.name}, which has no schema"
+            return with_source(each.schema(keys_of(self.grouping)).empty_table(), 0, self.grouping)
+        if not rows.files:
+            return pa.concat_tables(rows.held)
+        machine = self.merging.machine
+        return Sql(machine.database.parquet(machine.scratch, [path.name for path in rows.files]))

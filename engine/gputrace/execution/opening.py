@@ -1,0 +1,79 @@
+"""From a user's inputs to a session."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gputrace.errors import InputError, UsageError
+from gputrace.execution.session import Session
+from gputrace.ingest.arrow_tables import store_of_tables
+from gputrace.ingest.convert import Conversion, convert_source
+from gputrace.ingest.discover import discover
+from gputrace.model.labels import label_of
+from gputrace.model.notes import make_note
+from gputrace.model.options import ReadOptions
+from gputrace.runtime.progress import Progress, reporting_compilation
+from gputrace.store.location import SUFFIX
+
+_MOST_NAMED = 5
+
+
+def open_session(
+    inputs: Sequence[str], options: ReadOptions, progress: Progress, output: Path | None = None
+) -> Session:
+    """With `output`, that folder is the store; several stores go inside it."""
+    with ExitStack() as on_failure, reporting_compilation(progress):
+        session = Session(inputs, options, progress)
+        on_failure.callback(session.close)
+        # The scheduler's client cannot travel with a conversion.
+        reading = replace(options, scheduler=None, store=output or options.store)
+        found = discover(inputs, reading, session.machine.scratch)
+        errors = found.errors
+        _check(errors, skipping=options.skip_bad and bool(found.conversions))
+        conversions = _redirected(found.conversions, output) if output else found.conversions
+        outcomes = dict(session.for_each("reading", convert_source, conversions))
+        for _, outcome in sorted(outcomes.items()):
+            if isinstance(outcome, InputError):
+                errors.append(outcome)
+            else:
+                session.stores.append(outcome)
+        _check(errors, skipping=options.skip_bad and bool(session.stores))
+        for code, files in (("skipped_inputs", errors), ("ignored_files", found.ignored)):
+            if files:
+                session.input_notes.append(make_note(code, len(files), _listed(files, " | ")))
+        on_failure.pop_all()
+    return session
+
+
+def open_arrow_session(
+    tables: Mapping[str, Any], options: ReadOptions, progress: Progress
+) -> Session:
+    session = Session([], options, progress)
+    with ExitStack() as on_failure:
+        on_failure.callback(session.close)
+        session.stores.append(store_of_tables(tables, session.machine))
+        on_failure.pop_all()
+    return session
+
+
+def _redirected(conversions: list[Conversion], output: Path) -> list[Conversion]:
+    for conversion in conversions:
+        if conversion.is_of_store:
+            raise UsageError(f"{conversion.labels[0]} is a store already; copy its folder instead")
+    if len(conversions) == 1:
+        return [replace(conversions[0], target=output)]
+    return [replace(c, target=output / f"{c.target.stem}{SUFFIX}") for c in conversions]
+
+
+def _check(errors: list[InputError], *, skipping: bool) -> None:
+    if errors and not skipping:
+        raise errors[0] if len(errors) == 1 else InputError(_listed(errors, "\n"))
+
+
+def _listed(items: Sequence[InputError | str], separator: str) -> str:
+    named = [label_of(str(item)) for item in items[:_MOST_NAMED]]
+    if len(items) > _MOST_NAMED:
+        named.append(f"and {len(items) - _MOST_NAMED} more")
+    return separator.join(named)

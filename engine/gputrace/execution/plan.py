@@ -1,0 +1,76 @@
+"""What a run must work out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gputrace.errors import UsageError
+from gputrace.model.groupings import Grouping
+from gputrace.model.options import ReportOptions
+from gputrace.model.tables import Content
+from gputrace.reports.catalogue import DEFAULT_REPORTS, REPORTS
+from gputrace.reports.spec import Partial, Report
+
+
+class Wanted(NamedTuple):
+    report: str
+    grouping: Grouping = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """It can be sent to another machine."""
+
+    options: ReportOptions
+    wanted: Sequence[Wanted] = ()
+
+    @classmethod
+    def of(
+        cls,
+        asked: Sequence[Wanted],
+        options: ReportOptions,
+        contents: frozenset[Content],
+        is_ready: Callable[[Wanted], bool],
+    ) -> "Plan":
+        """With the reports that those build on, but without those that are ready or empty."""
+        waiting = list(asked)
+        needed: list[Wanted] = []
+        while waiting:
+            wanted = waiting.pop(0)
+            report = REPORTS[wanted.report]
+            if (
+                wanted not in needed
+                and contents.intersection(report.reads)
+                and not is_ready(wanted)
+            ):
+                needed.append(wanted)
+                waiting += map(Wanted, report.builds_on)
+        return cls(options, needed)
+
+    @property
+    def partials(self) -> list[tuple[Partial, Grouping]]:
+        """Each once, however many reports use it."""
+        pairs = ((p, grouping) for name, grouping in self.wanted for p in REPORTS[name].partials)
+        return list(dict.fromkeys(pairs))
+
+
+def default_reports(contents: frozenset[Content], options: ReportOptions) -> list[Report]:
+    chosen = []
+    for report in DEFAULT_REPORTS:
+        companions = [REPORTS[report.explained_by]] if report.explained_by else []
+        for each in [report] if options.match is None else [report, *companions]:
+            if contents.intersection(each.reads):
+                chosen.append(each)
+    return chosen
+
+
+def check_options(
+    reports: Sequence[Report], options: ReportOptions, contents: frozenset[Content]
+) -> None:
+    for grouping in options.by:
+        if not any(grouping in report.by or report.has_keys_of(grouping) for report in reports):
+            able = ", ".join(report.name for report in REPORTS.values() if grouping in report.by)
+            names = ", ".join(report.name for report in reports)
+            raise UsageError(f"--by {grouping} does not apply to {names}; it does to {able}")
+    if options.windowed and "timeline" not in contents:
+        raise UsageError("the input has no timestamps, so no window can be picked")

@@ -1,0 +1,45 @@
+"""The last step of a run: `match` and `top` pick a report's rows."""
+
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from gputrace.model.description import Description
+from gputrace.model.options import ReportOptions
+from gputrace.model.results import Section
+from gputrace.model.rows import is_tree, matching_rows, top_rows
+
+KEPT_BYTES = 32 << 20
+"""Under `top`, rows beyond the top ones and this many bytes are only counted."""
+
+
+def section_of(
+    description: Description, batches: Iterable[pa.Table], options: ReportOptions
+) -> Section:
+    """There is at least one batch."""
+    kept = []
+    kept_rows = kept_bytes = dropped_rows = 0
+    dropped_share = 0.0
+    for rows in _matching(description, iter(batches), options.match):
+        if options.top is None or kept_rows < options.top or kept_bytes < KEPT_BYTES:
+            kept.append(rows)
+            kept_rows += len(rows)
+            kept_bytes += rows.nbytes
+            continue
+        dropped_rows += len(rows)
+        if share := description.additive_share:
+            dropped_share += sum(rows[share.name].drop_null().to_pylist())
+    before_top = pa.concat_tables(kept)
+    picked = top_rows(before_top, options.top) if options.top else before_top
+    return Section(description, picked, before_top, options.top, dropped_rows, dropped_share)
+
+
+def _matching(
+    description: Description, batches: Iterator[pa.Table], pattern: str | None
+) -> Iterator[pa.Table]:
+    for rows in batches:
+        if is_tree(rows):  # Its rows are picked with their ancestors, so it must be whole.
+            rows = pa.concat_tables([rows, *batches])
+        if pattern is not None and description.matched:
+            rows = matching_rows(rows, description.matched, pattern)
+        yield rows

@@ -1,0 +1,187 @@
+"""A set of open sources, and the runs over them. One file and many take the same path."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pyarrow as pa
+
+from gputrace.errors import UsageError
+from gputrace.execution.kept import KeptReports, find_health
+from gputrace.execution.merge import Merging
+from gputrace.execution.plan import Plan, Wanted, check_options, default_reports
+from gputrace.execution.reduce import Reduced, ReduceTask, reduce_source
+from gputrace.execution.runners import Item, LocalRunner, Result, Runner
+from gputrace.execution.sections import section_of
+from gputrace.model.labels import label_of
+from gputrace.model.notes import HEALTH_CODES, Note, make_note, merge_notes
+from gputrace.model.options import ReadOptions, ReportOptions
+from gputrace.model.results import Section
+from gputrace.model.tables import Content
+from gputrace.reports.spec import Report
+from gputrace.runtime.limits import Resources
+from gputrace.runtime.machine import Machine, open_machine
+from gputrace.runtime.progress import Progress
+from gputrace.runtime.sql import Sql
+from gputrace.store.store import Store
+from gputrace.store.views import PUBLIC_VIEWS, notes_table, relations
+
+_MOST_INPUTS_QUOTED = 4
+
+
+class Session:
+    """For one thread at a time. Its opener fills `stores` and `input_notes`."""
+
+    def __init__(self, inputs: Sequence[str], options: ReadOptions, progress: Progress) -> None:
+        """`inputs` are as the user gave them."""
+        self.options = options
+        self.stores: list[Store] = []
+        self.input_notes: list[Note] = []
+        self._inputs = inputs
+        self._health: dict[Store, Counter[str]] = {}
+        resources = Resources.allowed(options.threads, options.memory_limit)
+        self._cleanup = ExitStack()
+        self.machine = self._cleanup.enter_context(open_machine(resources, progress))
+        self._runner: Runner = LocalRunner(self.machine)
+        if options.scheduler is not None:
+            from gputrace.execution.cluster import ClusterRunner
+
+            memory = resources.memory if options.memory_limit else None
+            self._runner = ClusterRunner(options.scheduler, memory)
+        self._cleanup.callback(self._runner.close)
+
+    def close(self) -> None:
+        self._cleanup.close()
+        for store in self.stores:
+            store.files.release()
+
+    @property
+    def contents(self) -> frozenset[Content]:
+        return frozenset().union(*(store.manifest.contents for store in self.stores))
+
+    def for_each(
+        self, stage: str, task: Callable[[Item, Machine], Result], items: Sequence[Item]
+    ) -> Iterator[tuple[int, Result]]:
+        """Each item's number and result, in any order."""
+        if not items:
+            return
+        for done, result in enumerate(self._runner.map(task, items), 1):
+            if len(items) > 1:
+                self.machine.progress(stage, done, len(items))
+            yield result
+
+    def notes(self) -> list[Note]:
+        """One note per code, with its count over all sources."""
+        self.check_health()
+        notes = []
+        for store in self.stores:
+            for note in self._notes_of(store):
+                if len(self.stores) > 1:
+                    note = replace(note, message=f"{note.message} First in {store.manifest.path}.")
+                notes.append(note)
+        return merge_notes([*notes, *self.input_notes])
+
+    @property
+    def knows_health(self) -> bool:
+        """Whether `notes` needs no sweep."""
+        return all(store in self._health for store in self.stores)
+
+    def check_health(self) -> None:
+        """Sweep the sources whose health is not known yet."""
+        for _ in self._reduce(Plan(ReportOptions())):
+            pass
+
+    def aggregate(
+        self, asked: Sequence[Report], options: ReportOptions
+    ) -> tuple[list[Section], list[Note]]:
+        """With none asked for, the reports that the sources suit."""
+        reports = list(asked) or default_reports(self.contents, options)
+        check_options(reports, options, self.contents)
+        wanted = [Wanted(report.name, report.grouping_under(options)) for report in reports]
+        merging = self._merging(options)
+        try:
+            self._work_out(Plan.of(wanted, options, self.contents, merging.take_kept), merging)
+            sections, notes = [], []
+            has_rows = False
+            for report, merged in zip(reports, map(merging.report, wanted), strict=True):
+                notes += merged.notes
+                is_empty = not any(map(len, merged.rows))
+                has_rows = has_rows or not is_empty
+                if asked or not (is_empty and report.only_with_rows):
+                    sections.append(section_of(report, merged.rows, options))
+        finally:
+            merging.discard()
+        if options.narrowed and not has_rows:
+            notes.append(make_note("empty_selection", 1))
+        return sections, [*self.notes(), *self._not_stored(reports), *notes]
+
+    def sql(self, query: str) -> pa.Table:
+        self.check_health()
+        notes = [(store.manifest.path, self._notes_of(store)) for store in self.stores]
+        views = relations(self.stores, self.machine.database) | {"notes": notes_table(notes)}
+        self._check_not_replaced()
+        try:
+            return self.machine.database.user_query(Sql(query, PUBLIC_VIEWS), views)
+        finally:
+            self._check_not_replaced()
+
+    def _merging(self, options: ReportOptions) -> Merging:
+        inputs = self._inputs if 0 < len(self._inputs) <= _MOST_INPUTS_QUOTED else ["INPUT..."]
+        flags = [*self.options.selecting_arguments(), *options.selecting_arguments()]
+        invocation = shlex.join(["gputrace", "aggregate", *map(label_of, inputs), *flags])
+        manifests = [store.manifest for store in self.stores]
+        kept = KeptReports(self.stores, options, invocation)
+        return Merging(options, manifests, self.contents, invocation, self.machine, kept)
+
+    def _work_out(self, plan: Plan, merging: Merging) -> None:
+        found_within = False
+        for reduced in self._reduce(plan):
+            merging.add_partials(reduced.partials)
+            found_within |= reduced.found_within
+        if plan.options.within is not None and plan.partials and not found_within:
+            raise UsageError(
+                f"--within: no region is named {plan.options.within!r}. See -r regions for names; "
+                "an index counts from 0."
+            )
+        merging.run(plan)
+
+    def _reduce(self, plan: Plan) -> Iterator[Reduced]:
+        """Sources whose health is not known yet are checked on the way."""
+        tasks = []
+        for index, store in enumerate(self.stores):
+            if store not in self._health and (kept := find_health(store)) is not None:
+                self._health[store] = kept
+            if plan.partials or store not in self._health:
+                tasks.append(ReduceTask(store, index, plan, store not in self._health))
+        for number, reduced in self.for_each("aggregating", reduce_source, tasks):
+            if reduced.health is not None:
+                self._health[tasks[number].store] = reduced.health
+            yield reduced
+
+    def _notes_of(self, store: Store) -> list[Note]:
+        counts = self._health[store]
+        health = [make_note(code, counts[code]) for code in HEALTH_CODES if counts[code]]
+        return merge_notes([*store.manifest.notes, *health])
+
+    def _not_stored(self, reports: Sequence[Report]) -> list[Note]:
+        lacking = {}
+        for store in self.stores:
+            manifest = store.manifest
+            needs = (
+                what
+                for report in reports
+                if manifest.contents.intersection(report.reads)
+                for what in report.needs
+            )
+            if absent := sorted({what for what in needs if not manifest.has_captured(what)}):
+                lacking[manifest.path] = absent
+        if not lacking:
+            return []
+        path, absent = next(iter(lacking.items()))
+        return [make_note("not_stored", len(lacking), f"That of {path} lacks {', '.join(absent)}.")]
+
+    def _check_not_replaced(self) -> None:
+        for store in self.stores:
+            store.check_not_replaced()

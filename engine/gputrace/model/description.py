@@ -1,0 +1,76 @@
+"""All that people are told of a report, and all that a renderer knows of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from gputrace.model.columns import Column, schema_of
+from gputrace.model.groupings import Keys
+from gputrace.model.notes import Note
+
+Drawing = Literal[
+    "table",
+    "exact",  # A table whose values are shown as they are.
+    "sentences",
+    "span_bars",
+    "timeline",
+    "rank_heatmap",
+    "split_bars",
+    "total_bars",
+    "length_histogram",
+    "stall_bars",
+    "roofline",
+    "peaks",  # The roofs of a roofline.
+    "span_change",
+    "effect_bars",
+    "checks",
+]
+"""The form that suits a report's rows. A renderer that cannot draw it shows a table."""
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str
+    summary: str
+    """One line: what a row is."""
+    columns: tuple[Column, ...]
+    _: KW_ONLY
+    shown: tuple[str, ...]
+    """The columns of the terminal table."""
+    footer: str
+    """The line under the table that says what its percentages are a share of."""
+    by: tuple[str, ...] = ()
+    """The groupings that it honours."""
+    matched: tuple[str, ...] = ("name",)
+    """The columns that `match` searches."""
+    heading: str = ""
+    """Where the name makes a poor one."""
+    drawing: Drawing = "table"
+    remark: Callable[[pa.Table], str] = lambda rows: ""
+    """What the top rows may not reveal."""
+    when_empty: Callable[[Sequence[Note]], str] = lambda notes: "None."
+    fewest_rows: int = 1
+    """With fewer, it is left off a page that has other reports."""
+
+    @property
+    def title(self) -> str:
+        return self.heading or self.name.replace("_", " ").capitalize()
+
+    @property
+    def additive_share(self) -> Column | None:
+        """The percentage that adds up to 100 over the rows."""
+        shares = (c for c in self.columns if c.unit == "percent" and c.name.endswith("_time"))
+        return next(shares, None)
+
+    def columns_by(self, keys: Keys) -> list[Column]:
+        """Its columns, after those that a grouping adds."""
+        leading = {key.name: key.column for key in keys}
+        own = {c.name: c for c in self.columns if not c.only_by or c.only_by in leading}
+        if leading.keys() <= own.keys():
+            return list(own.values())
+        return list((leading | own).values())
+
+    def table(self, rows: list[dict[str, Any]]) -> pa.Table:
+        return pa.Table.from_pylist(rows, schema_of(self.columns))

@@ -1,0 +1,87 @@
+"""What a run gives, as renderers take it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from gputrace.model.columns import Column, Unit
+from gputrace.model.description import Description, Drawing
+from gputrace.model.notes import Note
+
+
+@dataclass(frozen=True)
+class Section:
+    """One report of a result."""
+
+    description: Description
+    rows: pa.Table
+    """Those that `match` and `top` picked."""
+    before_top: pa.Table
+    """Those that `match` picked. Of a huge report under `top`, only the first."""
+    top: int | None = None
+    dropped_rows: int = 0
+    """How many `before_top` lacks."""
+    dropped_share: float = 0
+    """Their sum of the description's `additive_share`."""
+
+    @property
+    def name(self) -> str:
+        return self.description.name
+
+    @property
+    def row_count(self) -> int:
+        """Before `top`."""
+        return len(self.before_top) + self.dropped_rows
+
+
+@dataclass(frozen=True)
+class Result:
+    sources: list[dict[str, str]]
+    """The `path` and `format` of each."""
+    reports: dict[str, pa.Table]
+    notes: list[Note]
+    sections: list[Section] = field(default_factory=list, repr=False)
+    """The reports again, with what renderers need. This is no part of the public library."""
+
+    def drawn_as(self, drawing: Drawing) -> list[Section]:
+        return [section for section in self.sections if section.description.drawing == drawing]
+
+    def rows_drawn_as(self, drawing: Drawing, most: int | None = None) -> list[dict[str, Any]]:
+        """The rows before `top` of the first such report; none if there is none."""
+        sections = self.drawn_as(drawing)
+        return list(sections[0].before_top[:most].to_pylist()) if sections else []
+
+    def count_drawn_as(self, drawing: Drawing) -> int:
+        return sum(section.row_count for section in self.drawn_as(drawing)[:1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonResult(Result):
+    """Each of its `sources` also has a `side`: "before" or "after"."""
+
+    per_step: bool
+    """Whether times and counts are those of one step."""
+    failed: bool
+    """Whether a gate of `fail_on` tripped. The report `gates` says which."""
+    work: dict[str, Any] = field(repr=False)
+    """What stands in for a span where there is none. This is no part of the public library."""
+
+
+def tables_of(sections: list[Section]) -> dict[str, pa.Table]:
+    return {section.name: section.rows for section in sections}
+
+
+def result_of_query(
+    sources: list[dict[str, str]], rows: pa.Table, notes: list[Note], top: int | None
+) -> Result:
+    """For a table that nobody described."""
+    columns = tuple(Column(each.name, _unit_of(each.type), "", each.name) for each in rows.schema)
+    description = Description("sql", "", columns, shown=(), footer="", drawing="exact")
+    sections = [Section(description, rows[:top], rows, top)]
+    return Result(sources, tables_of(sections), notes, sections)
+
+
+def _unit_of(kind: pa.DataType) -> Unit:
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return "id" if is_number else "name"

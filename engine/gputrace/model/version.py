@@ -1,0 +1,3 @@
+"""The version of gputrace."""
+
+VERSION = "0.1.0"

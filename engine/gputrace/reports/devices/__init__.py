@@ -1,0 +1,1 @@
+"""Where each device's time went."""

@@ -1,0 +1,134 @@
+"""Where each device's time went: `devices` and `ranks`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gputrace.model.columns import CAUSES, HOST_PARTS, Column
+from gputrace.model.groupings import PROCESS, SOURCE, Keys
+from gputrace.reports.common_columns import DEVICE_KEYS, LANE_GROUPINGS
+from gputrace.reports.durations.partials import durations
+from gputrace.reports.gaps.grouped import GAP_PARTIALS
+from gputrace.reports.spec import Report, Sweep, merge_in_sql
+from gputrace.timeline.context import op_keys
+from gputrace.timeline.rows import Rows
+from gputrace.timeline.slices import COMMUNICATION, COMPUTE, MEMORY, Slice
+from gputrace.timeline.tally import Tally
+from gputrace_kernels.intervals import covered
+
+STRAGGLER_PCT = 110
+
+_UNIONS = {
+    "busy_ns": COMPUTE | COMMUNICATION | MEMORY,
+    "working_ns": COMPUTE | COMMUNICATION,
+    "compute_ns": COMPUTE,
+    "comm_ns": COMMUNICATION,
+    "memory_ns": MEMORY,
+}
+_SUMS = ("ops", "sum_ns", "span_ns", *_UNIONS)
+
+
+def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    if lanes := piece.lanes(keys):
+        firsts = np.array([ops["place"][0] for ops in lanes])
+        row_keys = op_keys(piece, keys, firsts) | {"device": piece.ops["device"][firsts]}
+        figures = np.array([_figures(piece, ops) for ops in lanes], np.int64)
+        sums = dict(zip(_SUMS, figures.T, strict=True))
+        yield Tally.of({"process": piece.process.key, **row_keys}, sums)
+
+
+def _figures(piece: Slice, ops: Rows) -> list[int]:
+    """The `_SUMS` of one lane."""
+    places = ops["place"]
+    starts, ends = (times[places] for times in piece.op_clocks)
+    counted = piece.counted[places]
+    classes = piece.classes[places]
+    return [
+        int(np.count_nonzero(counted)),
+        int(durations(ops).sum(where=counted)),
+        piece.span(ops),
+        *(covered(starts, ends, classes, wanted) for wanted in _UNIONS.values()),
+    ]
+
+
+_PARTIALS = Sweep("device_partials", _measure, ("process", "device", *_SUMS))
+
+_SPAN = Column("span_ns", "ns", "From the first op's start to the last op's end.")
+_BUSY = Column("busy_ns", "ns", "The time in which any op ran.")
+_IDLE = Column("idle_ns", "ns", "`span_ns` minus `busy_ns`: the sum of its four causes.")
+_COMPUTE = Column("compute_ns", "ns", "The time in which any compute kernel ran.")
+_EXPOSED_COMM = Column(
+    "exposed_comm_ns", "ns", "The time in which communication ran, and no compute kernel did."
+)
+
+DEVICES = Report(
+    "devices",
+    "Each GPU's span, split into compute, exposed communication, exposed memory and idle time.",
+    (
+        *DEVICE_KEYS,
+        Column("ops", "count", "Its kernels, copies and memsets."),
+        _SPAN,
+        _BUSY,
+        _IDLE,
+        Column("sum_ns", "ns", "The summed durations of its ops; overlapped time counts twice."),
+        _COMPUTE,
+        Column("comm_ns", "ns", "The time in which any communication kernel (NCCL, ...) ran."),
+        Column("memory_ns", "ns", "The time in which any copy, memset or blit kernel ran."),
+        _EXPOSED_COMM,
+        Column("exposed_memory_ns", "ns", "The time in which only memory ops ran."),
+        *CAUSES,
+        *HOST_PARTS,
+        Column("busy_pct_of_span", "percent", "`busy_ns` over `span_ns`.", "% busy"),
+    ),
+    merge=merge_in_sql(__file__, "devices"),
+    shown=("source", "process", "device", "span_ns", "busy_ns", "idle_ns", "busy_pct_of_span"),
+    footer="%: of the device's span, from its first op's start to its last op's end.",
+    partials=(_PARTIALS, GAP_PARTIALS),
+    needs=("ops", "calls"),
+    drawing="span_bars",
+    by=LANE_GROUPINGS,
+    matched=(),
+)
+
+RANKS = Report(
+    "ranks",
+    "Each process against the median of all, stragglers first. Times add up over its devices.",
+    (
+        SOURCE.column,
+        PROCESS.column,
+        Column("rank", "id", "The rank that the trace states, or else its file name."),
+        Column("devices", "count", "The GPUs that it used."),
+        _SPAN,
+        _BUSY,
+        _IDLE,
+        _COMPUTE,
+        _EXPOSED_COMM,
+        Column(
+            "own_ns",
+            "ns",
+            "`span_ns` minus `exposed_comm_ns`: the time not spent waiting in a collective.",
+        ),
+        Column("compute_pct_of_median", "percent", "`compute_ns` over the median's.", "compute %"),
+        Column("own_pct_of_median", "percent", "`own_ns` over the median's.", "own %"),
+        Column("straggler", "flag", f"Whether either is at least {STRAGGLER_PCT}%."),
+    ),
+    merge=merge_in_sql(__file__, "ranks", straggler_pct=STRAGGLER_PCT),
+    shown=(
+        "rank",
+        "source",
+        "process",
+        "busy_ns",
+        "idle_ns",
+        "compute_ns",
+        "exposed_comm_ns",
+        "compute_pct_of_median",
+        "own_pct_of_median",
+        "straggler",
+    ),
+    footer="%: of the median rank. own: the span less exposed communication, where ranks wait.",
+    partials=(_PARTIALS,),
+    needs=("ops",),
+    drawing="rank_heatmap",
+    fewest_rows=2,
+    matched=("source",),
+)

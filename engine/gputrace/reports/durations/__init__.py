@@ -1,0 +1,1 @@
+"""Statistics of the durations of ops and calls."""

@@ -1,0 +1,31 @@
+-- reads: kernel_partials, kernel_totals, memory_partials, spans, exact_statistics, percent, summed_share
+-- parameters: share_parts
+WITH partials AS (
+    SELECT struct_pack(*COLUMNS('^by_|^name$')) AS key, * FROM kernel_partials
+), shares AS (
+    SELECT key, summed_share(share_wholes, share_parts, $share_parts) AS share_ns
+    FROM partials
+    GROUP BY key
+), every_row AS (
+    SELECT unnest(s.key), s.* EXCLUDE (key), share_ns
+    FROM exact_statistics(partials) AS s JOIN shares ON s.key IS NOT DISTINCT FROM shares.key
+    UNION ALL BY NAME
+    -- Logs with totals only.
+    SELECT
+        COLUMNS('^by_'), name, sum(count)::BIGINT AS count, sum(total_ns)::BIGINT AS total_ns,
+        sum(total_ns) / sum(count) AS avg_ns, min(min_ns) AS min_ns, max(max_ns) AS max_ns,
+        sum(elapsed_ns)::BIGINT AS elapsed_ns,
+        sum(elapsed_ns - total_ns)::BIGINT AS launch_overhead_ns
+    FROM kernel_totals
+    GROUP BY ALL
+), memory AS (
+    SELECT coalesce(sum(bin.value::HUGEINT * bin.n), 0) AS memory_ns
+    FROM (SELECT unnest(histogram) AS bin FROM memory_partials)
+)
+SELECT
+    every_row.*,
+    percent(total_ns, sum(total_ns) OVER ()) AS pct_of_kernel_time,
+    if(share_ns IS NULL, NULL, percent(total_ns, sum(total_ns) OVER () + memory_ns)) AS pct_of_gpu_time,
+    percent(share_ns, (SELECT sum(span_ns) FROM spans)) AS pct_of_span
+FROM every_row, memory
+ORDER BY total_ns DESC NULLS LAST, elapsed_ns DESC, name, COLUMNS('^by_')

@@ -1,0 +1,52 @@
+"""`launches`: from the call to the end of its kernel."""
+
+from collections.abc import Iterator
+
+from gputrace.model.arrays import NULL
+from gputrace.model.columns import Column
+from gputrace.model.groupings import Keys
+from gputrace.model.tables import Kind
+from gputrace.reports.common_columns import OP_GROUPINGS, statistics
+from gputrace.reports.durations.by_name import KERNEL_NAME
+from gputrace.reports.durations.partials import durations
+from gputrace.reports.spec import Report, Sweep, merge_in_sql
+from gputrace.timeline.context import op_keys
+from gputrace.timeline.slices import Slice
+from gputrace.timeline.tally import Tally
+from gputrace.timeline.texts import Texts
+
+
+def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    kernels = piece.ops.where((piece.ops["kind"] == Kind.KERNEL) & piece.counted)
+    launched = kernels.where(kernels["launch_start"] != NULL)
+    queued = launched.where(launched["start"] > launched["launch_end"])
+    for measure, ops, times in (
+        ("kernel", kernels, durations(kernels)),
+        ("call", launched, launched["launch_end"] - launched["launch_start"]),
+        ("queue", queued, queued["start"] - queued["launch_end"]),
+    ):
+        row_keys = op_keys(piece, keys, ops["place"])
+        row_keys["name"] = piece.op_names[ops["place"]]
+        row_keys["measure"] = Texts.repeat(measure, len(ops))
+        yield Tally.of(row_keys, {}, times)
+
+
+LAUNCHES = Report(
+    "launches",
+    "For each kernel, the time in its launch call, in the queue, and running.",
+    (
+        KERNEL_NAME,
+        Column("count", "count", "How many times it ran."),
+        Column("call_count", "count", "How many of those have a launch record."),
+        Column("queue_count", "count", "How many started after their call had returned.", "queued"),
+        *statistics("launch calls' durations", "call_"),
+        *statistics("queue times (call's end to kernel's start, where positive)", "queue_"),
+        *statistics("kernel's durations", "kernel_"),
+    ),
+    merge=merge_in_sql(__file__, "launches"),
+    shown=("name", "count", "call_median_ns", "queue_count", "queue_median_ns", "kernel_median_ns"),
+    footer="queue: from the call's end to the kernel's start. A graph's call counts per kernel.",
+    partials=(Sweep("launch_partials", _measure, texts=("name", "measure"), histogram=True),),
+    needs=("ops", "calls"),
+    by=OP_GROUPINGS,
+)

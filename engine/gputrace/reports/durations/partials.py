@@ -1,0 +1,124 @@
+"""The partial tables that the reports of durations share."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.model.arrays import NULL, Array
+from gputrace.model.groupings import BLOCK, GRID, Keys
+from gputrace.model.tables import DIRECTIONS, PLAIN_TABLES, Kind
+from gputrace.reports.spec import Extract, Sweep
+from gputrace.timeline.context import op_keys, process_keys
+from gputrace.timeline.rows import Rows
+from gputrace.timeline.slices import Slice
+from gputrace.timeline.tally import Tally
+from gputrace.timeline.texts import Texts
+
+_MEMORY_NAMES = (*DIRECTIONS, "memset")
+_SHARE = ("share_wholes", "share_parts")
+
+
+def memory_names(ops: Rows) -> Texts:
+    """The direction of each copy, or `memset`."""
+    codes = ops["direction"].astype(np.int32)
+    codes[(codes < 0) | (codes >= len(DIRECTIONS))] = _MEMORY_NAMES.index("unknown")
+    codes[ops["kind"] == Kind.MEMSET] = _MEMORY_NAMES.index("memset")
+    return Texts(codes, _memory_dictionary())
+
+
+@cache
+def _memory_dictionary() -> pa.Array:
+    return pa.array(_MEMORY_NAMES, pa.large_string())
+
+
+def durations(events: Rows) -> Array:
+    lengths: Array = events["end"] - events["start"]
+    return lengths
+
+
+def _reaching_in(piece: Slice, chosen: Array) -> Rows:
+    """An op that only reaches into the slice has a share of it, but is not counted."""
+    starts, ends = piece.op_clocks
+    return piece.ops.where(chosen & (piece.counted | (starts < ends)))
+
+
+def _shares(piece: Slice, places: Array) -> dict[str, Array]:
+    return {name: values[places] for name, values in zip(_SHARE, piece.shares, strict=True)}
+
+
+def _kernels(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    ops = _reaching_in(piece, piece.ops["kind"] == Kind.KERNEL)
+    places = ops["place"]
+    row_keys = op_keys(piece, keys, places) | {"name": piece.op_names[places]}
+    yield Tally.of(row_keys, _shares(piece, places), durations(ops), piece.counted[places])
+
+
+def _memory(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    ops = _reaching_in(piece, piece.ops["kind"] != Kind.KERNEL)
+    places = ops["place"]
+    counted = piece.counted[places]
+    lengths = durations(ops)
+    is_sized = counted & (ops["bytes"] != NULL)
+    states_paging = counted & (ops["pageable"] >= 0)
+    is_memset = ops["kind"] == Kind.MEMSET
+    is_pageable = states_paging & (ops["pageable"] == 1) & ~is_memset
+    sums = _shares(piece, places) | {
+        "sized_ns": lengths * is_sized,
+        "pageable_bytes": np.where(is_pageable & is_sized, ops["bytes"], 0),
+        "pageable_ns": lengths * is_pageable,
+        # Unless some op states these, the two sums above are unknown.
+        "stating_bytes": (states_paging & is_sized) | is_memset,
+        "stating_paging": states_paging | is_memset,
+    }
+    yield Tally.of(
+        op_keys(piece, keys, places) | {"name": memory_names(ops)}, sums, lengths, counted
+    )
+
+
+def _sizes(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    ops = piece.ops.where((piece.ops["kind"] != Kind.KERNEL) & piece.counted)
+    ops = ops.where(ops["bytes"] != NULL)
+    row_keys = op_keys(piece, keys, ops["place"]) | {"name": memory_names(ops)}
+    yield Tally.of(row_keys, {}, ops["bytes"])
+
+
+def _calls(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    calls = piece.calls.where(piece.holds(piece.calls["start"]))
+    names = Texts(calls["name_id"], piece.names.texts)
+    yield Tally.of({**process_keys(piece, keys), "name": names}, {}, durations(calls))
+
+
+def _spans(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    yield Tally.of({}, {"span_ns": np.array([piece.span(ops) for ops in piece.devices], np.int64)})
+
+
+def _with_launch_config(totals: pa.Table, keys: Keys) -> pa.Table:
+    for key in (GRID, BLOCK):
+        if key in keys:
+            totals = totals.append_column(f"by_{key.name}", totals[key.name])
+    return totals
+
+
+KERNEL_PARTIALS = Sweep("kernel_partials", _kernels, _SHARE, ("name",), histogram=True)
+MEMORY_PARTIALS = Sweep(
+    "memory_partials",
+    _memory,
+    (*_SHARE, "sized_ns", "pageable_bytes", "pageable_ns", "stating_bytes", "stating_paging"),
+    ("name",),
+    histogram=True,
+)
+SIZE_PARTIALS = Sweep("size_partials", _sizes, texts=("name",), histogram=True)
+CALL_PARTIALS = Sweep("call_partials", _calls, texts=("name",), histogram=True)
+SPANS = Sweep("spans", _spans, ("span_ns",), grouped=False)
+KERNEL_TOTALS = Extract(
+    "kernel_totals",
+    lambda selection: _with_launch_config(
+        selection.totals("kernel_totals"), selection.options.keys
+    ),
+    reads="totals",
+    schema=lambda keys: (
+        _with_launch_config(PLAIN_TABLES["kernel_totals"].empty_table(), keys).schema
+    ),
+)

@@ -1,0 +1,1 @@
+"""The holes between ops."""

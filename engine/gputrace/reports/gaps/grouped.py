@@ -1,0 +1,118 @@
+"""The holes between ops, grouped: `gaps`, `gap_histogram` and `waits`."""
+
+from collections.abc import Iterator
+
+from gputrace.model.columns import CAUSES, HOST_PARTS, Column
+from gputrace.model.groupings import Keys
+from gputrace.reports.common_columns import DEVICE_KEYS, LANE_GROUPINGS
+from gputrace.reports.durations.partials import SPANS
+from gputrace.reports.spec import Report, Sweep, merge_in_sql
+from gputrace.timeline.context import op_keys
+from gputrace.timeline.gaps import explain_gaps
+from gputrace.timeline.slices import Slice
+from gputrace.timeline.tally import Tally
+from gputrace.timeline.texts import Texts
+
+IDLE_TIMES = tuple(column.name for column in (*CAUSES, *HOST_PARTS))
+
+
+def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    if gaps := explain_gaps(piece, keys):
+        row_keys = {
+            **op_keys(piece, keys, gaps["after"]),
+            "device": piece.ops["device"][gaps["after"]],
+            "before": piece.op_names[gaps["before"]],
+            "after": piece.op_names[gaps["after"]],
+            "wait": Texts(gaps["wait_id"], piece.names.texts),
+        }
+        times = {name: gaps[name] for name in IDLE_TIMES}
+        yield Tally.of(
+            {"process": piece.process.key, **row_keys}, times, gaps["length"], gaps["counted"]
+        )
+
+
+GAP_PARTIALS = Sweep(
+    "gap_partials",
+    _measure,
+    integers=("process", "device", *IDLE_TIMES),
+    texts=("before", "after", "wait"),
+    histogram=True,
+)
+
+BEFORE = Column("before", "name", "The op whose end opens the gap.")
+AFTER = Column("after", "name", "The op that ends it; of several, the one launched first.")
+_COUNT = Column("count", "count", "How many gaps.")
+_TOTAL = Column("total_ns", "ns", "Their summed lengths.")
+_PCT = Column("pct_of_idle_time", "percent", "`total_ns` over that of all gaps.", "% idle")
+
+GAPS = Report(
+    "gaps",
+    "Every hole between a device's ops, by the ops before and after it.",
+    (
+        *DEVICE_KEYS,
+        BEFORE,
+        AFTER,
+        _COUNT,
+        _TOTAL,
+        Column("median_ns", "ns", "The median length.", fractional=True),
+        Column("max_ns", "ns", "The longest."),
+        *CAUSES,
+        *HOST_PARTS,
+        _PCT,
+    ),
+    merge=merge_in_sql(__file__, "gaps"),
+    shown=(
+        "source",
+        "process",
+        "device",
+        "before",
+        "after",
+        "count",
+        "total_ns",
+        "main_cause",
+        "pct_of_idle_time",
+    ),
+    footer="% idle: of all gaps. host: not yet launched; launch: in the call; queued: submitted.",
+    partials=(GAP_PARTIALS,),
+    needs=("ops", "calls"),
+    by=LANE_GROUPINGS,
+    matched=("before", "after"),
+)
+
+GAP_HISTOGRAM = Report(
+    "gap_histogram",
+    "Gaps by length, in steps of ten times.",
+    (
+        Column("from_ns", "ns", "The shortest length in this row."),
+        Column("to_ns", "ns", "The lengths in this row are below this.", "below"),
+        _COUNT,
+        _TOTAL,
+        _PCT,
+    ),
+    merge=merge_in_sql(__file__, "gap_histogram"),
+    shown=("from_ns", "to_ns", "count", "total_ns", "pct_of_idle_time", "bar"),
+    footer="% idle: of the summed length of all gaps.",
+    drawing="length_histogram",
+    partials=(GAP_PARTIALS,),
+    needs=("ops", "calls"),
+    by=LANE_GROUPINGS,
+    matched=(),
+)
+
+WAITS = Report(
+    "waits",
+    "Gaps that open while the launching thread waits for the GPU, by the waiting call.",
+    (
+        Column("name", "name", "The waiting call."),
+        _COUNT,
+        _TOTAL,
+        HOST_PARTS[0],
+        Column("pct_of_span", "percent", "`total_ns` over the devices' summed spans.", "% span"),
+    ),
+    merge=merge_in_sql(__file__, "waits"),
+    shown=("name", "count", "total_ns", "idle_sync_ns", "pct_of_span"),
+    footer="% span: of the devices' elapsed time. sync: the part spent still inside the call.",
+    partials=(GAP_PARTIALS, SPANS),
+    needs=("ops", "calls"),
+    by=("source", "process", "device"),
+)

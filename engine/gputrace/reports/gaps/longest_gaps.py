@@ -1,0 +1,148 @@
+"""`longest_gaps`: single gaps, and what the host was doing meanwhile."""
+
+import re
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.model.arrays import Array, order_by, to_arrow
+from gputrace.model.columns import CAUSES, HOST_PARTS, Column, schema_of
+from gputrace.model.groupings import Keys
+from gputrace.reports.common_columns import DEVICE_KEYS, LANE_GROUPINGS
+from gputrace.reports.gaps.grouped import AFTER, BEFORE, IDLE_TIMES
+from gputrace.reports.spec import Extract, Report, by_columns, merge_in_sql
+from gputrace.timeline.context import op_keys
+from gputrace.timeline.gaps import explain_gaps
+from gputrace.timeline.launches import from_autograd, launches_in_order
+from gputrace.timeline.occupants import find_occupants
+from gputrace.timeline.rows import Rows
+from gputrace.timeline.selection import Selection
+from gputrace.timeline.slices import Slice, lane_columns
+from gputrace.timeline.tally import Tally
+from gputrace.timeline.texts import Texts
+
+DEFAULT_ROWS = 100
+
+_DOING = "that the launching thread spent most of the gap in"
+_COLUMNS = (
+    *DEVICE_KEYS,
+    Column("start_ns", "ns", "When the gap opens, on the trace's own clock."),
+    Column("at_ns", "ns", "The same, counted from the viewer's zero, as `--start` takes it."),
+    Column("duration_ns", "ns", "Its length."),
+    BEFORE,
+    AFTER,
+    *CAUSES,
+    *HOST_PARTS,
+    Column("thread", "id", "The thread that launched the op after it."),
+    Column("region", "name", f"The innermost region {_DOING}."),
+    Column("operator", "name", f"The innermost framework operator {_DOING}."),
+    Column("call", "name", f"The call {_DOING}, or else the largest part, if over a quarter."),
+)
+_OCCUPANTS = {"region": "regions", "operator": "operators", "call": "calls"}
+
+
+def _schema(keys: Keys) -> pa.Schema:
+    return pa.schema([*schema_of(_COLUMNS[1:]), *by_columns(keys).items()])
+
+
+def _extract(selection: Selection) -> pa.Table:
+    """The longest gaps of each slice, the longest of those, and then what the host was in."""
+    keys = selection.options.keys
+    schema = _schema(keys)
+    tallies = [each for found in selection.sweep(partial(_candidates, keys)) for each in found]
+    if not tallies:
+        return schema.empty_table()
+    gaps = Tally.total(tallies)
+    order = ["start_ns", "process", "device", *by_columns(keys)]
+    longest = order_by(-gaps.integers("duration_ns"), *map(gaps.integers, order))
+    gaps = gaps.take(longest[: selection.options.top or DEFAULT_ROWS])
+    columns = gaps.columns()
+    columns["at_ns"] = to_arrow(gaps.integers("start_ns") - selection.store.manifest.zero_ns)
+    for column, table in _OCCUPANTS.items():
+        columns[column] = pa.array(_occupants(selection, gaps, table), pa.string())
+    return pa.table(columns).select(schema.names).cast(schema)
+
+
+def _candidates(keys: Keys, piece: Slice) -> list[Tally]:
+    """A gap that is among the longest of all is so in each slice that it reaches into."""
+    gaps = explain_gaps(piece, keys)
+    if gaps and piece.options.match is not None:
+        search = re.compile(piece.options.match).search
+        names = piece.op_names.trimmed()
+        matches = np.array([bool(search(name)) for name in names.dictionary.to_pylist()])
+        gaps = gaps.where(
+            matches[names.codes[gaps["before"]]] | matches[names.codes[gaps["after"]]]
+        )
+    if not gaps:
+        return []
+    lanes = (piece.ops[column][gaps["after"]] for column in lane_columns(keys))
+    longest = order_by(-gaps["length"], gaps["start"], *lanes)
+    gaps = gaps.take(longest[: piece.options.top or DEFAULT_ROWS])
+    row_keys = {
+        **op_keys(piece, keys, gaps["after"]),
+        "device": piece.ops["device"][gaps["after"]],
+        "start_ns": gaps["start"],
+        "end_ns": gaps["end"],
+        "duration_ns": gaps["length"],
+        "before": piece.op_names[gaps["before"]],
+        "after": piece.op_names[gaps["after"]],
+        "thread": gaps["thread"],
+        "any_thread": _shares_regions(piece)[gaps["after"]],
+    }
+    times = {name: gaps[name] for name in IDLE_TIMES}
+    return [Tally.of({"process": piece.process.key, **row_keys}, times)]
+
+
+def _shares_regions(piece: Slice) -> Array:
+    """Whether the regions of other threads count for each op."""
+    if piece.options.attribute == "auto":
+        return from_autograd(piece, launches_in_order(piece.ops).split_by_thread())
+    return np.full(len(piece.ops), piece.options.attribute == "process")
+
+
+def _occupants(selection: Selection, gaps: Tally, table: str) -> list[str | None]:
+    names: list[str | None] = [None] * gaps.length
+    rows = Rows.of(
+        place=np.arange(gaps.length),
+        process=gaps.integers("process"),
+        start=gaps.integers("start_ns"),
+        end=gaps.integers("end_ns"),
+        thread=gaps.integers("thread"),
+        any_thread=gaps.integers("any_thread") & (table == "regions"),
+    )
+    processes = {process.key: process for process in selection.processes}
+    for own in rows.where(gaps.sums["idle_unknown_ns"] == 0).split("process"):
+        process = processes[own["process"][0]]
+        events, found = find_occupants(process, table, own)
+        if table == "calls":
+            texts = Texts(events["name_id"], process.names.texts)
+        else:
+            texts = process.names.of_ranges(events, selection.options)
+        for place, name in zip(own["place"], texts.take_or_null(found).to_list(), strict=True):
+            names[place] = name
+    return names
+
+
+LONGEST_GAPS = Report(
+    "longest_gaps",
+    f"The {DEFAULT_ROWS} longest single gaps (or `--top`), and what the host was in.",
+    _COLUMNS,
+    merge=merge_in_sql(__file__, "longest_gaps", default_rows=DEFAULT_ROWS),
+    shown=(
+        "source",
+        "process",
+        "device",
+        "at_ns",
+        "duration_ns",
+        "main_cause",
+        "region",
+        "operator",
+        "call",
+    ),
+    footer="The region, operator and call are those that the launching thread spent most of it in.",
+    partials=(Extract("longest_partials", _extract, schema=_schema),),
+    needs=("ops", "calls", "regions", "operators"),
+    by=LANE_GROUPINGS,
+    matched=(),
+)

@@ -1,0 +1,2 @@
+-- reads: metrics
+SELECT DISTINCT metric, coalesce(unit, '') AS unit FROM metrics

@@ -1,1 +1,0 @@
-SELECT DISTINCT metric, coalesce(unit, '') AS unit FROM metrics

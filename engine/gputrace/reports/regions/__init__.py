@@ -1,0 +1,1 @@
+"""Named host ranges, and the work that they own."""

@@ -1,0 +1,182 @@
+"""Region time minus kernel and data time: `regions` and `operators`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.model.arrays import NULL, Array
+from gputrace.model.columns import CAUSES, Column
+from gputrace.model.groupings import PATH, Keys
+from gputrace.model.rows import depth_first
+from gputrace.model.tables import PLAIN_TABLES
+from gputrace.reports.common_columns import LEVEL
+from gputrace.reports.spec import Extract, Merger, Report, Sweep
+from gputrace.runtime.sql import Sql, alias, sql_file
+from gputrace.timeline.context import process_keys
+from gputrace.timeline.grouping import take_or
+from gputrace.timeline.nesting import find_paths
+from gputrace.timeline.ownership import MEASURED, Ownership
+from gputrace.timeline.rows import Rows
+from gputrace.timeline.slices import Slice
+from gputrace.timeline.tally import Tally
+from gputrace.timeline.texts import Texts
+
+_OF_CHILDREN = {"inner_region_ns": "region_ns", "inner_kernel_ns": "kernel_ns"}
+
+
+def _measure(table: str, piece: Slice, keys: Keys) -> Iterator[Tally]:
+    ranges = piece.ranges(table)
+    if not ranges:
+        return
+    ownership = Ownership(piece, ranges)
+    names = piece.names.of_ranges(ranges, piece.options)
+    row_keys, sums = (
+        _by_path(ownership, ranges, names) if PATH in keys else _by_name(ownership, names)
+    )
+    visible = np.flatnonzero((sums["count"] > 0) | (sums["region_ns"] > 0) | (sums["ops"] > 0))
+    yield Tally.of(
+        {**process_keys(piece, keys), **{name: key[visible] for name, key in row_keys.items()}},
+        {name: values[visible] for name, values in sums.items()},
+    )
+
+
+def _by_name(
+    ownership: Ownership, names: Texts
+) -> tuple[dict[str, Array | Texts], dict[str, Array]]:
+    count = len(names.dictionary)
+    row_keys: dict[str, Array | Texts] = {
+        "name": Texts(np.arange(count, dtype=np.int32), names.dictionary),
+        "parent": Texts(np.full(count, -1, np.int32), names.dictionary),
+        "level": np.full(count, NULL),
+    }
+    no_children = dict.fromkeys(_OF_CHILDREN, np.zeros(count, np.int64))
+    return row_keys, ownership.measure(names.codes, count) | no_children
+
+
+def _by_path(
+    ownership: Ownership, ranges: Rows, names: Texts
+) -> tuple[dict[str, Array | Texts], dict[str, Array]]:
+    paths = find_paths(ranges, names)
+    texts = paths.texts()
+    row_keys: dict[str, Array | Texts] = {
+        "by_path": texts,
+        "name": paths.names,
+        "parent": texts.take_or_null(paths.parents),
+        "level": paths.levels,
+    }
+    sums = ownership.measure(paths.of_range, len(texts))
+    # Counted towards their parents, for self time.
+    children = ownership.measure(take_or(paths.parents, paths.of_range, -1), len(texts))
+    return row_keys, sums | {inner: children[name] for inner, name in _OF_CHILDREN.items()}
+
+
+def _sweep(table: str) -> Sweep:
+    integers = ("level", *MEASURED, *_OF_CHILDREN)
+    return Sweep(f"{table}_partials", partial(_measure, table), integers, ("name", "parent"))
+
+
+_TOTALS = Extract(
+    "region_totals",
+    lambda selection: selection.totals("region_totals"),
+    reads="totals",
+    schema=lambda keys: PLAIN_TABLES["region_totals"],
+)
+_NO_TOTALS = Sql("FROM region_totals LIMIT 0", reads=("region_totals",))
+
+
+def _merge(partials: str, totals: Sql, merger: Merger) -> pa.Table | Iterator[pa.Table]:
+    sql = sql_file(__file__, "regions")
+    batches = merger.batches(sql, range_partials=alias(partials), range_totals=totals)
+    if PATH not in merger.options.keys:
+        return batches
+    rows = pa.concat_tables(batches)
+    owners = [name for name in rows.column_names if name in ("by_source", "by_process")]
+    places = rows.select(owners).to_pylist()
+    paths, parents = (
+        [
+            (*place.values(), text)
+            for place, text in zip(places, rows[name].to_pylist(), strict=True)
+        ]
+        for name in ("by_path", "parent")
+    )
+    return rows.take(pa.array(depth_first(paths, parents), pa.int64()))
+
+
+TIME_SPLIT = (
+    Column("ops", "count", "The ops that it owns, each once: those whose launch starts inside it."),
+    Column("host_ns", "ns", "The summed durations of its instances on the host."),
+    Column(
+        "region_ns",
+        "ns",
+        "The time that its extents cover. An extent is a host interval, widened to cover the ops "
+        "that it owns.",
+    ),
+    Column("kernel_ns", "ns", "The time in which a kernel that it owns ran."),
+    Column("data_ns", "ns", "The time in which only copies and memsets that it owns ran."),
+    Column("gap_ns", "ns", "`region_ns` minus `kernel_ns` and `data_ns`."),
+    Column(
+        "other_work_ns",
+        "ns",
+        "The part of the gap spent behind work that it does not own: normal in asynchronous code.",
+        "other work",
+    ),
+    Column("idle_ns", "ns", "The part of the gap in which no device of the process ran anything."),
+    *CAUSES,
+)
+
+_COLUMNS = (
+    Column("name", "name", "The region's name, without counters unless `--raw-names`."),
+    Column("count", "count", "Its instances."),
+    *TIME_SPLIT,
+    Column("gap_per_entry_ns", "ns", "`gap_ns` over `count`.", "gap/entry", fractional=True),
+    Column("gap_pct_of_region", "percent", "`gap_ns` over `region_ns`.", "% gap"),
+    replace(LEVEL, only_by="path"),
+    Column("self_ns", "ns", "`region_ns` less what its children's extents cover.", only_by="path"),
+    Column("self_kernel_ns", "ns", "`kernel_ns` less that of its children.", only_by="path"),
+)
+
+REGIONS = Report(
+    "regions",
+    "Each named host range's time, split into kernel, data and gap. Rows include their children.",
+    (
+        *_COLUMNS,
+        Column("file", "text", "OpenACC logs only: the source file."),
+        Column("function", "text", "OpenACC logs only: the function."),
+        Column("line", "id", "OpenACC logs only: the line."),
+        Column("init_ns", "ns", "OpenACC logs only: start-up time, which is not in `region_ns`."),
+    ),
+    merge=partial(_merge, "regions_partials", alias("region_totals")),
+    shown=(
+        "name",
+        "count",
+        "region_ns",
+        "self_ns",
+        "kernel_ns",
+        "data_ns",
+        "gap_ns",
+        "idle_ns",
+        "gap_per_entry_ns",
+        "gap_pct_of_region",
+    ),
+    footer="region = kernel + data + gap. % gap: of the region. idle: the gap with no GPU work.",
+    partials=(_sweep("regions"), _TOTALS),
+    needs=("ops", "calls", "regions"),
+    drawing="split_bars",
+    reads=("timeline", "totals"),
+    by=("source", "process", "path"),
+)
+
+OPERATORS = replace(
+    REGIONS,
+    name="operators",
+    summary="The same as `regions`, over framework operators such as `aten::mm`.",
+    columns=_COLUMNS,
+    merge=partial(_merge, "operators_partials", _NO_TOTALS),
+    partials=(_sweep("operators"), _TOTALS),
+    needs=("ops", "calls", "operators"),
+    drawing="table",
+    reads=("timeline",),
+)

@@ -1,0 +1,25 @@
+"""What a task may use, on whichever machine it runs."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gputrace.runtime.database import Database
+from gputrace.runtime.limits import Resources
+from gputrace.runtime.progress import Progress, silent
+from gputrace.runtime.scratch import temporary_scratch
+
+
+@dataclass(frozen=True)
+class Machine:
+    resources: Resources
+    scratch: Path
+    database: Database
+    progress: Progress
+
+
+@contextmanager
+def open_machine(resources: Resources, progress: Progress = silent) -> Iterator[Machine]:
+    with temporary_scratch() as scratch, closing(Database(resources, scratch.path)) as database:
+        yield Machine(resources, scratch.path, database, progress)

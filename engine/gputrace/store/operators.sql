@@ -1,0 +1,2 @@
+-- reads: named_ranges, stored_operators
+FROM named_ranges(stored_operators)

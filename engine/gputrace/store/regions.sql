@@ -1,0 +1,2 @@
+-- reads: named_ranges, stored_regions
+FROM named_ranges(stored_regions)

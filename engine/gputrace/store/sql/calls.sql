@@ -1,4 +1,0 @@
-SELECT start_ns, start_ns + duration_ns AS end_ns, name, duration_ns, source, process, thread, correlation
-FROM stored_calls
-JOIN sources USING (source_index)
-JOIN stored_names USING (source_index, name_id)

@@ -1,0 +1,145 @@
+"""What a slice must know of the ops outside it. One pass over a process finds it, and it is kept.
+
+An op *reaches* from its launch to its end. A slice needs every op that reaches into it, and on each
+device (or stream) the op before it and the op after it, which bound the gaps that cross its edges:
+
+                        |     slice     |
+    host          a  b  |    c          |
+    GPU    xx       aaaa|aa   cc        |   bbb
+           before                           in flight, and after
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.model.arrays import NULL, Array, to_arrow, to_numpy
+from gputrace.runtime.threads import Workers
+from gputrace.store.derived import find_derived, keep_derived
+from gputrace.store.store import Store
+from gputrace.timeline.grouping import number_rows
+from gputrace.timeline.process import LAUNCH_COLUMNS, Process, joined
+from gputrace.timeline.rows import Rows
+from gputrace.timeline.stored import no_rows, unknowns
+from gputrace_kernels.arrays import FAR
+from gputrace_kernels.neighbours import find_neighbours
+
+_KEPT_COLUMNS = (
+    "id",
+    "start",
+    "end",
+    "name_id",
+    "base_name_id",
+    "mangled_name_id",
+    "device",
+    "stream",
+    *LAUNCH_COLUMNS,
+)
+"""An op outside a slice counts in no figure of it, so its other columns may be unknown."""
+
+
+class Outline:
+    """For each run of ops: how far they reach, and the first and last op of each lane."""
+
+    def __init__(self, process: Process, lane: Sequence[str], table: pa.Table) -> None:
+        self._process = process
+        self._lane = lane
+        columns = {name: to_numpy(table[name]) for name in table.column_names}
+        self._ends = Rows(len(table), partial(_column_or_unknown, columns, len(table)))
+        self._offsets = columns["run"].searchsorted(np.arange(len(process.runs["ops"]) + 1))
+        self.reach_starts = columns["reach_start"][self._offsets[:-1]]
+        self.reach_ends = columns["reach_end"][self._offsets[:-1]]
+
+    @classmethod
+    def of(cls, store: Store, process: Process, lane: Sequence[str], workers: Workers) -> "Outline":
+        """`lane` names the columns of the finest lanes in which gaps will be sought."""
+        key = ("outline", process.id, tuple(lane))
+        table = find_derived(store, key)
+        if table is None:
+            numbers = range(len(process.runs["ops"]))
+            tables = list(workers.map(partial(_outline_of_run, process, lane), numbers))
+            table = pa.concat_tables(tables or [_NO_OPS]).combine_chunks()
+            keep_derived(store, key, table)
+        return cls(process, lane, table)
+
+    def ops_for(self, start: int, end: int) -> Rows:
+        """In order: the ops that reach into a slice, its neighbours, and each lane's first and
+        last op."""
+        return joined("ops", self._pieces(start, end))
+
+    def near(self, ops: Rows, start: int, end: int) -> Array:
+        """Whether each op reaches into a slice, or is one of its neighbours."""
+        reach_starts, reach_ends = _reaches(ops)
+        reaching: Array = (reach_starts < end) & (reach_ends > start)
+        return reaching | _neighbours(ops, self._lane, start, end)
+
+    def _pieces(self, start: int, end: int) -> Iterator[Rows]:
+        is_end = _first_and_last(self._ends, self._lane)
+        is_end |= _neighbours(self._ends, self._lane, start, end)
+        chosen = np.flatnonzero(is_end)
+        runs = self._ends["run"][chosen]
+        given = 0
+        for number in np.flatnonzero(
+            (self.reach_starts < end) & (self.reach_ends > start)
+        ).tolist():
+            first, stop = runs.searchsorted([number, number + 1])
+            if given < first:
+                yield self._ends.take(chosen[given:first])
+            given = stop
+            ops = self._process.ops_of_run(number)
+            if start <= self.reach_starts[number] and self.reach_ends[number] <= end:
+                yield ops
+                continue
+            needed = self.near(ops, start, end)
+            needed[self._ends["row"][chosen[first:stop]]] = True
+            yield ops.where(needed)
+        if given < len(chosen):
+            yield self._ends.take(chosen[given:])
+
+
+_NO_OPS = pa.schema(dict.fromkeys(("run", "reach_start", "reach_end"), pa.int64())).empty_table()
+
+
+def _outline_of_run(process: Process, lane: Sequence[str], number: int) -> pa.Table:
+    ops = process.ops_of_run(number)
+    rows = np.flatnonzero(_first_and_last(ops, lane))
+    reach_starts, reach_ends = _reaches(ops)
+    columns = {name: ops[name][rows] for name in _KEPT_COLUMNS}
+    columns["row"] = rows
+    columns["run"] = np.full(len(rows), number)
+    columns["reach_start"] = np.full(len(rows), reach_starts.min())
+    columns["reach_end"] = np.full(len(rows), reach_ends.max())
+    return pa.table({name: to_arrow(values) for name, values in columns.items()})
+
+
+def _reaches(ops: Rows) -> tuple[Array, Array]:
+    """Where clocks disagree, an op may even end before its launch."""
+    launches = np.where(ops["launch_start"] == NULL, ops["start"], ops["launch_start"])
+    ends = np.maximum(ops["end"], np.maximum(launches, ops["start"]) + 1)
+    return np.minimum(launches, ops["start"]), ends
+
+
+def _first_and_last(ops: Rows, lane: Sequence[str]) -> Array:
+    chosen = _neighbours(ops, lane, FAR, -FAR)
+    _, firsts = number_rows([ops[name] for name in lane], len(ops))
+    chosen[firsts] = True  # A lane may have only empty ops.
+    return chosen
+
+
+def _neighbours(ops: Rows, lane: Sequence[str], start: int, end: int) -> Array:
+    lanes, firsts = number_rows([ops[name] for name in lane], len(ops))
+    found = np.full((2, len(firsts)), -1, np.int32)
+    find_neighbours(
+        ops["start"], ops["end"], ops["launch_start"], lanes, start, end, found[0], found[1]
+    )
+    chosen = np.zeros(len(ops), np.bool_)
+    chosen[found[found >= 0]] = True
+    return chosen
+
+
+def _column_or_unknown(columns: dict[str, Array], length: int, name: str) -> Array:
+    if name in columns:
+        return columns[name]
+    return unknowns(no_rows("ops")[name].dtype, length)

@@ -1,0 +1,74 @@
+"""Events as arrays."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from gputrace.model.arrays import Array
+from gputrace.timeline.grouping import number_rows, order_by_group
+
+
+def _no_such_column(name: str) -> Array:
+    raise KeyError(name)
+
+
+class Rows:
+    """Columns of equal length, each fetched when it is first asked for.
+
+    Unknown is `NULL` in a column of 64 bits, and -1 in a narrower one. A flag is 0 or 1.
+    """
+
+    def __init__(self, length: int, fetch: Callable[[str], Array] = _no_such_column) -> None:
+        self._length = length
+        self._fetch = fetch
+        self._columns: dict[str, Array] = {}
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._columns:
+            self._columns[name] = self._fetch(name)
+        return self._columns[name]
+
+    def __setitem__(self, name: str, values: Array) -> None:
+        self._columns[name] = values
+
+    @staticmethod
+    def of(**columns: Array) -> "Rows":
+        return Rows(len(next(iter(columns.values()))), columns.__getitem__)
+
+    @staticmethod
+    def concat(parts: Sequence["Rows"]) -> "Rows":
+        if len(parts) == 1:
+            return parts[0]
+        return Rows(
+            sum(map(len, parts)), lambda name: np.concatenate([p.peek(name) for p in parts])
+        )
+
+    def peek(self, name: str) -> Array:
+        """A column, which is not kept if it had to be fetched."""
+        return self._columns[name] if name in self._columns else self._fetch(name)
+
+    def copy(self, columns: Sequence[str]) -> "Rows":
+        """Rows that do not keep what they came from in memory."""
+        return Rows.of(**{name: self[name].copy() for name in columns})
+
+    def take(self, places: Array) -> "Rows":
+        return Rows(len(places), lambda name: self[name][places])
+
+    def where(self, mask: Array) -> "Rows":
+        return self if mask.all() else self.take(np.flatnonzero(mask))
+
+    def split(self, *columns: str) -> Iterator["Rows"]:
+        """The rows that agree in these columns, set by set, each in its order."""
+        numbers, firsts = number_rows([self[name] for name in columns], len(self))
+        if len(firsts) == 1:
+            yield self
+            return
+        order, offsets = order_by_group(numbers, len(firsts))
+        for number in range(len(firsts)):
+            yield self.take(order[offsets[number] : offsets[number + 1]])
+
+    def split_by_thread(self) -> dict[int, "Rows"]:
+        return {int(rows["thread"][0]): rows for rows in self.split("thread")}

@@ -1,0 +1,144 @@
+"""Sums and histograms by key. Those of different slices add up exactly."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.model.arrays import Array, to_arrow
+from gputrace.timeline.grouping import number_rows, order_by_group, sum_by
+from gputrace.timeline.texts import Texts
+
+HISTOGRAM = pa.large_list(pa.struct({"value": pa.int64(), "n": pa.int64()}))
+
+MOST_BYTES = 12 << 20
+"""A tally that stays larger than this when it is added up is handed on, and another begun."""
+
+_WORTH_ADDING_UP = 4096
+
+
+@dataclass(frozen=True)
+class Bins:
+    """How often each value occurs in the histogram of each row."""
+
+    rows: Array
+    values: Array
+    counts: Array
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Several rows may have the same keys, until it is added up."""
+
+    length: int
+    keys: Mapping[str, Array | Texts]
+    sums: Mapping[str, Array]
+    bins: Bins | None = None
+
+    @staticmethod
+    def of(
+        keys: Mapping[str, Array | Texts | int],
+        sums: Mapping[str, Array],
+        values: Array | None = None,
+        counted: Array | None = None,
+    ) -> "Tally":
+        """A key may be one number for all rows. `values` go into a histogram where `counted`."""
+        length = len(next(iter(sums.values())) if values is None else values)
+        columns = {
+            name: np.full(length, key) if isinstance(key, int) else key
+            for name, key in keys.items()
+        }
+        bins = None
+        if values is not None:
+            rows = np.arange(length) if counted is None else np.flatnonzero(counted)
+            bins = Bins(rows, values[rows], np.ones(len(rows), np.int64))
+        tally = Tally(length, columns, sums, bins)
+        return tally.added_up() if length >= _WORTH_ADDING_UP else tally
+
+    @staticmethod
+    def total(tallies: Sequence["Tally"]) -> "Tally":
+        first = tallies[0]
+        keys = {name: _concat([tally.keys[name] for tally in tallies]) for name in first.keys}
+        sums = {name: np.concatenate([t.sums[name] for t in tallies]) for name in first.sums}
+        offsets = np.cumsum([0, *(tally.length for tally in tallies)])
+        bins = None
+        if all_bins := [tally.bins for tally in tallies if tally.bins]:
+            bins = Bins(
+                np.concatenate([b.rows + at for b, at in zip(all_bins, offsets, strict=False)]),
+                np.concatenate([each.values for each in all_bins]),
+                np.concatenate([each.counts for each in all_bins]),
+            )
+        return Tally(int(offsets[-1]), keys, sums, bins).added_up()
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it takes."""
+        size = 8 * self.length * (len(self.keys) + len(self.sums))
+        return size + 20 * len(self.bins.rows) if self.bins else size
+
+    def added_up(self) -> "Tally":
+        codes = [key.codes if isinstance(key, Texts) else key for key in self.keys.values()]
+        numbers, firsts = number_rows(codes, self.length)
+        keys = {name: key[firsts] for name, key in self.keys.items()}
+        sums = {name: sum_by(numbers, values, len(firsts)) for name, values in self.sums.items()}
+        if self.bins is None:
+            return Tally(len(firsts), keys, sums)
+        rows = numbers[self.bins.rows]
+        bin_numbers, first_bins = number_rows([rows, self.bins.values], len(rows))
+        counts = sum_by(bin_numbers, self.bins.counts, len(first_bins))
+        bins = Bins(rows[first_bins], self.bins.values[first_bins], counts)
+        return Tally(len(firsts), keys, sums, bins)
+
+    def integers(self, key: str) -> Array:
+        column = self.keys[key]
+        assert not isinstance(column, Texts)
+        return column
+
+    def take(self, rows: Array) -> "Tally":
+        """Of a tally with no bins."""
+        keys = {name: key[rows] for name, key in self.keys.items()}
+        return Tally(len(rows), keys, {name: sums[rows] for name, sums in self.sums.items()})
+
+    def columns(self) -> dict[str, pa.Array]:
+        """Of a tally that is added up. Its bins become the column `histogram`."""
+        columns = {
+            name: column.to_arrow() if isinstance(column, Texts) else to_arrow(column.astype("i8"))
+            for name, column in {**self.keys, **self.sums}.items()
+        }
+        if self.bins:
+            order, offsets = order_by_group(self.bins.rows, self.length)
+            fields = [to_arrow(self.bins.values[order]), to_arrow(self.bins.counts[order])]
+            bins = pa.StructArray.from_arrays(fields, fields=list(HISTOGRAM.value_type))
+            columns["histogram"] = pa.LargeListArray.from_arrays(to_arrow(offsets), bins)
+        return columns
+
+
+class RunningTotal:
+    """Adds up the tallies of any number of slices, in bounded memory."""
+
+    def __init__(self) -> None:
+        self._tallies: list[Tally] = []
+        self._size = 0
+
+    def add(self, tallies: Iterable[Tally]) -> Iterator[Tally]:
+        """Gives a total whenever one has grown too large to keep."""
+        for tally in tallies:
+            self._tallies.append(tally)
+            self._size += tally.size
+        if self._size > MOST_BYTES:
+            (total,) = self.finish()
+            if 2 * total.size > MOST_BYTES:
+                yield total
+            else:
+                self._tallies = [total]
+                self._size = total.size
+
+    def finish(self) -> list[Tally]:
+        tallies, self._tallies, self._size = self._tallies, [], 0
+        return [Tally.total(tallies)] if tallies else []
+
+
+def _concat(columns: Sequence[Array | Texts]) -> Array | Texts:
+    texts = [column for column in columns if isinstance(column, Texts)]
+    return Texts.concat(texts) if texts else np.concatenate(columns)  # type: ignore[arg-type]

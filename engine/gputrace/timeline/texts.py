@@ -1,0 +1,86 @@
+"""Columns of text, as codes into a list."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.model.arrays import Array, to_arrow, to_numpy
+
+TEXT = pa.dictionary(pa.int32(), pa.large_string())
+
+
+@dataclass(frozen=True)
+class Texts:
+    codes: Array
+    """Places in `dictionary`, or -1 for null."""
+    dictionary: pa.Array
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, chosen: Array) -> "Texts":
+        return Texts(self.codes[chosen], self.dictionary)
+
+    @staticmethod
+    def of(texts: pa.Array | Sequence[str | None]) -> "Texts":
+        """Equal texts get equal codes."""
+        array = texts if isinstance(texts, pa.Array) else pa.array(texts, pa.large_string())
+        encoded = array.dictionary_encode()
+        return Texts(to_numpy(encoded.indices, -1), encoded.dictionary)
+
+    @staticmethod
+    def repeat(text: str, length: int) -> "Texts":
+        return Texts(np.zeros(length, np.int32), pa.array([text], pa.large_string()))
+
+    @staticmethod
+    def concat(parts: Sequence["Texts"]) -> "Texts":
+        if all(part.dictionary is parts[0].dictionary for part in parts):
+            return Texts(np.concatenate([part.codes for part in parts]), parts[0].dictionary)
+        parts = [part.trimmed() for part in parts]
+        offsets = np.cumsum([0, *(len(part.dictionary) for part in parts)])
+        places = [
+            np.where(part.codes < 0, -1, part.codes + offset)
+            for part, offset in zip(parts, offsets, strict=False)
+        ]
+        joined = Texts.of(pa.concat_arrays([part.dictionary for part in parts]))
+        return joined.take_or_null(np.concatenate(places))
+
+    def take_or_null(self, places: Array) -> "Texts":
+        """Null where a place is -1."""
+        return Texts(np.append(self.codes, np.int32(-1))[places], self.dictionary)
+
+    def equals(self, text: str) -> Array:
+        """Of texts with no nulls."""
+        import pyarrow.compute as pc
+
+        matches: Array = to_numpy(pc.equal(self.dictionary, text)).view(np.bool_)[self.codes]
+        return matches
+
+    def or_else(self, text: str) -> "Texts":
+        """With `text` in place of null."""
+        codes = np.where(self.codes < 0, np.int32(len(self.dictionary)), self.codes)
+        return Texts(codes, pa.concat_arrays([self.dictionary, pa.array([text], TEXT.value_type)]))
+
+    def trimmed(self) -> "Texts":
+        """With only the texts that are used."""
+        is_used = np.zeros(len(self.dictionary) + 1, np.bool_)
+        is_used[self.codes] = True
+        used = np.flatnonzero(is_used[:-1])
+        new_codes = np.full(len(is_used), -1, np.int32)
+        new_codes[used] = np.arange(len(used))
+        return Texts(new_codes[self.codes], self.dictionary.take(to_arrow(used)))
+
+    def renamed(self, rename: Callable[[str], str]) -> "Texts":
+        trimmed = self.trimmed()
+        names = Texts.of(list(map(rename, trimmed.dictionary.to_pylist())))
+        return names.take_or_null(trimmed.codes)
+
+    def to_list(self) -> list[str | None]:
+        return list(self.to_arrow().dictionary_decode().to_pylist())
+
+    def to_arrow(self) -> pa.DictionaryArray:
+        trimmed = self.trimmed()
+        indices = to_arrow(trimmed.codes, trimmed.codes >= 0)
+        return pa.DictionaryArray.from_arrays(indices, trimmed.dictionary, safe=False)

@@ -1,0 +1,116 @@
+"""Where a trace is cut into parts and slices changes no answer."""
+
+import random
+
+import pytest
+
+from gputrace.execution import sections
+from gputrace.reports.catalogue import REPORTS
+from gputrace.runtime import database, spill
+from gputrace.store import parts
+from gputrace.timeline import cuts, health, outline, process, tally
+from support.traces import cut_finely, open_events, random_events
+
+
+def random_options(rng, events):
+    options = {
+        "attribute": rng.choice(("thread", "process", "auto")),
+        "by": rng.sample(("stream", "process", "region", "path", "launch"), rng.randrange(3)),
+        "device": rng.choice((None, None, None, 1)),
+        "raw_names": rng.random() < 0.3,
+        "top": rng.choice((None, None, 3)),
+        "match": rng.choice((None, None, None, "a|p")),
+    }
+    if rng.random() < 0.4:
+        options["start"], options["end"] = sorted(rng.sample(range(220), 2))
+    if events["regions"] and options["device"] is None and rng.random() < 0.4:
+        options["within"] = rng.choice(events["regions"])["name"] + rng.choice(("", "/0", "/-1"))
+    return options
+
+
+def answers(events, options, threads):
+    with open_events(events, threads=threads) as trace:
+        results = trace.aggregate(REPORTS, **options)
+    return {name: rows.to_pylist() for name, rows in results.reports.items()}, results.notes
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_every_report_and_note_is_the_same_for_any_slice_size(seed, monkeypatch):
+    rng, events = random.Random(seed), random_events(1000 + seed)
+    options = random_options(rng, events)
+    monkeypatch.setattr(health, "ROUNDING_NS", 2)
+    monkeypatch.setattr(health, "DOMINATED_OPS", 2)
+    whole, whole_notes = answers(events, options, threads=1)
+    cut_finely(monkeypatch, part_rows=(1, 1, 3, 8)[seed % 4], slice_events=(1, 1, 9)[seed % 3])
+    if seed % 6 == 0:
+        monkeypatch.setattr(tally, "MOST_BYTES", 500)
+        monkeypatch.setattr(spill, "HELD_BYTES", 2000)
+    sliced, sliced_notes = answers(events, options, threads=1 + seed % 3)
+    assert sliced_notes == whole_notes
+    for name in whole:
+        assert sliced[name] == whole[name], name
+
+
+def steady_work(count):
+    ids = range(1, count + 1)
+    calls = [
+        {"start_ns": 10 * i, "end_ns": 10 * i + 2, "name": "cuLaunch", "correlation": i}
+        for i in ids
+    ]
+    ops = [
+        {"start_ns": 10 * i + 25, "end_ns": 10 * i + 30, "name": "k", "correlation": i} for i in ids
+    ]
+    return {
+        "ops": ops,
+        "calls": calls,
+        "regions": [{"start_ns": 1, "end_ns": 10 * count, "name": "all"}],
+    }
+
+
+def test_a_window_reads_only_the_parts_around_it(monkeypatch):
+    cut_finely(monkeypatch, part_rows=10, slice_events=20)
+    trace = open_events(steady_work(1000))
+    trace.aggregate()
+    read = set()
+    get_run = process.Runs.__getitem__
+
+    def recording(runs, number):
+        read.add(runs.listed[number][0].file)
+        return get_run(runs, number)
+
+    monkeypatch.setattr(process.Runs, "__getitem__", recording)
+    kept_by_a_folder = {}
+    monkeypatch.setattr(outline, "find_derived", lambda store, key: kept_by_a_folder.get(key))
+    monkeypatch.setattr(
+        outline, "keep_derived", lambda store, *entry: kept_by_a_folder.update([entry])
+    )
+    trace.report("devices")
+    assert len(read) >= 200
+    read.clear()
+    assert trace.aggregate(start=5000, end=5050).reports["kernels"]["count"].to_pylist() == [5]
+    assert len(read) <= 9
+
+
+def test_slices_grow_where_most_events_reach_across_them(monkeypatch):
+    monkeypatch.setattr(parts, "PART_ROWS", 10)
+    monkeypatch.setattr(cuts, "SLICE_EVENTS", 20)
+    found = []
+    find_cuts = cuts.find_cuts
+    monkeypatch.setattr(cuts, "find_cuts", lambda *a: found.append(find_cuts(*a)) or found[-1])
+    events = steady_work(1000)
+    open_events(events).report("devices")
+    for op in events["ops"]:  # The GPU's clock is far ahead, so that all ops are in flight at once.
+        op.update(start_ns=op["start_ns"] + 10**6, end_ns=op["end_ns"] + 10**6)
+    open_events(events).report("devices")
+    assert len(found[0]) > 50
+    assert len(found[-1]) < len(found[0]) / 2
+
+
+def test_rows_that_top_drops_are_still_counted(monkeypatch):
+    ops = [{"start_ns": 0, "end_ns": n, "name": f"k{n}"} for n in range(1, 101)]
+    whole = str(open_events({"ops": ops}).aggregate("kernels", top=3, match="k[^9]"))
+    monkeypatch.setattr(database, "BATCH_ROWS", 2)
+    monkeypatch.setattr(sections, "KEPT_BYTES", 0)
+    results = open_events({"ops": ops}).aggregate("kernels", top=3, match="k[^9]")
+    assert results.sections[0].dropped_rows > 80
+    assert str(results) == whole

@@ -13,14 +13,17 @@ _OPEN, _EQUALS, _ZERO = b"{=0"
 @helper
 def _ends_marker(text: Bytes, start: int, end: int, markers: Bytes, marker_ends: Longs) -> bool:
     """Whether `text[start:end]` ends with one of the markers."""
+    if end - start < 8:
+        return False
+    last_word = load_word(text, end - 8)
     for marker in range(len(marker_ends) - 1):
-        left = marker_ends[marker + 1] - marker_ends[marker]
-        first = end - left
-        if first < start:
+        if last_word != load_word(markers, marker_ends[marker + 1] - 8):
             continue
-        while left and text[first + left - 1] == markers[marker_ends[marker] + left - 1]:
-            left -= 1
-        if not left:
+        length = marker_ends[marker + 1] - marker_ends[marker]
+        equal = length <= end - start
+        for i in range(length - 8):
+            equal = equal and text[end - length + i] == markers[marker_ends[marker] + i]
+        if equal:
             return True
     return False
 
@@ -36,7 +39,7 @@ def lift_counters(
     counters: OutTable,
 ) -> None:
     """Rewrite the numbers that follow markers as `{1}` and `{2}`, and keep them in `counters`.
-    Each marker ends with an equals sign and a space.
+    Each marker has at least eight bytes, and ends with an equals sign and a space.
 
     Only what can be put back exactly is lifted: the first two numbers of a name with no brace of
     its own. `patterns` has room for `text` and four more bytes a name, and eight.

@@ -4,6 +4,7 @@ from gputrace_kernels.arrays import (
     FAR,
     Bytes,
     Longs,
+    OutBytes,
     OutIndexes,
     OutLongs,
 )
@@ -74,6 +75,15 @@ def covered_before(starts: Longs, ends: Longs, sums: Longs, times: Longs, out: O
         part = seek(ends, 0, len(ends), part, time)
         inside = max(0, time - starts[part]) if part < len(ends) else 0
         out[i] = sums[part] + inside
+
+
+@kernel
+def touch(starts: Longs, ends: Longs, firsts: Longs, lasts: Longs, touching: OutBytes) -> None:
+    """Whether each interval has an instant in a union. An empty one counts as its start."""
+    part = 0
+    for i in range(len(firsts)):
+        part = seek(ends, 0, len(ends), part, firsts[i] + 1)
+        touching[i] = part < len(ends) and starts[part] < max(lasts[i], firsts[i] + 1)
 
 
 @helper

@@ -17,6 +17,9 @@ DONE, CORRUPT, UNUSUAL, NO_ROOM, TOO_LONG = range(5)
 SKIP, TEXT = -1, -2
 """In `slots`, beside the rows of `values`."""
 
+SPARE_BYTES = 8
+"""`data` and `whole` end with this many that hold nothing, so that a word can be read anywhere."""
+
 _LEAF = 13
 
 
@@ -82,7 +85,7 @@ def _gather_payload(
     for i in range(local):
         whole[i] = data[position + i]
     page, copied = _unsigned(data, position + local, 4), local
-    wanted = min(size, len(whole))
+    wanted = min(size, len(whole) - SPARE_BYTES)
     while copied < wanted:
         if page < 2:
             return -1
@@ -112,45 +115,38 @@ def _decode_record(
     if cursor > stop or header_size < cursor - start or header_size > stop - start:
         return CORRUPT
     body = header_stop = start + header_size
+    is_corrupt = is_unusual = False
+    text_start = text_serial = 0
+    # Sizes vary from row to row, so this loop collects its verdicts and does not branch on them.
     for slot in slots:
-        serial = 0  # Columns added after the row was written are null.
-        if cursor < header_stop:
-            serial = data[np.uint64(cursor)]
-            cursor += 1
-            if serial >= 128:
-                serial, cursor = _varint(data, cursor - 1, header_stop)
-                if cursor > header_stop or serial < 0:
-                    return CORRUPT
+        # Columns added after the row was written are null.
+        serial = data[np.uint64(cursor)] if cursor < header_stop else 0
+        cursor += 1
+        if serial >= 128:
+            serial, cursor = _varint(data, cursor - 1, header_stop)
+            if cursor > header_stop or not 0 <= serial < 1 << 40:
+                return CORRUPT
         size = (serial - 12) >> 1 if serial >= 12 else 0x000088643210 >> 4 * serial & 15
-        if size > stop - body or serial == 10 or serial == 11:
-            return CORRUPT
+        is_corrupt |= serial >> 1 == 5
         if slot >= 0:
-            if serial == 7 or serial >= 12:
-                return UNUSUAL
-            value = NULL if serial == 0 else serial - 8
-            if size and body + 8 <= len(data):
-                value = load_big_endian(data, body) >> 64 - 8 * size
-            elif size:
-                unused_bits = 64 - 8 * size
-                value = _unsigned(data, body, size) << unused_bits >> unused_bits
-            values[np.uint64(slot), np.uint64(row)] = value
-        elif slot == TEXT and serial:
-            if serial < 12:
-                return UNUSUAL
-            used = text_ends[row]
-            if size > len(text) - used:
-                return NO_ROOM
-            copied = 0
-            while (
-                copied < size and body + copied + 8 <= len(data) and used + copied + 8 <= len(text)
-            ):
-                store_word(text, used + copied, load_word(data, body + copied))
-                copied += 8
-            while copied < size:
-                text[used + copied] = data[body + copied]
-                copied += 1
-            text_ends[row + 1], has_text[row] = used + size, 1
+            is_unusual |= (serial == 7) | (serial >= 12)
+            stored = load_big_endian(data, min(body, stop)) >> (64 - 8 * size & 63)
+            constant = NULL if serial == 0 else serial - 8
+            values[np.uint64(slot), np.uint64(row)] = stored if size else constant
+        elif slot == TEXT:
+            text_start, text_serial = body, serial
         body += size
+    if is_corrupt or body > stop:
+        return CORRUPT
+    if is_unusual or 0 < text_serial < 12:
+        return UNUSUAL
+    if text_serial:
+        size, used = (text_serial - 12) >> 1, text_ends[row]
+        if size + SPARE_BYTES > len(text) - used:
+            return NO_ROOM
+        for copied in range(0, size, 8):
+            store_word(text, used + copied, load_word(data, text_start + copied))
+        text_ends[row + 1], has_text[row] = used + size, 1
     return DONE
 
 
@@ -211,14 +207,15 @@ def decode_rows(
                 if lacking[row]:
                     row += 1
                     continue
-                record, position, record_stop = whole, 0, min(size, len(whole))
+                record, position, record_stop = whole, 0, min(size, len(whole) - SPARE_BYTES)
             elif record_stop > stop:
                 return CORRUPT, page
             status = _decode_record(
                 record, position, record_stop, slots, row, values, text_ends, has_text, text
             )
             if status != DONE:
-                return TOO_LONG if status == CORRUPT and size > len(whole) else status, page
+                is_cut = size > len(whole) - SPARE_BYTES
+                return TOO_LONG if status == CORRUPT and is_cut else status, page
             if rowid_slot >= 0:
                 values[rowid_slot, row] = rowid
             row += 1

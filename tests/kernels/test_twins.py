@@ -15,10 +15,10 @@ import pyarrow as pa
 import pytest
 
 from gputrace import intervals
+from gputrace.model import group_by
 from gputrace.model.arrays import order_by
 from gputrace.model.conventions import with_counters
 from gputrace.readers.plumbing.texts import decode_texts, split_counters
-from gputrace.timeline import grouping
 from gputrace.timeline.window import Window
 from gputrace_kernels import idle, launches, neighbours, nesting, range_unions
 from gputrace_kernels import intervals as sweeps
@@ -60,14 +60,14 @@ def test_sorting_is_stable(rng):
     values = [rng.randrange(rng.choice((3, 1000))) for _ in range(rng.randrange(200))]
     cuts = [0, *sorted(rng.choices(range(len(values) + 1), k=3)), len(values)]
     keys, order = longs(values), positions(len(values))
-    grouping.sort_within(longs(cuts), keys, order)
+    group_by.sort_within(longs(cuts), keys, order)
     expected = [i for a, b in pairwise(cuts) for i in sorted(range(a, b), key=values.__getitem__)]
     assert (order.tolist(), keys.tolist()) == (expected, [values[i] for i in expected])
 
 
 def test_grouping(rng):
     codes = [rng.randrange(-1, 5) for _ in range(rng.randrange(50))]
-    order, offsets = grouping.order_by_group(np.array(codes, np.int32), 5)
+    order, offsets = group_by.order_by_group(np.array(codes, np.int32), 5)
     for code in range(5):
         members = order[offsets[code] : offsets[code + 1]].tolist()
         assert members == [i for i, other in enumerate(codes) if other == code]
@@ -77,11 +77,11 @@ def test_numbering_and_adding_by_key(rng):
     values = (NULL, -1, 0, 1, 2**40, 2**62)
     rows = [tuple(rng.choices(values, k=3)) for _ in range(rng.randrange(1, 200))]
     keys = [longs(column) for column in zip(*rows, strict=True)]
-    numbers, firsts = grouping.number_rows(keys, len(rows))
+    numbers, firsts = group_by.number_rows(keys, len(rows))
     distinct = list(dict.fromkeys(rows))
     assert numbers.tolist() == [distinct.index(row) for row in rows]
     assert firsts.tolist() == [rows.index(row) for row in distinct]
-    sums = grouping.sum_by(numbers - 1, np.arange(len(rows)) + 2**53, len(distinct))
+    sums = group_by.sum_by(numbers - 1, np.arange(len(rows)) + 2**53, len(distinct))
     expected = [sum(i + 2**53 for i, row in enumerate(rows) if row == key) for key in distinct]
     assert sums.tolist() == [*expected[1:], 0]
     assert order_by(*keys).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
@@ -136,6 +136,13 @@ def test_a_window_s_clock_runs_only_inside_it(rng):
     clock = Window.union(*columns(pairs)).clock(longs([-100, *times]))
     assert (clock[1:] - clock[0]).tolist() == [
         sum(t < time for t in instants(pairs)) for time in times
+    ]
+
+
+def test_what_touches_a_window(rng):
+    inside, events = spans(rng, 6), spans(rng, 4)
+    assert Window.union(*columns(inside)).touches(*columns(events)).tolist() == [
+        bool({start, *range(start, end)} & instants(inside)) for start, end in events
     ]
 
 

@@ -168,7 +168,7 @@ def test_no_events_wait_for_the_garbage_collector(generated, tmp_path, monkeypat
     try:
         with gputrace.open(generated, store=tmp_path) as trace:
             trace.aggregate(REPORTS, by="path", within="forward")
-            assert [each for each in gc.get_objects() if isinstance(each, StoredRun)] == []
+            assert [each for each in gc.get_objects() if type(each) is StoredRun] == []
     finally:
         gc.enable()
 

@@ -8,6 +8,7 @@ import traceback
 from contextlib import suppress
 from types import FrameType
 
+from gputrace.cli.allocator import reuse_freed_memory
 from gputrace.cli.status import GateTripped, Status
 from gputrace.errors import TraceError, UsageError
 
@@ -15,8 +16,7 @@ from gputrace.errors import TraceError, UsageError
 def main() -> None:
     # We do no linear algebra, and NumPy would start a thread for it on every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Arrow's allocator would keep freed memory for a second, adding 130 MB to a large run's peak.
-    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "100")
+    reuse_freed_memory()
     gc.set_threshold(100_000)  # Importing NumPy and Arrow makes many objects, and no garbage.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

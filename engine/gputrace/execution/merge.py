@@ -62,8 +62,8 @@ class Merging:
     def run(self, plan: Plan) -> None:
         """Planning a small query takes longer than running it, and uses one thread."""
         for rows in self.partials.values():
-            if rows.files:
-                rows.write_out()
+            rows.compact()
+        pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own.
         is_large = any(rows.files for rows in self.partials.values())
         independent = [wanted for wanted in plan.wanted if not REPORTS[wanted.report].builds_on]
         with Workers(1 if is_large else self.machine.resources.threads) as workers:
@@ -154,6 +154,6 @@ class _Merger:
             assert each.schema, f"no source gave {each.name}, which has no schema"
             return with_source(each.schema(keys_of(self.grouping)).empty_table(), 0, self.grouping)
         if not rows.files:
-            return pa.concat_tables(rows.held)
+            return rows.held[0]
         machine = self.merging.machine
         return Sql(machine.database.parquet(machine.scratch, [path.name for path in rows.files]))

@@ -60,6 +60,16 @@ def to_numpy(column: pa.Array | pa.ChunkedArray, null: int = NULL) -> Array:
     return np.where(valid[column.offset : column.offset + len(column)], values, dtype.type(null))
 
 
+def take_rows(rows: pa.Table, places: Array) -> pa.Table:
+    """`places` are not checked."""
+    import pyarrow.compute as pc
+
+    indices = pa.Array.from_buffers(
+        pa.from_numpy_dtype(places.dtype), len(places), [None, pa.py_buffer(places)]
+    )
+    return pc.take(rows, indices, boundscheck=False)
+
+
 def order_by(*keys: Array) -> Array:
     """Like a stable `np.lexsort` with the main key first, but quick on what is nearly in order."""
     order = None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gputrace.model.arrays import order_by, to_arrow, to_numpy
+from gputrace.model.arrays import order_by, take_rows, to_numpy
 from gputrace.runtime.spill import read_group, write_groups
 
 RUN_BYTES = 32 << 20
@@ -76,7 +76,7 @@ def key_at(rows: pa.Table, keys: Sequence[str], row: int) -> Key:
 
 def _sorted(tables: list[pa.Table], keys: Sequence[str]) -> pa.Table:
     rows = pa.concat_tables(tables)
-    return rows.take(to_arrow(order_by(*(to_numpy(rows[key]) for key in keys))))
+    return take_rows(rows, order_by(*(to_numpy(rows[key]) for key in keys)))
 
 
 def _written(rows: pa.Table, keys: Sequence[str], scratch: Path) -> list[Chunk]:

@@ -38,19 +38,26 @@ class Spill:
 
     def add(self, rows: pa.Table) -> None:
         if self._held_bytes > HELD_BYTES:
-            self.write_out()
+            self._write_out()
         self.held.append(rows)
         self._held_bytes += rows.get_total_buffer_size()
 
     def take_over(self, other: "Spill") -> None:
         """Add the rows of `other`, whose files become ours."""
         if other.files:
-            self.write_out()
+            self._write_out()
             self.files += other.files
         for rows in other.held:
             self.add(rows)
 
-    def write_out(self) -> None:
+    def compact(self) -> None:
+        """Leave the rows in files alone, or else as one table in one piece."""
+        if self.files:
+            self._write_out()
+        elif self.held:
+            self.held = [pa.concat_tables(self.held).combine_chunks()]
+
+    def _write_out(self) -> None:
         if self.held:
             self.files.append(write_groups(self._scratch, pa.concat_tables(self.held), GROUP_ROWS))
             self.held = []

@@ -15,6 +15,7 @@ from gputrace.store.manifest import Part, Run
 PART_ROWS = 1 << 16
 
 _VARYING_COLUMNS = ("id", "start_ns", "duration_ns", "correlation", "counter_1", "counter_2")
+_NEVER_NULL = ("id", "start_ns", "duration_ns", "name_id", "kind")
 
 
 class OpenPart:
@@ -37,8 +38,6 @@ def with_columns(rows: pa.Table, fields: Sequence[pa.Field]) -> pa.Table:
     """Exactly these columns; null where `rows` lacks one."""
     present = rows.column_names
     names = [field.name for field in fields]
-    if present == names:
-        return rows
     columns = [rows[f.name] if f.name in present else pa.nulls(len(rows), f.type) for f in fields]
     return pa.table(columns, names=names)
 
@@ -52,7 +51,7 @@ def write_part(files: Files, table: str, name: str, rows: pa.Table) -> Part:
     return Part(table, name, len(content), crc32(content), runs)
 
 
-def process_bounds(rows: pa.Table) -> list[tuple[int, int]]:
+def _process_bounds(rows: pa.Table) -> list[tuple[int, int]]:
     """Where the rows of each process start and stop."""
     processes = to_numpy(rows["process"])
     changes = np.flatnonzero(processes[1:] != processes[:-1]) + 1
@@ -65,7 +64,7 @@ def _runs(rows: pa.Table) -> Iterator[Run]:
     ends = starts + to_numpy(rows["duration_ns"])
     has_ids = "correlation" in rows.column_names
     correlations = to_numpy(rows["correlation"]) if has_ids else np.empty(0, np.int64)
-    for first, stop in process_bounds(rows):
+    for first, stop in _process_bounds(rows):
         linking = correlations[first:stop]
         linking = linking[(linking != NULL) & (linking != 0)]
         yield Run(
@@ -82,16 +81,18 @@ def _runs(rows: pa.Table) -> Iterator[Run]:
 def _encoded(rows: pa.Table) -> bytes:
     import pyarrow.parquet as pq
 
-    schema = rows.schema
-    # Integers that merely repeat are written twice as fast plain, and stay small.
+    # A column that cannot be null is written faster.
+    schema = pa.schema(f.with_nullable(f.name not in _NEVER_NULL) for f in rows.schema)
+    rows = pa.Table.from_arrays(rows.columns, schema=schema)
+    # Integers that merely repeat are written twice as fast plain, and LZ4 keeps them small.
     varying = [name for name in schema.names if name in _VARYING_COLUMNS]
-    repeating = [f.name for f in schema if pa.types.is_integer(f.type) and f.name not in varying]
+    numbers = [field.name for field in schema if pa.types.is_primitive(field.type)]
     output = pa.BufferOutputStream()
     pq.write_table(
         rows,
         output,
         row_group_size=len(rows),
-        compression=dict.fromkeys(schema.names, "zstd") | dict.fromkeys(repeating, "snappy"),
+        compression=dict.fromkeys(schema.names, "zstd") | dict.fromkeys(numbers, "lz4"),
         use_dictionary=[field.name for field in schema if field.type == pa.string()],
         column_encoding=dict.fromkeys(varying, "DELTA_BINARY_PACKED"),
         write_statistics=False,

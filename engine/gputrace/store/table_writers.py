@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -10,9 +10,11 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import NULL, is_ascending, order_by, to_arrow, to_numpy
+from gputrace.model.arrays import NULL, is_ascending, order_by, take_rows, to_numpy
+from gputrace.model.group_by import number_rows, order_by_group
 from gputrace.runtime.sorting import Chunk, Key, key_at, merged, sorted_rows
 from gputrace.runtime.threads import Workers
 from gputrace.store import parts
@@ -21,60 +23,55 @@ from gputrace.store.manifest import Part
 
 ORDER = ("process", "start_ns", "id")
 
-_PARTS_BUFFERED = 4
-_MOST_PROCESSES_APART = 32
-"""A process with a smaller share of the buffer than one in this many gets no parts of its own."""
+_PARTS_BUFFERED = 6
+_MINOR_SHARE = 1 / 32
+"""A process with less than this of a batch, or of the buffer, is handled together with others."""
 _MOST_PARTS_MERGED = 4
 
 
-class TableWriter:
+class _Output:
+    """Writes a table's files, with only a few unfinished at a time."""
+
+    def __init__(self, table: str, files: Files, workers: Workers) -> None:
+        self.table = table
+        self.files = files
+        self._workers = workers
+        self._unfinished: deque[Future[Part]] = deque()
+
+    def write(self, name: str, rows: pa.Table) -> Future[Part]:
+        while len(self._unfinished) > self._workers.threads + 1:
+            self._unfinished.popleft().result()
+        write = partial(parts.write_part, self.files, self.table, name)
+        self._unfinished.append(self._workers.submit(write, rows))
+        return self._unfinished[-1]
+
+
+class PlainWriter:
     """Keeps rows in the order given."""
 
     def __init__(self, table: str, files: Files, workers: Workers) -> None:
-        self._table = table
-        self._files = files
-        self._workers = workers
+        self._output = _Output(table, files, workers)
         self._buffer: list[pa.Table] = []
         self._buffered = 0
-        self._unfinished: deque[Future[Part]] = deque()
-        self._numbers = count()
         self._written: list[Future[Part]] = []
 
     def add(self, rows: pa.Table) -> None:
-        for start in range(0, len(rows), parts.PART_ROWS):
-            self._buffer.append(rows.slice(start, parts.PART_ROWS))
-            self._buffered += len(self._buffer[-1])
-            if self._buffered >= _PARTS_BUFFERED * parts.PART_ROWS:
-                self._make_room()
+        self._buffer.append(rows)
+        self._buffered += len(rows)
+        if self._buffered >= _PARTS_BUFFERED * parts.PART_ROWS:
+            self.flush()
 
     def flush(self) -> None:
         """Start writing what is buffered."""
         if self._buffered:
-            self._write_all()
+            name = part_name(self._output.table, len(self._written))
+            self._written.append(self._output.write(name, _joined(self._buffer)))
+        self._buffer = []
+        self._buffered = 0
 
     def finish(self) -> list[Part]:
         self.flush()
         return [part.result() for part in self._written]
-
-    def _make_room(self) -> None:
-        self._write_all()
-
-    def _write_all(self) -> None:
-        name = part_name(self._table, next(self._numbers))
-        self._written.append(self._start_writing(name, self._take_buffer()))
-
-    def _take_buffer(self) -> pa.Table:
-        rows = pa.concat_tables(self._buffer, promote_options="default")
-        self._buffer = []
-        self._buffered = 0
-        return rows
-
-    def _start_writing(self, name: str, rows: pa.Table) -> Future[Part]:
-        while len(self._unfinished) > self._workers.threads:
-            self._unfinished.popleft().result()
-        write = partial(parts.write_part, self._files, self._table, name)
-        self._unfinished.append(self._workers.submit(write, rows))
-        return self._unfinished[-1]
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,7 @@ class _Draft:
     part: Future[Part]
 
 
-class EventWriter(TableWriter):
+class EventWriter:
     """Keeps events in `ORDER`, within each part and from one part to the next.
 
     Profilers write nearly in that order. So each process's latest events are held back in case
@@ -92,10 +89,39 @@ class EventWriter(TableWriter):
     """
 
     def __init__(self, table: str, files: Files, workers: Workers, scratch: Path) -> None:
-        super().__init__(table, files, workers)
+        self._output = _Output(table, files, workers)
         self._scratch = scratch
-        self._drafts: list[_Draft] = []
+        self._buffers: dict[int, list[pa.Table]] = defaultdict(list)
+        self._buffered: Counter[int] = Counter()
         self._written_apart: set[int] = set()
+        self._drafts: list[_Draft] = []
+        self._numbers = count()
+
+    def add(self, rows: pa.Table) -> None:
+        if "process" not in rows.column_names:
+            rows = rows.append_column("process", pa.nulls(len(rows), pa.int64()))
+        for start in range(0, len(rows), parts.PART_ROWS):
+            for process, events in _by_process(rows.slice(start, parts.PART_ROWS)):
+                self._buffers[process].append(events)
+                self._buffered[process] += len(events)
+                if self._buffered[process] >= 2 * parts.PART_ROWS:
+                    self._write_earliest(process, parts.PART_ROWS)
+            if self._buffered.total() >= _PARTS_BUFFERED * parts.PART_ROWS:
+                self._make_room()
+
+    def flush(self) -> None:
+        """Start writing what is buffered. Small processes that are neighbours share parts."""
+        shared: list[pa.Table] = []
+        for process in sorted(self._buffers):
+            if process in self._written_apart:
+                self._write(_in_order(shared))
+                self._write(_in_order(self._buffers[process]))
+                shared = []
+            else:
+                shared += self._buffers[process]
+        self._write(_in_order(shared))
+        self._buffers.clear()
+        self._buffered.clear()
 
     def finish(self) -> list[Part]:
         self.flush()
@@ -107,8 +133,8 @@ class EventWriter(TableWriter):
         finished = []
         for number, draft in enumerate(self._drafts):
             part = draft.part.result()
-            finished.append(replace(part, file=part_name(self._table, number)))
-            self._files.rename(part.file, finished[-1].file)
+            finished.append(replace(part, file=part_name(part.table, number)))
+            self._output.files.rename(part.file, finished[-1].file)
         return finished
 
     def last_ends(self) -> Iterator[tuple[int, int]]:
@@ -116,11 +142,9 @@ class EventWriter(TableWriter):
         for draft in self._drafts:
             for run in draft.part.result().runs:
                 yield NULL if run.process is None else run.process, run.last_end_ns
-        if self._buffered:
-            rows = self._sorted_buffer()
-            self.add(rows)
-            for process, events in _by_process(rows):
-                ends = to_numpy(events["start_ns"]) + to_numpy(events["duration_ns"])
+        for process, tables in self._buffers.items():
+            for rows in tables:
+                ends = to_numpy(rows["start_ns"]) + to_numpy(rows["duration_ns"])
                 yield process, int(ends.max())
 
     def name_process(self, process: int) -> None:
@@ -133,37 +157,20 @@ class EventWriter(TableWriter):
                 self._write(rows)
 
     def _make_room(self) -> None:
-        rows = self._sorted_buffer()
-        for process, events in _by_process(rows):
-            if len(events) * _MOST_PROCESSES_APART >= len(rows):
-                held_back = len(events) // _PARTS_BUFFERED
-                self._write(events[: len(events) - held_back])
-                self._written_apart.add(process)
-                events = events[len(events) - held_back :]
-            self._buffer.append(events)
-            self._buffered += len(events)
-        if 2 * self._buffered > len(rows):
-            self._write_all()
+        total = self._buffered.total()
+        for process, rows in self._buffered.most_common():
+            if rows >= _MINOR_SHARE * total:
+                self._write_earliest(process, rows * 3 // 4)
+        if 2 * self._buffered.total() > total:
+            self.flush()
 
-    def _write_all(self) -> None:
-        """Neighbouring small processes share parts."""
-        rows = self._sorted_buffer()
-        written = 0
-        if self._written_apart:
-            for first, stop in parts.process_bounds(rows):
-                if key_at(rows, ["process"], first)[0] in self._written_apart:
-                    self._write(rows[written:first])
-                    self._write(rows[first:stop])
-                    written = stop
-        self._write(rows[written:])
-
-    def _sorted_buffer(self) -> pa.Table:
-        """Ids rise through the buffer wherever the other keys are equal."""
-        rows = self._take_buffer()
-        if "process" not in rows.column_names:
-            rows = rows.append_column("process", pa.nulls(len(rows), pa.int64()))
-        order = order_by(to_numpy(rows["process"]), to_numpy(rows["start_ns"]))
-        return rows if is_ascending(order) else rows.take(to_arrow(order))
+    def _write_earliest(self, process: int, how_many: int) -> None:
+        """Fewer than it has buffered."""
+        rows = _in_order(self._buffers[process])
+        self._write(rows[:how_many])
+        self._written_apart.add(process)
+        self._buffers[process] = [rows[how_many:]]
+        self._buffered[process] -= how_many
 
     def _write(self, rows: pa.Table) -> None:
         """In parts of about equal size."""
@@ -172,7 +179,7 @@ class EventWriter(TableWriter):
         size = math.ceil(len(rows) / math.ceil(len(rows) / parts.PART_ROWS))
         for start in range(0, len(rows), size):
             piece = rows.slice(start, size)
-            part = self._start_writing(f"{self._table}.{next(self._numbers)}.draft", piece)
+            part = self._output.write(f"{self._output.table}.{next(self._numbers)}.draft", piece)
             first = key_at(piece, ORDER, 0)
             self._drafts.append(_Draft(first, key_at(piece, ORDER, len(piece) - 1), part))
 
@@ -191,20 +198,52 @@ class EventWriter(TableWriter):
 
     def _take_back(self, draft: _Draft) -> pa.Table:
         part = draft.part.result()
-        rows = parts.OpenPart(self._files, part).read()
-        self._files.remove(part.file)
+        rows = parts.OpenPart(self._output.files, part).read()
+        self._output.files.remove(part.file)
         return rows
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables, promote_options="default") if tables else pa.table({})
+
+
+def _in_order(tables: list[pa.Table]) -> pa.Table:
+    """The tables come in order of process, and ids rise wherever the other keys are equal."""
+    rows = _joined(tables)
+    if not tables or is_ascending(starts := to_numpy(rows["start_ns"])):
+        return rows
+    order = order_by(to_numpy(rows["process"]), starts)
+    return rows if is_ascending(order) else take_rows(rows, order)
+
+
+def _by_process(rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+    """Each process's rows in order of start. They are sorted here, while still in the processor's
+    cache; and copied, or a few rows would keep their whole batch in memory."""
+    processes = to_numpy(rows["process"])
+    starts = to_numpy(rows["start_ns"])
+    numbers, firsts = number_rows([processes], len(rows))
+    if len(firsts) == 1:
+        yield int(processes[0]), _in_order([rows])
+        return
+    order, offsets = order_by_group(numbers, len(firsts))
+    minor = []
+    for number, process in enumerate(processes[firsts].tolist()):
+        places = order[offsets[number] : offsets[number + 1]]
+        if len(places) < _MINOR_SHARE * len(rows):
+            minor.append((process, places))
+        else:
+            yield process, take_rows(rows, places[order_by(starts[places])])
+    if minor:
+        together = take_rows(rows, np.concatenate([places for _, places in minor]))
+        offset = 0
+        for process, places in minor:
+            yield process, together.slice(offset, len(places))
+            offset += len(places)
 
 
 def _with_process(rows: pa.Table, process: int) -> pa.Table:
     place = rows.column_names.index("process")
     return rows.set_column(place, "process", rows["process"].fill_null(process))
-
-
-def _by_process(rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
-    processes = to_numpy(rows["process"])
-    for first, stop in parts.process_bounds(rows):
-        yield int(processes[first]), rows[first:stop]
 
 
 def _overlapping(drafts: Iterable[_Draft]) -> list[list[_Draft]]:

@@ -17,7 +17,7 @@ from gputrace.model.options import ReadOptions
 from gputrace.model.tables import ENUMERATIONS, EVENT_TABLES, MAX_TIME_NS, SCHEMAS, Kind
 from gputrace.runtime.threads import Workers
 from gputrace.store.store import Store
-from gputrace.store.table_writers import EventWriter, TableWriter
+from gputrace.store.table_writers import EventWriter, PlainWriter
 
 _UNNAMED = "[unknown]"
 _NAME_COLUMNS = ("name", "base_name", "mangled_name")
@@ -38,8 +38,10 @@ class StoreWriter:
         self._events = {
             table: EventWriter(table, files, self.workers, self.scratch) for table in EVENT_TABLES
         }
-        self._tables = {table: TableWriter(table, files, self.workers) for table in SCHEMAS}
-        self._tables.update(self._events)
+        self._tables = {
+            table: self._events.get(table) or PlainWriter(table, files, self.workers)
+            for table in SCHEMAS
+        }
         self._names: dict[str, int] = {}
         self._next_ids: Counter[str] = Counter()
         self._unclosed: list[tuple[str, pa.Table]] = []

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from gputrace.model.arrays import NULL, Array
+from gputrace.model.group_by import number_rows
 from gputrace.model.groupings import PROCESS, Key, Keys
-from gputrace.timeline.grouping import number_rows
 from gputrace.timeline.nesting import find_paths
 from gputrace.timeline.ownership import Ownership
 from gputrace.timeline.slices import Slice

@@ -4,8 +4,8 @@ import numpy as np
 
 from gputrace.model import conventions
 from gputrace.model.arrays import Array
+from gputrace.model.group_by import take_or
 from gputrace.model.groupings import Keys
-from gputrace.timeline.grouping import take_or
 from gputrace.timeline.nesting import innermost_open
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice
@@ -13,7 +13,6 @@ from gputrace.timeline.window import Window
 from gputrace_kernels import idle
 
 CAUSES = ("idle_host_ns", "idle_launch_ns", "idle_queued_ns", "idle_unknown_ns")
-HOST_PARTS = ("idle_sync_ns", "idle_alloc_ns")
 
 
 def find_gaps(ops: Rows) -> tuple[Array, Array, Array]:
@@ -32,7 +31,7 @@ def explain_gaps(piece: Slice, keys: Keys) -> Rows:
     Each has `start` and `end` (whole), `before` and `after` (places in the slice's ops),
     the launching `thread`, and `wait_id`: the name of the waiting call that it began in, or -1.
     Its `length` is clipped to the window, and it is `counted` in the first slice that it reaches.
-    The `CAUSES` and `HOST_PARTS` are clipped to the slice.
+    The `CAUSES`, `idle_sync_ns` and `idle_alloc_ns` are clipped to the slice.
     """
     blocking = piece.names.named(
         piece.calls, f"{conventions.WAITING_CALL}|{conventions.ALLOCATING_CALL}"
@@ -48,7 +47,7 @@ def explain_gaps(piece: Slice, keys: Keys) -> Rows:
 def _gaps_of_lane(piece: Slice, ops: Rows) -> Rows:
     edges, before, after = (array[1:-1] for array in find_gaps(ops))
     in_window = piece.window.clock(edges)
-    in_slice = in_window.clip(*piece.edges)
+    in_slice = piece.stopped_outside(in_window)
     gaps = Rows.of(
         start=edges[:, 0],
         end=edges[:, -1],

@@ -7,8 +7,8 @@ import numpy as np
 
 from gputrace.model import conventions
 from gputrace.model.arrays import NULL, Array
+from gputrace.model.group_by import number_rows
 from gputrace.model.tables import FIRST_UNIFIED_DIRECTION
-from gputrace.timeline.grouping import number_rows
 from gputrace.timeline.process import Process, joined
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gputrace.model.arrays import NULL, Array, order_by
-from gputrace.timeline.grouping import number_rows, order_by_group, take_or
+from gputrace.model.group_by import number_rows, order_by_group, take_or
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.texts import Texts
 from gputrace_kernels import nesting

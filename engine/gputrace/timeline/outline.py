@@ -16,10 +16,10 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import NULL, Array, to_arrow, to_numpy
+from gputrace.model.group_by import number_rows
 from gputrace.runtime.threads import Workers
 from gputrace.store.derived import find_derived, keep_derived
 from gputrace.store.store import Store
-from gputrace.timeline.grouping import number_rows
 from gputrace.timeline.process import LAUNCH_COLUMNS, Process, joined
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.stored import no_rows, unknowns

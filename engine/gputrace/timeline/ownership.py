@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gputrace.model.arrays import Array, order_by
+from gputrace.model.group_by import order_by_group, sort_within, sum_by, take_or
 from gputrace.model.tables import Kind
 from gputrace.runtime.threads import lazy
 from gputrace.timeline.gaps import CAUSES, find_gaps
-from gputrace.timeline.grouping import order_by_group, sort_within, sum_by, take_or
 from gputrace.timeline.launches import from_autograd, launches_in_order
 from gputrace.timeline.nesting import (
     ANY_THREAD,

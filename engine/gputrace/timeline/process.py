@@ -12,10 +12,13 @@ from gputrace.timeline.names import Names
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.stored import PartCache, StoredRun, no_rows
 from gputrace.timeline.window import Window
+from gputrace_kernels.arrays import FAR
 from gputrace_kernels.launches import link
 
 LAUNCH_COLUMNS = {"launch_start": "start", "launch_end": "end", "launch_thread": "thread"}
 """What an op takes from its launch, or `NULL` if it has none."""
+
+_FEW_RUNS = 6
 
 
 class Runs:
@@ -105,10 +108,13 @@ class Process:
         runs = self.runs[table]
         if len(runs) <= 1:
             return range(len(runs))
-        ids = np.sort(correlations[wanted])
-        below = ids.searchsorted(runs.facts["least_correlation"])
-        up_to = ids.searchsorted(runs.facts["greatest_correlation"], "right")
-        return list(np.flatnonzero(below < up_to))
+        least, greatest = runs.facts["least_correlation"], runs.facts["greatest_correlation"]
+        ids = correlations[wanted]
+        candidates = (least <= ids.max(initial=NULL)) & (greatest >= ids.min(initial=FAR))
+        if np.count_nonzero(candidates) > _FEW_RUNS:  # One stray id must not make us read them all.
+            ids.sort()
+            candidates = ids.searchsorted(least) < ids.searchsorted(greatest, "right")
+        return list(np.flatnonzero(candidates))
 
 
 def joined(table: str, parts: Iterator[Rows] | Sequence[Rows]) -> Rows:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from gputrace.model.arrays import Array
-from gputrace.timeline.grouping import number_rows, order_by_group
+from gputrace.model.group_by import number_rows, order_by_group
 
 
 def _no_such_column(name: str) -> Array:
@@ -55,10 +55,16 @@ class Rows:
         return Rows.of(**{name: self[name].copy() for name in columns})
 
     def take(self, places: Array) -> "Rows":
-        return Rows(len(places), lambda name: self[name][places])
+        return Rows(len(places), lambda name: self[name].take(places))
 
     def where(self, mask: Array) -> "Rows":
-        return self if mask.all() else self.take(np.flatnonzero(mask))
+        places = np.flatnonzero(mask)
+        if len(places) == len(self):
+            return self
+        if len(places) and places[-1] - places[0] + 1 == len(places):  # These need no copy.
+            stretch = slice(places[0], places[-1] + 1)
+            return Rows(len(places), lambda name: self[name][stretch])
+        return self.take(places)
 
     def split(self, *columns: str) -> Iterator["Rows"]:
         """The rows that agree in these columns, set by set, each in its order."""

@@ -56,8 +56,15 @@ class Slice:
 
     def clock(self, times: Array) -> Array:
         """The window's clock, which here stands still outside the slice."""
-        times = self.window.clock(times)
-        return times if self.outline is None else times.clip(*self.edges)
+        return self.stopped_outside(self.window.clock(times))
+
+    def stopped_outside(self, clocked: Array) -> Array:
+        """Times on the window's clock, on the slice's."""
+        if self.outline is None:
+            return clocked
+        stopped: Array = np.maximum(clocked, self.edges[0])
+        np.minimum(stopped, self.edges[1], out=stopped)
+        return stopped
 
     def holds(self, times: Array) -> Array:
         inside = self.window.holds(times)

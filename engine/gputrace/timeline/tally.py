@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import Array, to_arrow
-from gputrace.timeline.grouping import number_rows, order_by_group, sum_by
+from gputrace.model.group_by import number_rows, order_by_group, sum_by
 from gputrace.timeline.texts import Texts
 
 HISTOGRAM = pa.large_list(pa.struct({"value": pa.int64(), "n": pa.int64()}))

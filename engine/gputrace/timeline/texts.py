@@ -21,7 +21,7 @@ class Texts:
         return len(self.codes)
 
     def __getitem__(self, chosen: Array) -> "Texts":
-        return Texts(self.codes[chosen], self.dictionary)
+        return Texts(self.codes.take(chosen), self.dictionary)
 
     @staticmethod
     def of(texts: pa.Array | Sequence[str | None]) -> "Texts":

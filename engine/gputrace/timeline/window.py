@@ -58,7 +58,9 @@ class Window:
 
     def touches(self, starts: Array, ends: Array) -> Array:
         """Whether each interval has an instant inside. An empty one counts as its start."""
-        return self.overlap(starts, np.maximum(ends, starts + 1)) > 0
+        touching = np.empty(len(starts), np.uint8)
+        intervals.touch(self.starts, self.ends, starts, ends, touching)
+        return touching.view(np.bool_)
 
     def holds(self, times: Array) -> Array:
         if self.is_everything:

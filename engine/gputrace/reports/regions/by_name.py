@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from gputrace.model.arrays import NULL, Array
 from gputrace.model.columns import CAUSES, Column
+from gputrace.model.group_by import take_or
 from gputrace.model.groupings import PATH, Keys
 from gputrace.model.rows import depth_first
 from gputrace.model.tables import PLAIN_TABLES
@@ -16,7 +17,6 @@ from gputrace.reports.common_columns import LEVEL
 from gputrace.reports.spec import Extract, Merger, Report, Sweep
 from gputrace.runtime.sql import Sql, alias, sql_file
 from gputrace.timeline.context import process_keys
-from gputrace.timeline.grouping import take_or
 from gputrace.timeline.nesting import find_paths
 from gputrace.timeline.ownership import MEASURED, Ownership
 from gputrace.timeline.rows import Rows

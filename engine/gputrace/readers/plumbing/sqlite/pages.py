@@ -128,7 +128,7 @@ class PageFile:
         ends = np.empty(rows + 1, np.int64)
         present = np.empty(rows, np.uint8)
         lacking = np.zeros(rows, np.int64)
-        whole = np.empty(min(MAX_VALUE_BYTES, self._size), np.uint8)
+        whole = np.empty(min(MAX_VALUE_BYTES, self._size) + kernels.SPARE_BYTES, np.uint8)
         room = len(pages.data) if texts else 0
         status = kernels.NO_ROOM
         while status == kernels.NO_ROOM:
@@ -176,7 +176,8 @@ class PageFile:
         numbers = np.arange(counts.sum()) + np.repeat(firsts - places, counts)
         size = self._header.page_size
         # Arrow's allocator reuses what was freed; fresh pages cost a second a gigabyte.
-        data = np.frombuffer(pa.allocate_buffer(len(numbers) * size), np.uint8)
+        buffer = pa.allocate_buffer(len(numbers) * size + kernels.SPARE_BYTES)
+        data = np.frombuffer(buffer, np.uint8)
         for first, count, place in zip(firsts, counts, places, strict=True):
             self._fill(file, first, data[place * size : (place + count) * size])
         return _Pages(data, numbers)

@@ -1,0 +1,28 @@
+"""The command's use of memory. The library leaves such settings to its host."""
+
+import ctypes
+import os
+import platform
+
+from gputrace.runtime.limits import allowed_threads
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+"""Parameters of glibc's `mallopt`."""
+
+
+def reuse_freed_memory() -> None:
+    """Call it before Arrow is imported.
+
+    Each batch and slice frees what the next one needs. Handed back to the system, that memory
+    returns as fresh pages, which cost a tenth of a large run's time.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        # Arrow's own allocator would keep what is freed for a second, and so raise the peak.
+        os.environ.setdefault("MIMALLOC_PURGE_DELAY", "100")
+        return
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # One heap for it and NumPy.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_TRIM_THRESHOLD, 1 << 30)
+    mallopt(_MMAP_THRESHOLD, 32 << 20)
+    mallopt(_ARENA_MAX, max(1, allowed_threads() // 4))

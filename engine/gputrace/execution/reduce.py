@@ -20,7 +20,7 @@ from gputrace.runtime.threads import Workers
 from gputrace.store.migration import in_current_format
 from gputrace.store.store import Store
 from gputrace.timeline.health import HealthCheck, Symptoms, find_symptoms
-from gputrace.timeline.selection import Selection
+from gputrace.timeline.selection import WORTH_A_THREAD, Selection
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import RunningTotal, Tally
 
@@ -33,6 +33,11 @@ class ReduceTask:
     source_index: int
     plan: Plan
     checks_health: bool
+
+    @property
+    def is_small(self) -> bool:
+        runs = [run for part in self.store.manifest.parts for run in part.runs]
+        return bool(runs) and sum(run.rows for run in runs) < WORTH_A_THREAD
 
 
 @dataclass

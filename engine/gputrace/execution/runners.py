@@ -2,13 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Protocol, TypeVar
 
 from gputrace.runtime.machine import Machine
 from gputrace.runtime.progress import silent
 from gputrace.runtime.threads import Workers
 
-Item = TypeVar("Item")
+
+class Task(Protocol):
+    @property
+    def is_small(self) -> bool:
+        """Whether its work is mostly Python's, so that threads would only contend for the GIL."""
+
+
+Item = TypeVar("Item", bound=Task)
 Result = TypeVar("Result")
 
 
@@ -33,7 +41,8 @@ class LocalRunner:
         progress = self._machine.progress if len(items) == 1 else silent
         share = replace(self._machine, resources=resources, progress=progress)
         with Workers(at_once) as workers:
-            yield from enumerate(workers.map(lambda item: task(item, share), items))
+            results = workers.map(lambda item: task(item, share), items, attrgetter("is_small"))
+            yield from enumerate(results)
 
     def close(self) -> None:
         """Its threads end with each `map`."""

@@ -34,6 +34,11 @@ class Conversion:
         """Whether the user gave the store itself."""
         return self.paths == (self.target,)
 
+    @property
+    def is_small(self) -> bool:
+        """Even a small file is inflated, tokenised and written without the GIL."""
+        return False
+
 
 def convert_source(conversion: Conversion, machine: Machine) -> Store | InputError:
     """An error is returned, so that other sources go on and all that are bad get named."""

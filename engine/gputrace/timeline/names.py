@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -59,8 +60,7 @@ class Names:
         found = by_id.take(ids)
         if found.max(initial=0) == _UNTRIED:
             untried = np.flatnonzero(np.bincount(ids[found == _UNTRIED]))
-            search = re.compile(pattern, flags).search
-            by_id[untried] = [search(self._strings[id]) is not None for id in untried.tolist()]
+            by_id[untried] = [_holds(self._strings[id], pattern, flags) for id in untried.tolist()]
             found = by_id.take(ids)
         matches: Array = found.view(np.bool_)
         return matches
@@ -85,3 +85,9 @@ class Names:
     @lazy
     def _strings(self) -> list[str]:
         return list(self.texts.to_pylist())
+
+
+@lru_cache(1 << 14)
+def _holds(name: str, pattern: str, flags: int) -> bool:
+    """The ranks of a job repeat each other's names, which run to kilobytes."""
+    return re.search(pattern, name, flags) is not None

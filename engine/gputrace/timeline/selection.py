@@ -30,7 +30,7 @@ from gputrace_kernels.arrays import FAR
 
 Result = TypeVar("Result")
 
-_WORTH_A_THREAD = 20_000
+WORTH_A_THREAD = 20_000
 """Events."""
 
 
@@ -102,7 +102,7 @@ class Selection:
             return [measure(piece)] if self.options.device is None or piece.ops else []
 
         def is_small(piece: Slice) -> bool:
-            return piece.process.size < _WORTH_A_THREAD
+            return piece.process.size < WORTH_A_THREAD
 
         for results in self._workers.map(if_selected, slices, is_small):
             yield from results

@@ -89,8 +89,8 @@ class InputFile:
             file = self.path.open("rb")
         except OSError as error:
             raise self.error(f"cannot be opened ({error.strerror})") from error
-        with file:
-            yield ContentStream(self, file, salvage)
+        with file, ContentStream(self, file, salvage) as stream:
+            yield stream
 
 
 class ContentStream(io.RawIOBase):
@@ -120,6 +120,12 @@ class ContentStream(io.RawIOBase):
     def progress(self) -> tuple[int, int]:
         """Bytes of the file read so far, and in all."""
         return self._file.tell(), self._source.path.stat().st_size
+
+    def close(self) -> None:
+        """The generator refers back to us, so its buffers would wait for the garbage collector."""
+        self._blocks = iter(())
+        self._pending = memoryview(b"")
+        super().close()
 
     def readable(self) -> bool:
         return True

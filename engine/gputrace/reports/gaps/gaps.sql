@@ -1,12 +1,22 @@
 -- reads: gap_partials, exact_statistics, percent
-WITH partials AS (
+WITH names AS MATERIALIZED (
+    -- Names run to kilobytes and recur in many rows, so numbers stand for them until the end.
+    SELECT name, row_number() OVER (ORDER BY name) AS number
+    FROM (SELECT before AS name FROM gap_partials UNION SELECT after FROM gap_partials)
+), numbered AS (
+    SELECT gap_partials.* REPLACE (b.number AS before, a.number AS after)
+    FROM gap_partials JOIN names AS b ON b.name = before JOIN names AS a ON a.name = after
+), partials AS MATERIALIZED (
     SELECT struct_pack(*COLUMNS('^(source_index|by_.*|process|device|before|after)$')) AS key, *
-    FROM gap_partials
+    FROM numbered
 ), causes AS (
-    SELECT key, sum(COLUMNS('^idle_')) FROM partials GROUP BY key
+    SELECT key, sum(COLUMNS('^idle_'))::BIGINT FROM partials GROUP BY key
+), every_row AS (
+    SELECT
+        unnest(s.key), s.*, causes.* EXCLUDE (key),
+        percent(total_ns, sum(total_ns) OVER ()) AS pct_of_idle_time
+    FROM exact_statistics(partials) AS s JOIN causes ON s.key IS NOT DISTINCT FROM causes.key
 )
-SELECT
-    unnest(s.key), s.* EXCLUDE (key), causes.* EXCLUDE (key),
-    percent(total_ns, sum(total_ns) OVER ()) AS pct_of_idle_time
-FROM exact_statistics(partials) AS s JOIN causes ON s.key IS NOT DISTINCT FROM causes.key
-ORDER BY total_ns DESC, s.key
+SELECT every_row.* EXCLUDE (key) REPLACE (b.name AS before, a.name AS after)
+FROM every_row JOIN names AS b ON b.number = before JOIN names AS a ON a.number = after
+ORDER BY total_ns DESC, every_row.key

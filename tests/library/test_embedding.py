@@ -1,11 +1,13 @@
 """What a tool that embeds gputrace relies on."""
 
 import gc
+import gzip
 import re
 import shutil
 import subprocess
 import sys
 import textwrap
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import pyarrow as pa
 import pytest
 
 import gputrace
+from gputrace.readers.plumbing.files import InputFile
 from gputrace.reports.catalogue import REPORTS
 from gputrace.runtime.limits import allowed_memory, allowed_threads
 from gputrace.store import parts
@@ -240,3 +243,17 @@ def test_examples_run(tmp_path, example, words):
     ]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
     assert words in done.stdout
+
+
+def test_a_compressed_file_leaves_no_buffers_to_the_garbage_collector(tmp_path):
+    path = tmp_path / "trace.json.gz"
+    path.write_bytes(gzip.compress(b" " * 3_000_000))
+    gc.disable()
+    try:
+        with InputFile(path, path.name).open() as stream:
+            stream.read(10)
+        closed = weakref.ref(stream)
+        del stream
+        assert closed() is None
+    finally:
+        gc.enable()

@@ -2,11 +2,13 @@
 
 import random
 
+import numpy as np
 import pytest
 
 from gputrace.execution import sections
 from gputrace.reports.catalogue import REPORTS
 from gputrace.runtime import database, spill
+from gputrace.runtime.limits import Resources
 from gputrace.store import parts
 from gputrace.timeline import cuts, health, outline, process, tally
 from support.traces import cut_finely, open_events, random_events
@@ -44,6 +46,7 @@ def test_every_report_and_note_is_the_same_for_any_slice_size(seed, monkeypatch)
     cut_finely(monkeypatch, part_rows=(1, 1, 3, 8)[seed % 4], slice_events=(1, 1, 9)[seed % 3])
     if seed % 6 == 0:
         monkeypatch.setattr(tally, "MOST_BYTES", 500)
+        monkeypatch.setattr(tally, "MOST_BINS_IN_A_ROW", 2)
         monkeypatch.setattr(spill, "HELD_BYTES", 2000)
     sliced, sliced_notes = answers(events, options, threads=1 + seed % 3)
     assert sliced_notes == whole_notes
@@ -114,3 +117,27 @@ def test_rows_that_top_drops_are_still_counted(monkeypatch):
     results = open_events({"ops": ops}).aggregate("kernels", top=3, match="k[^9]")
     assert results.sections[0].dropped_rows > 80
     assert str(results) == whole
+
+
+def test_slices_shrink_to_fit_the_memory(monkeypatch):
+    cut_finely(monkeypatch, part_rows=10, slice_events=1000)
+    found = []
+    find_cuts = cuts.find_cuts
+    monkeypatch.setattr(cuts, "find_cuts", lambda *a: found.append(find_cuts(*a)) or found[-1])
+    roomy = open_events(steady_work(1000)).report("devices")
+    monkeypatch.setattr(Resources, "sweep_memory", 100 * cuts.BYTES_PER_EVENT)
+    assert open_events(steady_work(1000)).report("devices") == roomy
+    assert len(found[0]) <= 2
+    assert len(found[-1]) >= 15
+
+
+def test_a_long_histogram_goes_on_in_further_rows(monkeypatch):
+    monkeypatch.setattr(tally, "MOST_BINS_IN_A_ROW", 2)
+    keys = np.array([7, 8, 8, 8, 8, 8, 9])
+    counted = keys < 9
+    whole = tally.Tally.of({"key": keys}, {"sum": np.ones(7, np.int64)}, np.arange(7), counted)
+    columns = whole.added_up().columns()
+    assert columns["key"].to_pylist() == [7, 8, 8, 8, 9]
+    assert columns["sum"].to_pylist() == [1, 5, 0, 0, 1]
+    values = [[each["value"] for each in row] for row in columns["histogram"].to_pylist()]
+    assert values == [[0], [1, 2], [3, 4], [5], []]

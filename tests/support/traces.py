@@ -30,7 +30,7 @@ def cut_finely(monkeypatch, part_rows, slice_events):
     monkeypatch.setattr(parts, "PART_ROWS", part_rows)
     monkeypatch.setattr(cuts, "SLICE_EVENTS", slice_events)
     monkeypatch.setattr(cuts, "MOST_REREAD", 10**9)
-    monkeypatch.setattr(selection, "_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(selection, "WORTH_A_THREAD", 0)
 
 
 def draw(picture):

@@ -118,7 +118,7 @@ class Database:
         with self._lock:
             if self._connection is None:
                 settings: dict[str, Any] = {
-                    "threads": self._resources.threads,
+                    "threads": self._resources.sql_threads,
                     "memory_limit": f"{self._resources.sql_memory}B",
                     "temp_directory": str(made(self._scratch) / uuid.uuid4().hex),
                     "autoinstall_known_extensions": False,

@@ -16,6 +16,9 @@ _LIBRARIES = 250 * 10**6
 
 _MEMORY_PER_THREAD = 150 * 10**6
 
+_SQL_MEMORY_PER_THREAD = 125 * 10**6
+"""With less, DuckDB fails where it should spill."""
+
 
 @dataclass(frozen=True)
 class Resources:
@@ -41,6 +44,10 @@ class Resources:
     @property
     def sql_memory(self) -> int:
         return max(_LIBRARIES // 2, (self.memory - _LIBRARIES) // 3)
+
+    @property
+    def sql_threads(self) -> int:
+        return max(1, min(self.threads, self.sql_memory // _SQL_MEMORY_PER_THREAD))
 
     def split(self, tasks: int) -> tuple[int, "Resources"]:
         """How many of `tasks` to run at once, and what each may use."""

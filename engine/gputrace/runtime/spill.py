@@ -10,7 +10,8 @@ from gputrace.errors import InputError
 from gputrace.runtime.scratch import made
 
 HELD_BYTES = 16 << 20
-GROUP_ROWS = 1 << 16
+GROUP_BYTES = 2 << 20
+"""A row group is read whole, and a few rows with long lists can be large."""
 
 
 class Spill:
@@ -59,7 +60,9 @@ class Spill:
 
     def _write_out(self) -> None:
         if self.held:
-            self.files.append(write_groups(self._scratch, pa.concat_tables(self.held), GROUP_ROWS))
+            rows = pa.concat_tables(self.held)
+            group_rows = max(1, len(rows) * GROUP_BYTES // max(1, rows.nbytes))
+            self.files.append(write_groups(self._scratch, rows, group_rows))
             self.held = []
             self._held_bytes = 0
 

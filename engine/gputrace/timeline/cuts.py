@@ -12,8 +12,8 @@ MOST_REREAD = 4
 """A slice also reads the runs that reach across its edge. Where those hold this many times its own
 events, as under very long ranges, it grows instead, so that the work stays linear."""
 
-BYTES_PER_EVENT = 300
-"""At the peak of a sweep."""
+BYTES_PER_EVENT = 400
+"""At the peak of a sweep, with the parts that it has read."""
 
 
 def is_one_slice(process: Process) -> bool:
@@ -38,8 +38,8 @@ def find_cuts(process: Process, outline: Outline, memory: int) -> list[int]:
     already_cut = 0
     for time, before, reread in zip(times.tolist(), earlier.tolist(), across.tolist(), strict=True):
         size = before - already_cut
-        is_worth_it = reread <= MOST_REREAD * size or size * BYTES_PER_EVENT >= memory
-        if size >= SLICE_EVENTS and is_worth_it:
+        is_worth_it = size >= SLICE_EVENTS and reread <= MOST_REREAD * size
+        if is_worth_it or size * BYTES_PER_EVENT >= memory:
             cuts.append(time)
             already_cut = before
     return cuts

@@ -43,7 +43,7 @@ class Selection:
         """`options.by` holds every grouping that will be asked for."""
         self.store = store
         self.options = options
-        self.processes = processes_of(store, workers.threads)
+        self.processes = processes_of(store, machine.resources)
         self.processes_within: set[int | None] = set()
         """Those that have the region of `within`, as far as they have been swept."""
         self._machine = machine

@@ -3,17 +3,21 @@
 from collections import defaultdict
 
 from gputrace.model.tables import EVENT_TABLES
+from gputrace.runtime.limits import Resources
 from gputrace.store.store import Store
 from gputrace.timeline.names import Names
 from gputrace.timeline.process import Process, Runs
 from gputrace.timeline.stored import PartCache
 
-_PARTS_PER_THREAD = 8
+_MOST_PARTS_PER_THREAD = 8
+_BYTES_PER_PART = 16 << 20
+"""A part's arrays take up to half of this, which leaves the rest of the memory to the sweep."""
 
 
-def processes_of(store: Store, threads: int) -> list[Process]:
+def processes_of(store: Store, resources: Resources) -> list[Process]:
     names = Names(store)
-    cache = PartCache(store.files, _PARTS_PER_THREAD * (threads + 1))
+    parts_per_thread = min(_MOST_PARTS_PER_THREAD, resources.sweep_memory // _BYTES_PER_PART)
+    cache = PartCache(store.files, parts_per_thread * (resources.threads + 1))
     runs: dict[int | None, dict[str, Runs]] = defaultdict(
         lambda: {table: Runs(cache) for table in EVENT_TABLES}
     )

@@ -12,8 +12,11 @@ from gputrace.timeline.texts import Texts
 
 HISTOGRAM = pa.large_list(pa.struct({"value": pa.int64(), "n": pa.int64()}))
 
-MOST_BYTES = 12 << 20
+MOST_BYTES = 8 << 20
 """A tally that stays larger than this when it is added up is handed on, and another begun."""
+
+MOST_BINS_IN_A_ROW = 256
+"""DuckDB holds 2,048 rows at a time, however long their lists, and cannot spill those."""
 
 _WORTH_ADDING_UP = 4096
 
@@ -101,17 +104,22 @@ class Tally:
         return Tally(len(rows), keys, {name: sums[rows] for name, sums in self.sums.items()})
 
     def columns(self) -> dict[str, pa.Array]:
-        """Of a tally that is added up. Its bins become the column `histogram`."""
-        columns = {
-            name: column.to_arrow() if isinstance(column, Texts) else to_arrow(column.astype("i8"))
-            for name, column in {**self.keys, **self.sums}.items()
-        }
-        if self.bins:
-            order, offsets = order_by_group(self.bins.rows, self.length)
-            fields = [to_arrow(self.bins.values[order]), to_arrow(self.bins.counts[order])]
-            bins = pa.StructArray.from_arrays(fields, fields=list(HISTOGRAM.value_type))
-            columns["histogram"] = pa.LargeListArray.from_arrays(to_arrow(offsets), bins)
-        return columns
+        """Its bins become the column `histogram`. A long one goes on in further rows, which
+        repeat its keys and add nothing to its sums."""
+        if self.bins is None:
+            return _as_arrow({**self.keys, **self.sums})
+        order, offsets = order_by_group(self.bins.rows, self.length)
+        keys, sums = self.keys, self.sums
+        if np.diff(offsets).max(initial=0) > MOST_BINS_IN_A_ROW:
+            rows, starts = _pieces(offsets)
+            keys = {name: key[rows] for name, key in keys.items()}
+            is_first = starts == offsets[rows]
+            sums = {name: np.where(is_first, values[rows], 0) for name, values in sums.items()}
+            offsets = np.append(starts, len(order))
+        fields = [to_arrow(self.bins.values[order]), to_arrow(self.bins.counts[order])]
+        bins = pa.StructArray.from_arrays(fields, fields=list(HISTOGRAM.value_type))
+        histograms = pa.LargeListArray.from_arrays(to_arrow(offsets), bins)
+        return _as_arrow({**keys, **sums}) | {"histogram": histograms}
 
 
 class RunningTotal:
@@ -137,6 +145,22 @@ class RunningTotal:
     def finish(self) -> list[Tally]:
         tallies, self._tallies, self._size = self._tallies, [], 0
         return [Tally.total(tallies)] if tallies else []
+
+
+def _pieces(offsets: Array) -> tuple[Array, Array]:
+    """The row and the start of each piece of the histograms. An empty one is one piece."""
+    counts = np.maximum(1, (np.diff(offsets) + MOST_BINS_IN_A_ROW - 1) // MOST_BINS_IN_A_ROW)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    first_pieces = np.cumsum(counts) - counts
+    numbers = np.arange(len(rows)) - first_pieces[rows]
+    return rows, offsets[rows] + MOST_BINS_IN_A_ROW * numbers
+
+
+def _as_arrow(columns: Mapping[str, Array | Texts]) -> dict[str, pa.Array]:
+    return {
+        name: column.to_arrow() if isinstance(column, Texts) else to_arrow(column.astype("i8"))
+        for name, column in columns.items()
+    }
 
 
 def _concat(columns: Sequence[Array | Texts]) -> Array | Texts:

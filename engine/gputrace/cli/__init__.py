@@ -11,12 +11,14 @@ from types import FrameType
 from gputrace.cli.allocator import reuse_freed_memory
 from gputrace.cli.status import GateTripped, Status
 from gputrace.errors import TraceError, UsageError
+from gputrace.runtime.processes import allow_forking
 
 
 def main() -> None:
     # We do no linear algebra, and NumPy would start a thread for it on every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     reuse_freed_memory()
+    allow_forking()
     gc.set_threshold(100_000)  # Importing NumPy and Arrow makes many objects, and no garbage.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

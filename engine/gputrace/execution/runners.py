@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from operator import attrgetter
 from typing import Protocol, TypeVar
 
 from gputrace.runtime.machine import Machine
+from gputrace.runtime.processes import map_in_children, may_fork
 from gputrace.runtime.progress import silent
 from gputrace.runtime.threads import Workers
 
@@ -18,6 +18,8 @@ class Task(Protocol):
 
 Item = TypeVar("Item", bound=Task)
 Result = TypeVar("Result")
+
+TASKS_WORTH_A_CHILD = 4
 
 
 class Runner(Protocol):
@@ -40,9 +42,26 @@ class LocalRunner:
         # Several tasks are counted as they finish, and do not tell their own progress.
         progress = self._machine.progress if len(items) == 1 else silent
         share = replace(self._machine, resources=resources, progress=progress)
+
+        def run(item: Item) -> Result:
+            return task(item, share)
+
+        small = [number for number, item in enumerate(items) if item.is_small]
+        others = sorted(set(range(len(items))).difference(small))
         with Workers(at_once) as workers:
-            results = workers.map(lambda item: task(item, share), items, attrgetter("is_small"))
-            yield from enumerate(results)
+            yield from zip(others, workers.map(run, (items[n] for n in others)), strict=True)
+        yield from zip(small, _map_small(run, [items[n] for n in small], at_once), strict=True)
 
     def close(self) -> None:
-        """Its threads end with each `map`."""
+        """Its threads and processes end with each `map`."""
+
+
+def _map_small(
+    run: Callable[[Item], Result], items: Sequence[Item], at_once: int
+) -> Iterator[Result]:
+    children = min(at_once, len(items) // TASKS_WORTH_A_CHILD)
+    if children < 2 or not may_fork():
+        yield from map(run, items)
+        return
+    yield run(items[0])  # The children then inherit the modules and kernels that it loads.
+    yield from map_in_children(run, items[1:], children)

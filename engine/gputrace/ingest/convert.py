@@ -19,6 +19,9 @@ from gputrace.store.location import is_writable
 from gputrace.store.manifest import DamagedStoreError, Manifest
 from gputrace.store.store import Store
 
+_SMALL_BYTES = 8 << 20
+_USUAL_EXPANSION = {".gz": 15, ".zst": 15}
+
 
 @dataclass(frozen=True)
 class Conversion:
@@ -36,8 +39,17 @@ class Conversion:
 
     @property
     def is_small(self) -> bool:
-        """Even a small file is inflated, tokenised and written without the GIL."""
-        return False
+        try:
+            return all(
+                path.is_file() and _content_bytes(path) < _SMALL_BYTES for path in self.paths
+            )
+        except OSError:  # Converting it gives the message.
+            return False
+
+
+def _content_bytes(path: Path) -> int:
+    """A guess."""
+    return path.stat().st_size * _USUAL_EXPANSION.get(path.suffix, 1)
 
 
 def convert_source(conversion: Conversion, machine: Machine) -> Store | InputError:

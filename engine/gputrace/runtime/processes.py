@@ -1,0 +1,93 @@
+"""Forked copies of the command, for many small tasks that threads would take in turn.
+
+The library never forks, since it cannot know what its host's other threads hold.
+"""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from gputrace.errors import TraceError
+from gputrace_kernels.jit import compile_listeners
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_is_allowed = False
+_inherited: list[Callable[[int], Any]] = []
+"""In a child: what gives the result of each item, by its number."""
+
+
+def allow_forking() -> None:
+    """On macOS a forked child may crash in system libraries, and Windows cannot fork."""
+    global _is_allowed
+    _is_allowed = sys.platform == "linux"
+
+
+def may_fork() -> bool:
+    """Some containers lack the shared memory that a pool's locks need."""
+    return _is_allowed and os.access("/dev/shm", os.W_OK)
+
+
+def map_in_children(
+    function: Callable[[Item], Result], items: Sequence[Item], children: int
+) -> Iterator[Result]:
+    """Results in order. Only they are pickled. An interrupt waits for the items under way."""
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    def result_of(number: int) -> Result:
+        return function(items[number])
+
+    pool = ProcessPoolExecutor(children, get_context("fork"), _start_child, (result_of,))
+    try:
+        with _interrupts_blocked():  # Children keep them blocked, so the parent alone answers.
+            results = _submitted(pool.map, len(items))
+        yield from results
+    except BrokenProcessPool as error:
+        raise TraceError("a worker process was killed; try --threads 1") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _submitted(pool_map: Callable[..., Iterator[Any]], count: int) -> Iterator[Any]:
+    try:
+        return pool_map(_run_in_child, range(count))
+    except (OSError, RuntimeError) as error:
+        raise TraceError(f"a worker cannot be started ({error}); try --threads 1") from error
+
+
+@contextmanager
+def _interrupts_blocked() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _start_child(result_of: Callable[[int], Any]) -> None:
+    _inherited.append(result_of)
+    # Progress is the parent's to show, and its bar may have held these objects' locks.
+    compile_listeners.clear()
+    sys.stdout = sys.stderr = None
+    # When one child dies, the pool ends the others with this signal.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(0)
+
+
+def _run_in_child(number: int) -> Any:
+    return _inherited[0](number)

@@ -223,3 +223,10 @@ def test_a_finding_s_command_repeats_how_the_input_was_read(generated):
     flags = ["--salvage", "--skip-bad", "--decimal=,", "--device=0", "--raw-names"]
     finding = reports("aggregate", generated, "--threads=1", *flags)["findings"][0]
     assert shlex.split(finding["command"])[3:8] == flags
+
+
+def test_data_on_standard_output_is_utf8_in_any_locale(tmp_path):
+    path = tmp_path / "trace.json"
+    path.write_text(json.dumps([{"ph": "X", "cat": "kernel", "name": "größe", "ts": 1, "dur": 1}]))
+    arguments = ["aggregate", path, "-r", "kernels", "-f", "csv"]
+    assert "größe" in run(*arguments, env={"PYTHONIOENCODING": "ascii"}, encoding="utf-8").stdout

@@ -1,5 +1,6 @@
 """Where results go, and in which format."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable
@@ -22,6 +23,8 @@ _FILE_PER_REPORT = (Format.CSV, Format.TSV, Format.PARQUET)
 def show(result: "Result | dict[str, Any]", format: Format) -> None:
     """On standard output."""
     stream = sys.stdout
+    if format != Format.TABLE and isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # As in a file, so no name is lost.
     print(
         render(result, format, width=width_for(stream), colour=stream.isatty()), end="", flush=True
     )

@@ -21,6 +21,7 @@ from gputrace.store.store import Store
 
 _SMALL_BYTES = 8 << 20
 _USUAL_EXPANSION = {".gz": 15, ".zst": 15}
+_CLOSED_SUFFIXES = (".nsys-rep", ".qdrep", ".ncu-rep")
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,16 @@ class Conversion:
     @property
     def is_small(self) -> bool:
         try:
-            return all(
-                path.is_file() and _content_bytes(path) < _SMALL_BYTES for path in self.paths
-            )
+            return all(map(_is_small_file, self.paths))
         except OSError:  # Converting it gives the message.
             return False
 
 
-def _content_bytes(path: Path) -> int:
-    """A guess."""
-    return path.stat().st_size * _USUAL_EXPANSION.get(path.suffix, 1)
+def _is_small_file(path: Path) -> bool:
+    """A guess from its size and name. A closed format waits for its vendor's program."""
+    if not path.is_file() or path.suffix in _CLOSED_SUFFIXES:
+        return False
+    return path.stat().st_size * _USUAL_EXPANSION.get(path.suffix, 1) < _SMALL_BYTES
 
 
 def convert_source(conversion: Conversion, machine: Machine) -> Store | InputError:

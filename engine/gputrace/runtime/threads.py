@@ -11,6 +11,9 @@ from gputrace.errors import TraceError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_QUEUED = 2
+"""Items beyond one for each thread, so that none waits while the caller handles a result."""
+
 
 class Workers:
     """With one thread, work runs in the caller's."""
@@ -47,7 +50,7 @@ class Workers:
         pending: deque[Future[Result]] = deque()
         for item in items:
             pending.append(_done(function(item)) if is_small(item) else self.submit(function, item))
-            if len(pending) > (self.threads if self._pool else 0):
+            if len(pending) > (self.threads + _QUEUED if self._pool else 0):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

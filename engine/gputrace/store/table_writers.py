@@ -24,6 +24,7 @@ from gputrace.store.manifest import Part
 ORDER = ("process", "start_ns", "id")
 
 _PARTS_BUFFERED = 6
+_PARTS_QUEUED = 4
 _MINOR_SHARE = 1 / 32
 """A process with less than this of a batch, or of the buffer, is handled together with others."""
 _MOST_PARTS_MERGED = 4
@@ -39,7 +40,7 @@ class _Output:
         self._unfinished: deque[Future[Part]] = deque()
 
     def write(self, name: str, rows: pa.Table) -> Future[Part]:
-        while len(self._unfinished) > self._workers.threads + 1:
+        while len(self._unfinished) > self._workers.threads + _PARTS_QUEUED:
             self._unfinished.popleft().result()
         write = partial(parts.write_part, self.files, self.table, name)
         self._unfinished.append(self._workers.submit(write, rows))

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,11 @@ PEERS = {
     "hta": ["HolisticTraceAnalysis==0.5.0", "pandas<3", "msgspec"],
 }
 SKILLS = ("top_kernels", "gpu_idle_gaps", "overlap_breakdown", "nvtx_layer_breakdown")
+LIMITED_REPORTS = (
+    "-r kernels --by region",
+    "-r kernels --by launch-config --by stream",
+    "-r regions --raw-names --top 10",
+)
 HTA = """
 import sys
 from hta.trace_analysis import TraceAnalysis
@@ -118,10 +124,37 @@ class Bench:
     def kineto(self, name="kineto-1m.json", copies=25):
         return self.tiled(name, "kineto/nccl-training.json.gz", copies)
 
-    def generated(self, millions):
-        if not (path := self.folder / f"generated-{millions}m.sqlite").exists():
-            run(GPUTRACE, "generate", path, "--events", millions * 10**6)
+    def generated(self, millions, processes=1):
+        path = self.folder / f"generated-{millions}m-{processes}.sqlite"
+        if not path.exists():
+            run(GPUTRACE, "generate", path, "--events", millions * 10**6, "--processes", processes)
         return path
+
+    def ranks(self):
+        folder = self.folder / "ranks-128"
+        if not folder.exists():
+            folder.mkdir()
+            pair = sorted((CORPUS / "kineto/two-ranks").glob("*.json*"))
+            for rank in range(128):
+                source = pair[rank % 2]
+                shutil.copy(source, folder / f"rank-{rank}{''.join(source.suffixes)}")
+        return folder
+
+    def marks(self):
+        path = self.folder / "marks-2m.json"
+        if not path.exists():
+            with path.open("w") as file:
+                file.write('[{"ph":"X","cat":"kernel","name":"k","ts":1,"dur":1}')
+                for n in range(2_000_000):
+                    phase = "BE"[n % 2]
+                    file.write(f',{{"ph":"{phase}","name":"r{n // 2 % 50}","ts":{n + 1},"tid":1}}')
+                file.write("]")
+        return path
+
+    def from_store(self, *arguments, times=3):
+        """Each run differs in an option that changes no row, so that no kept report is found."""
+        command = [GPUTRACE, *arguments, "--store", self.store]
+        return typical(run(*command, f"--communication={uuid.uuid4()}") for _ in range(times))
 
     def cold(self, path, *flags, command="aggregate", times=5):
         """With no store yet. The input is in the page cache, and the kernels are compiled."""
@@ -185,14 +218,34 @@ class Bench:
         )
 
     def hundred_million(self):
-        for label, make in (("nsys-100m", self.nsys), ("100M generated events", self.generated)):
-            ours = self.cold(make(100), "--memory-limit", "2GB", times=1)
-            yield (
-                f"{label}, `--memory-limit 2GB`",
-                ours,
-                "a tenth of it, no limit",
-                self.cold(make(10), times=3),
-            )
+        tenth = self.cold(self.nsys(), times=3)
+        yield "nsys-100m, no store", self.cold(self.nsys(100), times=1), "nsys-10m", tenth
+        whole = self.from_store("aggregate", self.nsys(100), times=1)
+        window = self.from_store("aggregate", self.nsys(100), "--start=1000s", "--end=1003.55s")
+        yield "a window of 0.1% of its store", window, "the whole store", whole
+
+    def many_sources(self):
+        for label, path in (
+            ("ranks-128, no stores", self.ranks()),
+            ("1,000 processes in one file of 1M events", self.generated(1, processes=1000)),
+        ):
+            yield label, self.cold(path, times=3), "kineto-1m", self.cold(self.kineto())
+
+    def memory_limits(self):
+        run(GPUTRACE, "convert", self.generated(1), "-o", self.store / "copies/0.gputrace")
+        for number in range(1, 32):
+            copy = self.store / f"copies/{number}.gputrace"
+            shutil.copytree(self.store / "copies/0.gputrace", copy, dirs_exist_ok=True)
+        stores = self.from_store("aggregate", self.store / "copies", "--memory-limit=500MB")
+        yield "32 stores of 1M events, `--memory-limit 500MB`", stores, "", None
+        limit = "--memory-limit=512MB"
+        for label, path in (("nsys-10m", self.nsys()), ("generated-10m", self.generated(10))):
+            for flags in LIMITED_REPORTS:
+                ours = self.cold(path, limit, *flags.split(), times=1)
+                yield f"{label}, 512MB, `{flags}`", ours, "", None
+        both = self.cold(self.nsys(), self.generated(10), limit, command="diff", times=1)
+        yield "`diff` of those two, 512MB", both, "", None
+        yield "2M `B`/`E` marks, 512MB", self.cold(self.marks(), limit, times=1), "", None
 
     def threads(self):
         for label, path in (
@@ -224,10 +277,9 @@ class Bench:
                 reading,
             )
             for report in ("kernels", "devices", "gaps", "regions"):
-                command = [GPUTRACE, "aggregate", path, "--store", self.store, "-r", report]
                 yield (
                     f"{label}: `{report}` from the store",
-                    typical(run(*command) for _ in range(3)),
+                    self.from_store("aggregate", path, "-r", report),
                     "reading its bytes",
                     reading,
                 )
@@ -235,7 +287,7 @@ class Bench:
 
 def main():
     parts = ["against_nsys_ai", "against_hta", "large_json", "unique_names", "hundred_million"]
-    parts += ["threads", "first_run", "stages"]
+    parts += ["many_sources", "memory_limits", "threads", "first_run", "stages"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

@@ -9,7 +9,7 @@ from pathlib import Path
 from gputrace.errors import InputError
 from gputrace.ingest.build import fill_store
 from gputrace.ingest.origin import is_outdated, options_of, origin_of, unchanged_source
-from gputrace.model.conventions import RANK_IN_FILE_NAME
+from gputrace.model.conventions import NCU_REPORT_SUFFIXES, NSYS_REPORT_SUFFIXES, RANK_IN_FILE_NAME
 from gputrace.model.labels import label_of
 from gputrace.model.options import ReadOptions
 from gputrace.runtime.machine import Machine
@@ -21,7 +21,7 @@ from gputrace.store.store import Store
 
 _SMALL_BYTES = 8 << 20
 _USUAL_EXPANSION = {".gz": 15, ".zst": 15}
-_CLOSED_SUFFIXES = (".nsys-rep", ".qdrep", ".ncu-rep")
+_CLOSED_SUFFIXES = (*NSYS_REPORT_SUFFIXES, *NCU_REPORT_SUFFIXES)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,9 @@ AUTOGRAD_THREAD = r"(^|\()pt_autograd"  # PyTorch writes "thread 639 (pt_autogra
 AUTOGRAD_OPERATOR = "^autograd::engine::evaluate_function"
 PYTORCH_STEP = "ProfilerStep"
 
+NSYS_REPORT_SUFFIXES = (".nsys-rep", ".qdrep")
+NCU_REPORT_SUFFIXES = (".ncu-rep", ".nsight-cuprof-report")
+
 RANK_IN_FILE_NAME = r"(?i)rank[-_.]?(\d{1,9})"
 
 COUNTER_MARKERS = (", op_id = ", ", seq = ")

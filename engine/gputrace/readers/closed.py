@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gputrace.model.conventions import NCU_REPORT_SUFFIXES, NSYS_REPORT_SUFFIXES
 from gputrace.readers.base import Reader, Sink
 from gputrace.readers.plumbing.files import InputFile, as_text
 
@@ -102,14 +103,14 @@ def _last_words(output: bytes) -> str:
 _NSYS = _Exporter(
     "Nsight Systems",
     b"NVIDIA Tegra Profiler Report",
-    (".nsys-rep", ".qdrep"),
+    NSYS_REPORT_SUFFIXES,
     ("nsys", "export", "--type", "sqlite", "--output", "OUT", "IN"),
     ".sqlite",
 )
 _NCU = _Exporter(
     "Nsight Compute",
     b"NVR\0",
-    (".ncu-rep", ".nsight-cuprof-report"),
+    NCU_REPORT_SUFFIXES,
     ("ncu", "--import", "IN", "--csv", "--page", "raw"),
     ".csv",
 )

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.group_by import take_or
 
 TEXT = pa.dictionary(pa.int32(), pa.large_string())
 
@@ -49,7 +50,7 @@ class Texts:
 
     def take_or_null(self, places: Array) -> "Texts":
         """Null where a place is -1."""
-        return Texts(np.append(self.codes, np.int32(-1))[places], self.dictionary)
+        return Texts(take_or(self.codes, places, -1), self.dictionary)
 
     def equals(self, text: str) -> Array:
         """Of texts with no nulls."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numba
@@ -9,6 +10,7 @@ from llvmlite import binding as llvm
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
+from gputrace_kernels.entry import entry_module, native_types
 from gputrace_kernels.instructions import KernelArray
 from gputrace_kernels.machine_code import NoMachineCodeError, host_features
 from gputrace_kernels.signature import Signature
@@ -29,17 +31,19 @@ def register_helpers(helpers: Sequence[tuple[Callable[..., Any], bool]]) -> None
             _inlined_names.append("".join(f"{len(part)}{part}" for part in path))
 
 
-def compile_to_object(function: Callable[..., Any], signature: Signature, symbol: str) -> bytes:
+def compile_to_object(function: Callable[..., Any], symbol: str) -> bytes:
     """An object file that defines `symbol`, and needs nothing of Numba's to run."""
     if numba.config.DISABLE_JIT:
         raise NoMachineCodeError
+    signature = Signature(function)
     dispatcher = numba.njit(_declared(signature, KernelArray), **_NOT_FOR_PYTHON)(function)
     (compiled,) = dispatcher.overloads.values()
     module = llvm.parse_assembly(compiled.library.get_llvm_str())
-    entry = module.get_function(compiled.fndesc.mangled_name)
-    if not _has_known_convention(entry, signature):
+    native = module.get_function(compiled.fndesc.mangled_name)
+    if not _has_known_convention(native, signature):
         raise NoMachineCodeError
-    entry.name = symbol
+    native.add_function_attribute("noinline")
+    module.link_in(llvm.parse_assembly(entry_module(signature, symbol, native.name)))
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=llvm.get_host_cpu_name(),
         features=host_features(),
@@ -65,12 +69,13 @@ def _optimise(module: Any, symbol: str, machine: Any) -> None:
     passes.getModulePassManager().run(module, passes)
 
 
-def compile_plainly(function: Callable[..., Any], signature: Signature) -> Callable[..., Any]:
+def compile_plainly(function: Callable[..., Any]) -> Callable[[Sequence[Any]], Any]:
     """The kernel as an ordinary Numba function, for this process alone."""
+    signature = Signature(function)
     declared = _declared(signature, numba.types.Array)
     with _jit_enabled():
-        compiled: Callable[..., Any] = numba.njit(declared, nogil=True, **_OPTIONS)(function)
-    return compiled
+        compiled = numba.njit(declared, nogil=True, **_OPTIONS)(function)
+    return partial(signature.call_plainly, compiled)
 
 
 @contextmanager
@@ -85,8 +90,8 @@ def _jit_enabled() -> Iterator[None]:
             numba.config.DISABLE_JIT = disabled
 
 
-def _has_known_convention(entry: Any, signature: Signature) -> bool:
-    return len(list(entry.arguments)) == len(signature.native_types)
+def _has_known_convention(native: Any, signature: Signature) -> bool:
+    return [str(argument.type) for argument in native.arguments] == native_types(signature)
 
 
 def _declared(signature: Signature, array_type: Callable[..., Any]) -> Any:

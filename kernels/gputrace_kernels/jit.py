@@ -7,11 +7,8 @@ reference counting, and so without Numba.
 import os
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial, update_wrapper
-from typing import TYPE_CHECKING, Any, TypeVar, cast
-
-if TYPE_CHECKING:
-    from gputrace_kernels.signature import Signature
+from functools import update_wrapper
+from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -66,22 +63,19 @@ class Kernel:
 
     def _load(self) -> Callable[[Sequence[Any]], Any]:
         from gputrace_kernels import machine_code
-        from gputrace_kernels.signature import Signature
 
-        signature = Signature(self._function)
         try:
-            native = machine_code.load(self._symbol, signature, partial(self._compile, signature))
+            return machine_code.load(self._symbol, self._compile)
         except machine_code.NoMachineCodeError:
             from gputrace_kernels.compiler import compile_plainly
 
-            return partial(signature.call_plainly, compile_plainly(self._function, signature))
-        return partial(signature.call_native, native)
+            return compile_plainly(self._function)
 
-    def _compile(self, signature: "Signature") -> bytes:
+    def _compile(self) -> bytes:
         for listener in tuple(compile_listeners):
             listener()
         from gputrace_kernels import compiler
 
         compiler.register_helpers(_helpers)
         _helpers.clear()
-        return compiler.compile_to_object(self._function, signature, self._symbol)
+        return compiler.compile_to_object(self._function, self._symbol)

@@ -7,7 +7,7 @@ to a helper in another file, and fails where no folder is writable.
 import ctypes
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import cache
 from importlib.util import find_spec
@@ -17,8 +17,6 @@ from typing import Any
 import llvmlite
 import locket
 from llvmlite import binding as llvm
-
-from gputrace_kernels.signature import Signature
 
 _PACKAGE = Path(__file__).parent
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -30,12 +28,12 @@ class NoMachineCodeError(Exception):
     """Numba is turned off, or passes arguments in a way that is new to us."""
 
 
-def load(symbol: str, signature: Signature, compile: Callable[[], bytes]) -> Callable[..., int]:
-    """The native function, compiled first if no cache has it. Calls to it release the GIL."""
+def load(symbol: str, compile: Callable[[], bytes]) -> Callable[[Sequence[Any]], Any]:
+    """The kernel's entry (see `entry.py`), compiled first if no cache has it."""
     code = _cached(symbol) or _compiled(symbol, compile)
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     _libraries.append(builder.export_symbol(symbol).link(_jit(), symbol))
-    return ctypes.CFUNCTYPE(ctypes.c_int32, *signature.native_types)(_libraries[-1][symbol])
+    return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(_libraries[-1][symbol])
 
 
 def host_features() -> str:

@@ -1,11 +1,5 @@
-"""A kernel's annotations, and its arguments as the machine code takes them.
+"""What a kernel takes and returns, read from its annotations."""
 
-Numba's native functions return a status, and take a pointer for the result, a pointer for an
-exception, and then the arguments. An array is its owners (unused here), its size, its item size,
-its address, its shape and its strides.
-"""
-
-import ctypes
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,6 +14,10 @@ class ArrayType:
     dimensions: int
     written: bool
 
+    def __str__(self) -> str:
+        use = "writable " if self.written else ""
+        return f"{use}array of {self.dtype} in {self.dimensions} dimensions"
+
     def checked(self, array: Any) -> Any:
         flags = array.flags
         fits = array.dtype == self.dtype and array.ndim == self.dimensions and flags.c_contiguous
@@ -33,29 +31,8 @@ class Signature:
         annotated = inspect.signature(function)
         self.parameters = [_array_type(p.annotation) for p in annotated.parameters.values()]
         """None stands for an integer."""
-        self._returns = annotated.return_annotation
-        self.results = _count_results(self._returns)
-        words = 2 + sum(5 + 2 * array.dimensions if array else 1 for array in self.parameters)
-        self.native_types = [ctypes.c_int64] * words
-        self._output_type = ctypes.c_int64 * (self.results + 2)
-
-    def call_native(self, native: Callable[..., int], arguments: Sequence[Any]) -> Any:
-        output = self._output_type()
-        address = ctypes.addressof(output)
-        words = [address, address + ctypes.sizeof(output) - 8]
-        for kind, argument in zip(self.parameters, arguments, strict=True):
-            if kind is None:
-                words.append(int(argument))
-                continue
-            array = kind.checked(argument)
-            words += (0, 0, array.size, array.itemsize, array.ctypes.data)
-            words += array.shape
-            words += array.strides
-        if native(*words) > 0:  # Kernels raise nothing else, and that only under bounds checks.
-            raise IndexError("a kernel went out of bounds")
-        if self.results == 1:
-            return self._returns(output[0])
-        return tuple(output[: self.results]) or None
+        self.returns = annotated.return_annotation
+        self.results = _count_results(self.returns)
 
     def call_plainly(self, compiled: Callable[..., Any], arguments: Sequence[Any]) -> Any:
         checked = [
@@ -63,7 +40,7 @@ class Signature:
             for kind, argument in zip(self.parameters, arguments, strict=True)
         ]
         result = compiled(*checked)
-        return self._returns(result) if self.results == 1 else result
+        return self.returns(result) if self.results == 1 else result
 
 
 def _array_type(annotation: Any) -> ArrayType | None:

@@ -9,9 +9,11 @@ from gputrace_kernels.words import mixed
 def number_rows(columns: Table, slots: OutIndexes, numbers: OutIndexes, firsts: OutIndexes) -> int:
     """Number the distinct rows as they first appear, and return how many there are.
 
-    `firsts` gets the first row with each number. `slots` is a hash table: it comes as -1, and its
-    length is a power of two. If it gets half full, the answer is -1.
+    `firsts` gets the first row with each number. `slots` is room for a hash table, and its length
+    is a power of two. If it gets half full, the answer is -1.
     """
+    for slot in range(len(slots)):
+        slots[slot] = -1
     count = 0
     mask = len(slots) - 1
     for row in range(len(numbers)):

@@ -2,6 +2,7 @@
 
 from gputrace_kernels.arrays import (
     FAR,
+    NULL,
     Bytes,
     Indexes,
     Longs,
@@ -14,6 +15,8 @@ from gputrace_kernels.search import seek
 
 SHARE_PARTS = 232_792_560
 """Shares are integers, in this many parts of a nanosecond. Every number up to 22 divides it."""
+
+_NEVER = 2**63 - 1
 
 
 @kernel
@@ -104,22 +107,29 @@ def cover_by_group(
 
 @kernel
 def covered_before(starts: Longs, ends: Longs, sums: Longs, times: Longs, out: OutLongs) -> None:
-    """How much of a union lies before each time. `sums[i]` is the length of its first i parts."""
+    """How much of a union lies before each time, less `FAR`, which keeps that within the range of
+    times. `sums[i]` is the length of its first i parts."""
     part = 0
     for i in range(len(times)):
         time = times[i]
         part = seek(ends, 0, len(ends), part, time)
         inside = max(0, time - starts[part]) if part < len(ends) else 0
-        out[i] = sums[part] + inside
+        out[i] = sums[part] + inside - FAR
 
 
 @kernel
 def touch(starts: Longs, ends: Longs, firsts: Longs, lasts: Longs, touching: OutBytes) -> None:
     """Whether each interval has an instant in a union. An empty one counts as its start."""
     part = 0
+    earlier_end = start = end = 0  # Most intervals start before the same part as the last one.
     for i in range(len(firsts)):
-        part = seek(ends, 0, len(ends), part, firsts[i] + 1)
-        touching[i] = part < len(ends) and starts[part] < max(lasts[i], firsts[i] + 1)
+        first = firsts[i]
+        if not earlier_end <= first < end:
+            part = seek(ends, 0, len(ends), part, first + 1)
+            earlier_end = ends[part - 1] if part else NULL
+            start = starts[part] if part < len(ends) else _NEVER
+            end = ends[part] if part < len(ends) else _NEVER
+        touching[i] = start < max(lasts[i], first + 1)
 
 
 @helper

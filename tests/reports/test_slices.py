@@ -11,7 +11,7 @@ from gputrace.reports.catalogue import REPORTS
 from gputrace.runtime import database, processes, spill
 from gputrace.runtime.limits import Resources
 from gputrace.store import parts
-from gputrace.timeline import cuts, outline, process, symptoms, tally
+from gputrace.timeline import cuts, outline, process, selection, symptoms, tally
 from support.seeds import seeds
 from support.traces import cut_finely, open_events, random_events
 
@@ -71,8 +71,9 @@ def test_forked_processes_give_the_same_as_one(seed, monkeypatch):
         return processes.map_in_children(*arguments)
 
     monkeypatch.setattr(processes, "_is_allowed", True)
-    monkeypatch.setattr(measuring, "_SMALL_SLICES_WORTH_FORKING", 2)
-    monkeypatch.setattr(measuring, "map_in_children", map_in_children)
+    for module in (measuring, selection):
+        monkeypatch.setattr(module, "SMALL_PROCESSES_WORTH_FORKING", 2)
+        monkeypatch.setattr(module, "map_in_children", map_in_children)
     assert answers(events, options, threads=2) == alone
     assert forked
 

@@ -4,15 +4,15 @@ import glob
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from gputrace.model.labels import label_of
 from gputrace.model.options import ReadOptions, ReportOptions
+from gputrace.model.record import record
 
 _FEW_INPUTS = 4
 
 
-@dataclass(frozen=True)
+@record
 class Invocation:
     aggregate: str
     export: str

@@ -6,16 +6,16 @@ use more than about three cores for the former, and only one for the latter.
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import pyarrow as pa
 
 from gputrace.model.groupings import Grouping, keys_of
+from gputrace.model.record import record
 from gputrace.reports.spec import Search, Sweep
 from gputrace.runtime.machine import Machine
 from gputrace.runtime.processes import map_in_children
 from gputrace.timeline.process import Process
-from gputrace.timeline.selection import WORTH_A_THREAD, Selection
+from gputrace.timeline.selection import SMALL_PROCESSES_WORTH_FORKING, WORTH_A_THREAD, Selection
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.symptoms import Symptoms, find_symptoms
 from gputrace.timeline.tally import Tally
@@ -24,7 +24,6 @@ Sweeps = list[tuple[Sweep | Search, Grouping]]
 
 _MOST_USEFUL_THREADS = 3
 _LARGE_SLICES_WORTH_FORKING = 8
-_SMALL_SLICES_WORTH_FORKING = 64
 _GROUPS_FOR_A_CHILD = 4
 """More would balance the children better, but each group reads the parts at its edges again."""
 _MOST_LARGE_SLICES = 8
@@ -32,7 +31,7 @@ _MOST_SLICES = 64
 """Of a group, whose tallies are held together."""
 
 
-@dataclass(frozen=True)
+@record
 class Measured:
     """Of one slice or several."""
 
@@ -42,20 +41,18 @@ class Measured:
     """With the id of their process."""
 
 
-@dataclass(frozen=True)
+@record
 class Measuring:
     selection: Selection
     sweeps: Sweeps
     checks_health: bool
 
-    def on_threads(self) -> Iterator[Measured]:
-        return self.selection.sweep(self._measure, self._processes)
-
-    def in_children(self, machine: Machine, children: int) -> Iterator[Measured]:
+    def run(self, machine: Machine) -> Iterator[Measured]:
         """No other thread may be at work."""
-        slices = list(self.selection.slices(self._processes))
+        children = self.selection.children
+        slices = list(self.selection.slices(self._processes)) if children > 1 else []
         if not _is_worth_forking(slices, children):
-            yield from self.on_threads()
+            yield from self.selection.sweep(self._measure, self._processes)
             return
         groups = list(_grouped(slices, children))
         slices.clear()  # A slice keeps its arrays for as long as it is referred to.
@@ -98,7 +95,7 @@ class Measuring:
 
 def _is_worth_forking(slices: Sequence[Slice], children: int) -> bool:
     small = sum(piece.process.size < WORTH_A_THREAD for piece in slices)
-    if small >= _SMALL_SLICES_WORTH_FORKING:
+    if small >= SMALL_PROCESSES_WORTH_FORKING:
         return True
     return children > _MOST_USEFUL_THREADS and len(slices) - small >= _LARGE_SLICES_WORTH_FORKING
 

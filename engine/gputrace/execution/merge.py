@@ -19,6 +19,7 @@ from gputrace.model.columns import schema_of
 from gputrace.model.groupings import Grouping, keys_of
 from gputrace.model.notes import Note, make_note
 from gputrace.model.options import ReportOptions
+from gputrace.model.record import record
 from gputrace.model.tables import Content
 from gputrace.reports.catalogue import RUNNABLE
 from gputrace.reports.spec import Partial, Report
@@ -37,7 +38,7 @@ _MEMORY_PARTS = 25
 """The partials of all sources together may hold one of this many parts of the memory."""
 
 
-@dataclass(frozen=True)
+@record
 class Merged:
     rows: Spill
     """Every row, with exactly the report's columns."""
@@ -145,7 +146,7 @@ class Merging:
         return pa.table(columns, schema=schema)
 
 
-@dataclass(frozen=True)
+@record
 class _Merger:
     """Implements `gputrace.reports.spec.Merger` for one report."""
 

@@ -1,6 +1,5 @@
 """The ops of one source as rows for SQL, with columns that only sweeps can find."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,6 +9,7 @@ from gputrace.execution.reduce import is_small
 from gputrace.model.arrays import to_arrow
 from gputrace.model.group_by import take_or
 from gputrace.model.options import ReportOptions
+from gputrace.model.record import record
 from gputrace.model.tables import SCHEMAS
 from gputrace.runtime.machine import Machine
 from gputrace.runtime.spill import Spill
@@ -24,7 +24,7 @@ from gputrace.timeline.steps import find_steps
 from gputrace.timeline.texts import Texts
 
 
-@dataclass(frozen=True)
+@record
 class OpRowsTask:
     store: Store
     source_index: int
@@ -37,7 +37,7 @@ class OpRowsTask:
         return is_small(self.store)
 
 
-@dataclass(frozen=True)
+@record
 class OpRows:
     rows: Spill
     """A text, which can run to kilobytes, is a `NAME_id` into `texts`."""

@@ -1,12 +1,12 @@
 """What a run must work out."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from gputrace.errors import UsageError
 from gputrace.model.groupings import Grouping
 from gputrace.model.options import ReportOptions
+from gputrace.model.record import record
 from gputrace.model.tables import Content
 from gputrace.reports.catalogue import DEFAULT_REPORTS, REPORTS, RUNNABLE
 from gputrace.reports.paths.what_if import WHAT_IF
@@ -18,7 +18,7 @@ class Wanted(NamedTuple):
     grouping: Grouping = ()
 
 
-@dataclass(frozen=True)
+@record
 class Plan:
     """It can be sent to another machine."""
 

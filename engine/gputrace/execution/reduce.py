@@ -1,21 +1,19 @@
 """The first step of a run: one source into partial tables, on any machine."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from gputrace.execution.kept import keep_health
-from gputrace.execution.measuring import Measured, Measuring, Sweeps
+from gputrace.execution.measuring import Measuring, Sweeps
 from gputrace.execution.plan import Plan
 from gputrace.model.arrays import to_arrow
 from gputrace.model.groupings import SOURCE, Grouping, keys_of
 from gputrace.model.options import ReportOptions
+from gputrace.model.record import record
 from gputrace.reports.spec import Extract, Search, Sweep
 from gputrace.runtime.machine import Machine
-from gputrace.runtime.processes import may_fork
 from gputrace.runtime.spill import Spill
 from gputrace.runtime.threads import Workers
 from gputrace.store.migration import in_current_format
@@ -27,7 +25,7 @@ from gputrace.timeline.tally import RunningTotal, Tally
 PartialKey = tuple[str, Grouping]
 
 
-@dataclass(frozen=True)
+@record
 class ReduceTask:
     store: Store
     source_index: int
@@ -46,7 +44,7 @@ def is_small(store: Store) -> bool:
     return bool(runs) and sum(run.rows for run in runs) < WORTH_A_THREAD
 
 
-@dataclass(frozen=True)
+@record
 class Reduced:
     partials: dict[PartialKey, Spill]
     health: Health
@@ -102,7 +100,7 @@ class _Reduction:
         if not sweeps and not check:
             return
         totals = [RunningTotal(in_one_piece=isinstance(sweep, Search)) for sweep, _ in sweeps]
-        for measured in self._measured(Measuring(selection, sweeps, check is not None)):
+        for measured in Measuring(selection, sweeps, check is not None).run(self._machine):
             for process, symptoms in measured.symptoms:
                 assert check
                 check.add(process, symptoms)
@@ -113,14 +111,6 @@ class _Reduction:
         for (sweep, grouping), total in zip(sweeps, totals, strict=True):
             for tally in total.finish():
                 self._add_tally(selection, sweep, grouping, tally)
-
-    def _measured(self, measuring: Measuring) -> Iterator[Measured]:
-        """Several sources share the cores already, and have threads at work that must not fork."""
-        resources = self._machine.resources
-        children, _ = resources.split(resources.threads)
-        if self._task.is_only_source and children > 1 and may_fork():
-            return measuring.in_children(self._machine, children)
-        return measuring.on_threads()
 
     def extract(self, selection: Selection) -> None:
         for each, grouping in self._task.plan.partials:

@@ -1,13 +1,13 @@
 """A second pass over one source, with something that was learnt from all of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from gputrace.execution.reduce import is_small
 from gputrace.model.options import ReportOptions
+from gputrace.model.record import record
 from gputrace.runtime.machine import Machine
 from gputrace.runtime.threads import Workers
 from gputrace.store.migration import in_current_format
@@ -19,7 +19,7 @@ from gputrace.timeline.selection import Selection
 Make = Callable[[Selection, Any], pa.Table]
 
 
-@dataclass(frozen=True)
+@record
 class RevisitTask:
     store: Store
     source_index: int
@@ -27,6 +27,7 @@ class RevisitTask:
     options: ReportOptions
     make: Make
     given: object
+    is_only_source: bool
 
     @property
     def is_small(self) -> bool:
@@ -36,5 +37,8 @@ class RevisitTask:
 def revisit_source(task: RevisitTask, machine: Machine) -> pa.Table:
     with Workers(machine.resources.threads) as workers:
         store = in_current_format(task.store, machine.scratch, workers)
-        selection = Selection(store, task.options, machine, workers, task.health.faults)
+        faults = task.health.faults
+        selection = Selection(
+            store, task.options, machine, workers, faults, is_only_source=task.is_only_source
+        )
         return with_source_index(task.make(selection, task.given), task.source_index)

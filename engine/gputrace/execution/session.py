@@ -184,10 +184,12 @@ class Session:
     def revisit(self, options: ReportOptions, make: Make, given: Mapping[int, object]) -> pa.Table:
         """See `Merger.revisit`. After `check_health`."""
         tasks = []
+        is_only_source = len(self.stores) == 1
         for index in sorted(given):
             store = self.stores[index]
+            health = self._health[store]
             tasks.append(
-                RevisitTask(store, index, self._health[store], options, make, given[index])
+                RevisitTask(store, index, health, options, make, given[index], is_only_source)
             )
         tables = dict(self.for_each("second pass", revisit_source, tasks))
         return pa.concat_tables(tables[number] for number in range(len(tasks)))

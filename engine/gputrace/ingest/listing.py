@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,13 @@ from gputrace.ingest.origin import origin_of
 from gputrace.ingest.unpacking import unpack
 from gputrace.ingest.walk import Walk
 from gputrace.model.options import ReadOptions
+from gputrace.model.record import record
 from gputrace.readers.plumbing.files import InputFile
 
 _FILE_NAME = ".listing.json"
 
 
-@dataclass(frozen=True)
+@record
 class Listing:
     """Members go by their paths inside the archive."""
 
@@ -32,7 +33,7 @@ class Listing:
             (stores / _FILE_NAME).write_text(json.dumps(vars(self)), encoding="utf-8")
 
 
-@dataclass(frozen=True)
+@record
 class Contents:
     listing: Listing
     folder: Path | None = None

@@ -6,10 +6,10 @@ the operation is lambda `#2` of `relu`.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 from gputrace.metrics.kernel_names import undecorated
+from gputrace.model.record import record
 
 _MOST_READ = 1 << 14
 _OFFLOADING = re.compile(r"^__omp_offloading_[0-9a-f]+_[0-9a-f]+_")
@@ -37,7 +37,7 @@ _LAMBDA_NUMBER = re.compile(r"#[\d.]+")
 _CALLABLE = re.compile(r"^&|[Ff]unctor|_op$|Ops$")
 
 
-@dataclass(frozen=True)
+@record
 class Operation:
     """A functor, a function, or the function in which a lambda is written."""
 
@@ -47,7 +47,7 @@ class Operation:
     """`#2` for the function's second lambda, and `#2.1` for the first lambda inside that."""
 
 
-@dataclass(frozen=True)
+@record
 class BriefName:
     function: str
     arguments: str

@@ -1,22 +1,23 @@
 """The catalogue's data files, each loaded when it is first needed."""
 
 import tomllib
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from gputrace.model.record import record
+
 DATA = Path(__file__).parent / "data"
 
 
-@dataclass(frozen=True)
+@record
 class Entry:
     type: str
     """A key of `grammar.SUFFIXES`."""
     description: str
 
 
-@dataclass(frozen=True)
+@record
 class StallReason:
     name: str
     meaning: str

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass
 from typing import Literal
 
 from gputrace.metrics.grammar import ROLLUPS, SETTING_UNITS, MetricName, parse_name
+from gputrace.model.record import record
 
 DURATION = "gpu__time_duration.sum"
 
 
-@dataclass(frozen=True)
+@record
 class Rule:
     """A `count` adds, a `setting` is averaged, and a `rate` is `scale` x numerator / denominator.
 

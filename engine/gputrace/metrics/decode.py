@@ -1,10 +1,10 @@
 """What the parts of a metric name say, for names that the catalogue does not list."""
 
 import re
-from dataclasses import dataclass
 
 from gputrace.metrics.catalogue import glossary, stall_reasons
 from gputrace.metrics.grammar import SETTING_UNITS, SUFFIXES, MetricName
+from gputrace.model.record import record
 
 _LONGEST_PHRASE = 3
 _TAKES_NO_SUFFIX = re.compile(r"^(sass|derived)__|_pcsamp_|_memdesc_explicit_")
@@ -17,7 +17,7 @@ _BEFORE_VOLTA = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@record
 class Decoded:
     parts: list[str]
     """Each known part with its meaning, in the name's order."""

@@ -1,6 +1,7 @@
 """The grammar of metric names: `[prefix.]unit__quantity_qualifiers[.suffix]...`."""
 
-from dataclasses import dataclass
+
+from gputrace.model.record import record
 
 ROLLUPS = ("sum", "avg", "min", "max")
 _OF_PEAK = ("pct_of_peak_sustained_active", "pct_of_peak_sustained_elapsed")
@@ -43,7 +44,7 @@ SETTING_UNITS = frozenset({"launch", "device", "profiler", "numa", "nvlink", "c2
 """Their metrics describe the launch or the machine, and count nothing."""
 
 
-@dataclass(frozen=True)
+@record
 class MetricName:
     prefix: str
     """What a section file or a metric list put in front, with its dot or colon."""

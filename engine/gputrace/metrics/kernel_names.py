@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from gputrace.model.record import record
+
 _ANONYMOUS = re.compile(r"(\(anonymous namespace\)|<?unnamed>|_GLOBAL__N_\w+)::")
 _DECORATION = re.compile(r"( \[clone [^\]]*\]|\.kd| \[\d+\])$|\[abi:\w+\]")
 # A kernel returns void, which a template may spell `enable_if<...>::type`.
@@ -26,7 +28,7 @@ _SPELLINGS = tuple(
 )
 
 
-@dataclass(frozen=True)
+@record
 class KernelName:
     scope: tuple[str, ...]
     base: str

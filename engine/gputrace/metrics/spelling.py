@@ -3,9 +3,11 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
+
+from gputrace.model.record import record
 
 _AROUND = " \"'`“”‘’,;:*?"  # noqa: RUF001
 _INTRODUCTION = re.compile(r"^(section:|note:|(--by|--section|--report|-r)[ =])", re.IGNORECASE)
@@ -13,7 +15,7 @@ _LAST_BRACKETS = re.compile(r" ?[(\[][^()\[\]]*[)\]]$")
 _INSIGNIFICANT = re.compile(r"[^\w%#]|_")
 
 
-@dataclass(frozen=True)
+@record
 class Word:
     kind: str
     spellings: tuple[str, ...]

@@ -21,7 +21,7 @@ def to_arrow(values: Array, valid: Array | None = None) -> pa.Array:
     if values.dtype == np.bool_:
         kind, data = pa.bool_(), np.packbits(values, bitorder="little")
     else:
-        kind, data = pa.from_numpy_dtype(values.dtype), np.ascontiguousarray(values)
+        kind, data = _arrow_type(values.dtype), np.ascontiguousarray(values)
     if valid is None and values.dtype == np.int64 and values.min(initial=0) == NULL:
         valid = values != NULL
     return pa.Array.from_buffers(kind, len(values), [_bitmap(valid), pa.py_buffer(data)])
@@ -65,9 +65,8 @@ def take_rows(rows: pa.Table, places: Array) -> pa.Table:
     """`places` are not checked."""
     import pyarrow.compute as pc
 
-    indices = pa.Array.from_buffers(
-        pa.from_numpy_dtype(places.dtype), len(places), [None, pa.py_buffer(places)]
-    )
+    buffers = [None, pa.py_buffer(places)]
+    indices = pa.Array.from_buffers(_arrow_type(places.dtype), len(places), buffers)
     return pc.take(rows, indices, boundscheck=False)
 
 
@@ -87,13 +86,24 @@ def order_by(*keys: Array) -> Array:
 
 
 def is_ascending(values: Array) -> bool:
-    return bool((values[:-1] <= values[1:]).all())
+    return not np.count_nonzero(values[1:] < values[:-1])
+
+
+def distinct_values(values: Array) -> Array:
+    """In ascending order. `np.unique` would import all of `numpy.ma`, which takes 20 ms."""
+    in_order = np.sort(values, axis=None)
+    is_first = np.ones(len(in_order), np.bool_)
+    is_first[1:] = in_order[1:] != in_order[:-1]
+    return in_order[is_first]
 
 
 def _bits(bitmap: pa.Buffer, column: pa.Array) -> Array:
     stop = column.offset + len(column)
     bits = np.unpackbits(np.frombuffer(bitmap, np.uint8), count=stop, bitorder="little")
     return bits[column.offset :]
+
+
+_arrow_type = cache(pa.from_numpy_dtype)
 
 
 @cache
@@ -103,6 +113,6 @@ def _dtype(kind: pa.DataType) -> np.dtype[Any]:
 
 
 def _bitmap(valid: Array | None) -> pa.Buffer | None:
-    if valid is None or valid.all():
+    if valid is None or np.count_nonzero(valid) == len(valid):
         return None
     return pa.py_buffer(np.packbits(valid, bitorder="little"))

@@ -91,11 +91,11 @@ def without_counters(names: pa.Array) -> pa.Array:
 
 
 def without_numbers(names: pa.Array) -> pa.Array:
-    """A name's only number goes if it comes last; any others become stars."""
+    """Of names without counters. A name's only number goes if it comes last; any others become
+    stars."""
     import pyarrow.compute as pc
 
     only_number = r"^((?:\D|\B\d)*[^\d _#:=./-])[ _#:=./-]*\d+$"
-    names = without_counters(names)
     ends_in_digit = pc.match_substring_regex(names, r"\d$")  # The pattern is slow on long names.
     shortened = pc.replace_substring_regex(names.filter(ends_in_digit), only_number, r"\1")
     names = pc.replace_with_mask(names, ends_in_digit, shortened)

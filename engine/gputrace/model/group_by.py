@@ -13,20 +13,22 @@ _FEW_SLOTS = 1 << 13
 
 def number_rows(columns: Sequence[Array], length: int) -> tuple[Array, Array]:
     """A number for each row, shared by equal rows; and the first row that has each number."""
-    varying = [column for column in columns if length and _varies(column)]
+    varying = [column for column in columns if length and varies(column)]
     if not varying:
         return np.zeros(length, np.int32), np.zeros(min(1, length), np.int32)
     table = np.asarray(varying[0][np.newaxis] if len(varying) == 1 else varying, np.int64, "C")
     numbers, firsts = np.empty((2, length), np.int32)
-    count = grouping.number_rows(table, np.full(_FEW_SLOTS, -1, np.int32), numbers, firsts)
+    most_slots = 2 << length.bit_length()
+    slots = np.empty(min(_FEW_SLOTS, most_slots), np.int32)
+    count = grouping.number_rows(table, slots, numbers, firsts)
     if count < 0:
-        slots = np.full(2 << length.bit_length(), -1, np.int32)
-        count = grouping.number_rows(table, slots, numbers, firsts)
+        count = grouping.number_rows(table, np.empty(most_slots, np.int32), numbers, firsts)
     return numbers, firsts[:count].copy()
 
 
-def _varies(column: Array) -> bool:
-    return bool(column[0] != column[-1] or (column != column[0]).any())
+def varies(column: Array) -> bool:
+    """Of a column that is not empty."""
+    return bool(column[0] != column[-1] or np.count_nonzero(column != column[0]))
 
 
 def sum_by(groups: Array, values: Array, count: int) -> Array:

@@ -265,7 +265,7 @@ class ReportOptions(Options):
 
     @property
     def windowed(self) -> bool:
-        return self != self.over_all_time()
+        return self.start is not None or self.end is not None or self.names_region
 
     @property
     def narrowed(self) -> bool:

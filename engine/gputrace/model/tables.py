@@ -1,6 +1,5 @@
 """The vendor-neutral tables that every reader fills and every store holds."""
 
-from enum import IntEnum
 from typing import Literal
 
 import pyarrow as pa
@@ -10,8 +9,11 @@ Content = Literal["timeline", "totals", "summary", "metrics"]
 profiler printed, or hardware metrics."""
 
 
-class Kind(IntEnum):
-    """What an op is. A whole-graph record is a kernel."""
+class Kind:
+    """What an op is. A whole-graph record is a kernel.
+
+    These are plain integers, since NumPy widens a whole array to compare it with an `IntEnum`.
+    """
 
     KERNEL = 0
     COPY = 1
@@ -49,7 +51,7 @@ MIGRATION_CAUSES = (
 """Why unified memory moved is stored as its position here."""
 
 ENUMERATIONS = {
-    "kind": tuple(kind.name.lower() for kind in Kind),
+    "kind": ("kernel", "copy", "memset"),
     "direction": DIRECTIONS,
     "migration_cause": MIGRATION_CAUSES,
 }

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from gputrace.model.record import record
 from gputrace.readers.base import Reader, Sink
 from gputrace.readers.plumbing.delimited import Names, find_header
 from gputrace.readers.plumbing.files import InputFile
@@ -37,7 +37,7 @@ def _line(word: str, pattern: str) -> Test:
     return lambda file: compiled.search(file.head) is not None
 
 
-@dataclass(frozen=True)
+@record
 class _Refusal:
     what: str
     advice: str

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +10,7 @@ from gputrace.model.columns import CAUSES, Column
 from gputrace.model.description import Description
 from gputrace.model.groupings import KEY_COLUMNS
 from gputrace.model.notes import DOUBTS, Note
+from gputrace.model.record import record
 from gputrace.model.results import Result, Section
 from gputrace.model.rows import is_tree, top_rows
 from gputrace.model.units import counted
@@ -25,7 +25,7 @@ _DERIVED = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Layout:
     description: Description
     columns: list[Column]

@@ -16,6 +16,7 @@ from gputrace.model.description import Description
 from gputrace.model.groupings import Grouping, Keys, keys_of
 from gputrace.model.notes import Note
 from gputrace.model.options import ReportOptions
+from gputrace.model.record import record
 from gputrace.model.tables import Content
 from gputrace.runtime.database import Relation
 from gputrace.runtime.sql import Sql, sql_file
@@ -25,7 +26,7 @@ from gputrace.timeline.tally import HISTOGRAM, Tally
 from gputrace.timeline.texts import TEXT
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Sweep:
     """A partial that is added up over slices. All the sweeps of a run share one pass."""
 
@@ -49,7 +50,7 @@ class Sweep:
         return pa.schema(types)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Extract:
     """A partial that is made from a source as a whole."""
 
@@ -61,7 +62,7 @@ class Extract:
     """For when there are no rows. Not needed if only reports that read the same content use it."""
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Search:
     """A partial of a few events: the sweeps' pass finds candidates, and the best are studied."""
 

@@ -3,11 +3,11 @@
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from gputrace.errors import UsageError
+from gputrace.model.record import record
 from gputrace.model.units import format_bytes, parse_size
 
 MIN_MEMORY = 500 * 10**6
@@ -24,7 +24,7 @@ _SQL_MEMORY_PER_THREAD = 125 * 10**6
 """With less, DuckDB fails where it should spill."""
 
 
-@dataclass(frozen=True)
+@record
 class Resources:
     threads: int
     memory: int

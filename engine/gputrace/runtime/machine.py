@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
+from gputrace.model.record import record
 from gputrace.runtime.database import Database
 from gputrace.runtime.limits import Resources
 from gputrace.runtime.progress import Progress, silent
 from gputrace.runtime.scratch import temporary_scratch
 
 
-@dataclass(frozen=True)
+@record
 class Machine:
     resources: Resources
     scratch: Path

@@ -2,13 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from gputrace.model.arrays import order_by, take_rows, to_numpy
+from gputrace.model.record import record
 from gputrace.runtime.spill import read_group, write_groups
 
 RUN_BYTES = 32 << 20
@@ -22,7 +22,7 @@ MERGE_ROWS = 1 << 16
 Key = tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Chunk:
     """Sorted rows that are not in memory yet."""
 

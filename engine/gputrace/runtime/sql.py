@@ -5,12 +5,13 @@
 """
 
 import re
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from gputrace.model.record import record
 
-@dataclass(frozen=True)
+
+@record
 class Sql:
     text: str
     reads: tuple[str, ...] = ()
@@ -18,7 +19,7 @@ class Sql:
     parameters: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Macro:
     definition: Sql
     """A `CREATE TEMP MACRO` statement."""

@@ -7,13 +7,13 @@ statement with no plan, such as PIVOT, runs into them instead, and is run again 
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from gputrace.errors import UsageError
+from gputrace.model.record import record
 from gputrace.runtime.database import Database, Relation, define, sql_types
 from gputrace.runtime.query_errors import (
     explain_unknown_column,
@@ -35,14 +35,14 @@ _NOT_MADE_PART = re.compile(rf"{_NOT_MADE}(\w+)\.(\w*)")
 """A relation, and its column or else nothing for its rows."""
 
 
-@dataclass(frozen=True)
+@record
 class Deferred:
     schema: pa.Schema
     optional: frozenset[str] = frozenset()
     """The columns that each cost more than the relation does without them."""
 
 
-@dataclass(frozen=True)
+@record
 class Views:
     names: Sequence[str]
     aliases: Mapping[str, str]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from gputrace.errors import InputError
 from gputrace.model.notes import HEALTH_CODES, Note
+from gputrace.model.record import record
 from gputrace.model.tables import Content
 
 FILE_NAME = "manifest.json"
@@ -63,7 +64,7 @@ class Run(NamedTuple):
     """Of the ids that can link; below the least if there are none."""
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Part:
     """One Parquet file."""
 

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from gputrace.model.arrays import NULL, is_ascending, order_by, take_rows, to_numpy
 from gputrace.model.group_by import number_rows, order_by_group, sort_within
+from gputrace.model.record import record
 from gputrace.runtime.sorting import Chunk, Key, key_at, merged, sorted_rows
 from gputrace.runtime.threads import Workers
 from gputrace.store import parts
@@ -77,7 +78,7 @@ class PlainWriter:
         return [part.result() for part in self._written]
 
 
-@dataclass(frozen=True)
+@record
 class _Draft:
     first: Key
     last: Key

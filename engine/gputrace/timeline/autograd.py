@@ -26,7 +26,9 @@ def from_autograd(
     they are read from the process.
     """
     names = process.names
-    marked = np.isin(events["thread"], names.threads_named(process.id, threads))
+    marked = np.zeros(len(events), np.bool_)
+    for thread in names.threads_named(process.id, threads):
+        marked |= events["thread"] == thread
     if marked.all():
         return marked
     if ranges_of is None:

@@ -3,8 +3,6 @@
 import re
 from functools import lru_cache, partial
 
-import numpy as np
-
 from gputrace.model import conventions
 from gputrace.model.options import ReportOptions
 from gputrace.timeline import model_context
@@ -13,10 +11,13 @@ from gputrace.timeline.op_labels import COMMUNICATION, MEMORY
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.texts import Texts
 
+_CATEGORY_OF_CLASS = [
+    {MEMORY: "memory", COMMUNICATION: "communication"}.get(code) for code in range(MEMORY + 1)
+]
+
 
 def category(piece: Slice) -> Texts:
-    codes = np.select([piece.classes == MEMORY, piece.classes == COMMUNICATION], [0, 1], -1)
-    classes = Texts.of(["memory", "communication"]).take_or_null(codes)
+    classes = Texts.of(_CATEGORY_OF_CLASS)[piece.classes]
     kernels = Texts(piece.ops["name_id"], piece.names.texts)
     of_names = partial(_category, piece.options.category_rules)
     return Texts.combined(of_names, kernels, model_context.operator(piece), classes)

@@ -3,13 +3,13 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from gputrace.metrics.kernel_names import undecorated
+from gputrace.model.record import record
 
 OTHER = "other"
 
@@ -24,7 +24,7 @@ _MANGLED_NUMBER = re.compile(r"L[a-z]n?\d+E|[ST][\dA-Z]{0,2}_|DF\d+|(?P<length>\
 _INDUCTOR_KERNEL = "triton_"
 
 
-@dataclass(frozen=True)
+@record
 class _Rule:
     category: str
     patterns: tuple[re.Pattern[str], ...]

@@ -6,11 +6,11 @@ ops    aa  bb  cc  ddd    ee  ff  gg  hh
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from gputrace.model.arrays import Array, order_by
+from gputrace.model.record import record
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.stored import no_rows
@@ -24,7 +24,7 @@ _NAME_COLUMNS = ("name_id", "base_name_id", "mangled_name_id")
 _COLUMNS = ("id", "start", "end", "device", "stream", "kind", *_NAME_COLUMNS)
 
 
-@dataclass(frozen=True)
+@record
 class CloseUp:
     ops: Rows
     """By start."""

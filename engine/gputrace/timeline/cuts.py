@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputrace.model.arrays import Array
+from gputrace.model.arrays import Array, distinct_values
 from gputrace.timeline.outline import Outline
 from gputrace.timeline.process import Process
 
@@ -26,7 +26,7 @@ def find_cuts(process: Process, outline: Outline, memory: int) -> list[int]:
     starts = _of_all_runs(process, "first_start_ns")
     reach_starts = _of_all_runs(process, "first_start_ns", of_ops=outline.reach_starts)
     reach_ends = _of_all_runs(process, "last_end_ns", of_ops=outline.reach_ends)
-    times = np.unique(starts)
+    times = distinct_values(starts)
     earlier = _rows_before(times, starts, rows)
     across = _rows_before(times, reach_starts, rows) - _rows_before(times, reach_ends, rows)
     cuts = []
@@ -46,7 +46,7 @@ def even_cuts(process: Process) -> list[int]:
         return []
     rows = _of_all_runs(process, "rows")
     starts = _of_all_runs(process, "first_start_ns")
-    times = np.unique(starts)
+    times = distinct_values(starts)
     slices = _rows_before(times, starts, rows) // SLICE_EVENTS
     return list(times[1:][slices[1:] > slices[:-1]].tolist())
 

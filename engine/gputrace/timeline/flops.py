@@ -4,7 +4,6 @@ An instance counts in the slice and window where it starts on the host, with all
 wherever those run. So no edge parts FLOPs from the time that they took.
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,6 +14,7 @@ from gputrace.model.flops.formulas import FORMULAS, work_of
 from gputrace.model.flops.inputs import Work
 from gputrace.model.flops.peaks import TF32_KERNEL
 from gputrace.model.group_by import number_rows, sum_by
+from gputrace.model.record import record
 from gputrace.model.tables import Kind
 from gputrace.timeline.nesting import innermost_at, outermost, parents_of
 from gputrace.timeline.operators import open_at_launch, operators_of
@@ -25,7 +25,7 @@ from gputrace.timeline.symptoms import launches_without_work
 _RECORDED = ("dims", "types", "arguments")
 
 
-@dataclass(frozen=True)
+@record
 class Variant:
     """An operator with certain inputs."""
 
@@ -34,7 +34,7 @@ class Variant:
     work: Work | None
 
 
-@dataclass(frozen=True)
+@record
 class Arithmetic:
     """Rows are operators by `start`, with `end`, `thread`, and the place of their `variant`."""
 

@@ -45,13 +45,18 @@ def find_explained_gaps(faults: Faults, ops: Rows) -> tuple[Array, Array, Array]
     return edges, before, after
 
 
+def gaps_of_all_ops(piece: Slice) -> tuple[Array, Array, Array]:
+    """`find_explained_gaps` of the slice's ops as one lane, which they mostly are."""
+    find = partial(find_explained_gaps, piece.process.faults, piece.ops)
+    return piece.once("gaps of all ops", find)
+
+
 def _ending_in_host_migrations(ops: Rows, after: Array) -> Array:
     """The numbers of those gaps. A migration that has a launch is cut at it, like any op."""
-    unlaunched = np.flatnonzero(ops["launch_start"][after] == NULL)
-    if not len(unlaunched):
-        return unlaunched
-    numbers: Array = unlaunched[is_caused_by_host(ops.take(after[unlaunched]))]
-    return numbers
+    is_caused = is_caused_by_host(ops)
+    if not is_caused.any():
+        return np.empty(0, np.int64)
+    return np.flatnonzero(is_caused[after] & (ops["launch_start"][after] == NULL))
 
 
 def _threads(ops: Rows, after: Array) -> Array:
@@ -113,8 +118,8 @@ def explain_gaps(piece: Slice, keys: Keys) -> Rows:
     Each has the `EDGES` (whole), `before` and `after` (places in the slice's ops),
     the launching `thread`, and the `wait_id` (name) and `wait_start` of any wait that it began in.
     Its `length` is clipped to the window, and it is `counted` in the first slice that it reaches.
-    The `CAUSES`, `idle_sync_ns`, `idle_alloc_ns` and `recoverable_ns` are clipped to the slice,
-    and its host part lies from `host_start` to `host_end` on the slice's clock.
+    The `CAUSES`, their sum `idle_ns`, `idle_sync_ns`, `idle_alloc_ns` and `recoverable_ns` are
+    clipped to the slice, and its host part lies from `host_start` to `host_end` on its clock.
     """
     return piece.once(("gaps", lane_columns(keys)), partial(_explain_gaps, piece, keys))
 
@@ -131,7 +136,10 @@ def _explain_gaps(piece: Slice, keys: Keys) -> Rows:
 
 
 def _gaps_of_lane(piece: Slice, ops: Rows) -> Rows:
-    found = find_explained_gaps(piece.process.faults, ops)
+    if ops is piece.ops:
+        found = gaps_of_all_ops(piece)
+    else:
+        found = find_explained_gaps(piece.process.faults, ops)
     edges, before, after = (array[1:-1] for array in found)
     in_window = piece.window.clock(edges)
     in_slice = piece.stopped_outside(in_window)
@@ -146,10 +154,11 @@ def _gaps_of_lane(piece: Slice, ops: Rows) -> Rows:
         has_host_time=in_window[:, 1] > in_window[:, 0],
         host_start=in_slice[:, 0],
         host_end=in_slice[:, 1],
+        idle_ns=in_slice[:, -1] - in_slice[:, 0],
     )
     for edge, cause in enumerate(CAUSES):
         gaps[cause] = in_slice[:, edge + 1] - in_slice[:, edge]
-    return gaps.where(in_slice[:, -1] > in_slice[:, 0])
+    return gaps.where(gaps["idle_ns"] > 0)
 
 
 def _add_host_calls(piece: Slice, gaps: Rows, blocking: dict[int, Rows]) -> None:

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from gputrace.metrics.kernel_names import base_name
 from gputrace.model.arrays import Array
 from gputrace.model.notes import Note, make_note
+from gputrace.model.record import record
 from gputrace.model.units import format_time
 from gputrace.store.store import Store
 from gputrace.timeline import symptoms
@@ -27,7 +27,7 @@ LEAST_OPS_APART = 3
 _CUTTING_NOTES = ("truncated", "event_limit")
 
 
-@dataclass(frozen=True)
+@record
 class Health:
     notes: list[Note]
     faults: dict[int | None, Faults]

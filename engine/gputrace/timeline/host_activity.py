@@ -15,14 +15,14 @@ judged all together, so `share_out` turns their total into the answer.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from gputrace.model.arrays import NULL, Array
+from gputrace.model.arrays import NULL, Array, distinct_values
 from gputrace.model.group_by import expand_ranges, number_rows, sum_by
 from gputrace.model.options import ReportOptions
+from gputrace.model.record import record
 from gputrace.timeline.cuts import even_cuts
 from gputrace.timeline.host_evidence import HostEvidence, evidence_in, is_recorded
 from gputrace.timeline.nesting import ANY_THREAD, by_thread, innermost_open, nesting_order
@@ -39,7 +39,7 @@ NOT_RECORDED = "(not recorded)"
 _EVERY_THREAD = NULL + 3
 
 
-@dataclass(frozen=True)
+@record
 class Stretches:
     """They may overlap, and come in any order."""
 
@@ -70,24 +70,18 @@ def measure_activity(
     whole = Rows.of(start=stretches.starts, end=stretches.ends, stretch=numbers)
     for start, end in pairwise([first, *cuts, last]):
         if pieces := _inside(whole, needed.cut(start, end)):
-            found = list(_Search(process, options, stretches).activities(pieces))
-            yield _tally_of(found, keys)
+            for found in _Search(process, options, stretches).activities(pieces):
+                if len(found.stretch):
+                    yield _tally_of(found, keys)
 
 
-def _tally_of(found: Sequence["_Activities"], keys: Mapping[str, Array | Texts]) -> Tally:
-    found = [each for each in found if len(each.stretch)]
-    stretches = np.concatenate([each.stretch for each in found])
-    evidence = [np.full(len(each.stretch), each.evidence) for each in found]
-    row_keys = {
-        **{name: values[stretches] for name, values in keys.items()},
-        "evidence": np.concatenate(evidence),
-        "name": Texts.concat([each.names for each in found]),
+def _tally_of(found: "_Activities", keys: Mapping[str, Array | Texts]) -> Tally:
+    row_keys: dict[str, Array | Texts | int] = {
+        **{name: values[found.stretch] for name, values in keys.items()},
+        "evidence": found.evidence.value,
+        "name": found.names,
     }
-    sums = {
-        "time_ns": np.concatenate([each.time for each in found]),
-        "sampled_ns": np.concatenate([each.sampled for each in found]),
-    }
-    return Tally.of(row_keys, sums).added_up()
+    return Tally.of(row_keys, {"time_ns": found.time, "sampled_ns": found.sampled})
 
 
 def share_out(measured: Tally) -> Tally:
@@ -133,7 +127,7 @@ def _apportion(total: int, weights: Sequence[int]) -> list[int]:
     return [end - start for start, end in pairwise(edges)]
 
 
-@dataclass(frozen=True)
+@record
 class _Activities:
     evidence: HostEvidence
     stretch: Array
@@ -144,7 +138,7 @@ class _Activities:
     """The time that the samples in it stand for."""
 
 
-@dataclass(frozen=True)
+@record
 class _Search:
     """Works on *pieces*, which have a `start`, an `end` and their `stretch`. What one kind of
     evidence does not cover is passed on to the next."""
@@ -155,18 +149,23 @@ class _Search:
 
     def activities(self, pieces: Rows) -> Iterator[_Activities]:
         for evidence, threads in self._exact_evidence():
-            asking = pieces.where(threads[pieces["stretch"]] != NO_THREAD)
-            if not asking or not is_recorded(self.process, evidence):
+            if not is_recorded(self.process, evidence):
                 continue
-            events, names = self._evidence(evidence, asking)
+            asking = pieces.where(threads[pieces["stretch"]] != NO_THREAD)
+            if not asking:
+                continue
+            events, names = evidence_in(self.process, self.options, evidence, _union(asking))
             covered, pieces = _cover(pieces, threads, events)
             own_names = names[covered["event"]]
             no_samples = np.zeros(len(covered), np.int64)
             yield _Activities(
                 evidence, covered["stretch"], own_names, _lengths(covered), no_samples
             )
-        samples = self._evidence(HostEvidence.SAMPLE, pieces)
-        regions, names = self._evidence(HostEvidence.REGION, pieces)
+        if not pieces:
+            return
+        window = _union(pieces)
+        samples = evidence_in(self.process, self.options, HostEvidence.SAMPLE, window)
+        regions, names = evidence_in(self.process, self.options, HostEvidence.REGION, window)
         for threads in self._region_threads():
             if not pieces or not regions:
                 break
@@ -188,10 +187,6 @@ class _Search:
         yield self.stretches.threads
         yield np.full(len(self.stretches.threads), ANY_THREAD)
         yield np.where(self.stretches.shares_regions, _EVERY_THREAD, NO_THREAD)
-
-    def _evidence(self, evidence: HostEvidence, pieces: Rows) -> tuple[Rows, Texts]:
-        window = Window.union(pieces["start"], pieces["end"])
-        return evidence_in(self.process, self.options, evidence, window)
 
     def _with_samples(
         self, evidence: HostEvidence, pieces: Rows, names: Texts, samples: Rows, sample_names: Texts
@@ -224,7 +219,7 @@ def _cover(pieces: Rows, threads_of_stretches: Array, events: Rows) -> tuple[Row
         orders[_EVERY_THREAD] = nesting_order(events)
     is_cut = np.zeros(len(pieces), np.bool_)
     parts = []
-    for thread in orders.keys() & np.unique(threads).tolist():
+    for thread in orders.keys() & distinct_values(threads).tolist():
         is_own = threads == thread
         is_cut |= is_own
         parts.append(_cut_at_events(pieces.where(is_own), events, orders[thread]))
@@ -232,6 +227,10 @@ def _cover(pieces: Rows, threads_of_stretches: Array, events: Rows) -> tuple[Row
     uncut["event"] = np.full(len(pieces), -1, np.int32)
     whole = Rows.concat([*parts, uncut.where(~is_cut)])
     return whole.where(whole["event"] >= 0), whole.where(whole["event"] < 0)
+
+
+def _union(pieces: Rows) -> Window:
+    return Window.union(pieces["start"], pieces["end"])
 
 
 def _lengths(pieces: Rows) -> Array:
@@ -249,9 +248,9 @@ def _inside(pieces: Rows, window: Window) -> Rows:
 def _cut_at_events(pieces: Rows, events: Rows, order: Array) -> Rows:
     """Cut wherever one of the events in `order` starts or ends. A part's `event` is the innermost
     that covers it, or -1."""
-    times = np.concatenate([[-FAR, FAR], events["start"][order], events["end"][order]])
-    edges = np.sort(times)
-    edges = edges[np.append(True, edges[1:] > edges[:-1])]
+    edges = distinct_values(
+        np.concatenate([[-FAR, FAR], events["start"][order], events["end"][order]])
+    )
     firsts = edges.searchsorted(pieces["start"], "right") - 1
     numbers, places = expand_ranges(firsts, edges.searchsorted(pieces["end"]))
     return Rows.of(

@@ -28,7 +28,6 @@ class HostEvidence(IntEnum):
 EVIDENCE_NAMES = tuple(evidence.name.lower() for evidence in HostEvidence)
 
 _COLUMNS = ("start", "end", "name_id", "thread")
-_REGION_COLUMNS = (*_COLUMNS, "any_thread", "counter_1", "counter_2")
 _CALL_TABLES = {
     HostEvidence.CALL: "calls",
     HostEvidence.MPI: "mpi_calls",
@@ -52,7 +51,8 @@ def evidence_in(
     start/end range is `ANY_THREAD`."""
     names = process.names
     if evidence is HostEvidence.REGION:
-        ranges = process.copy_events("regions", window, _REGION_COLUMNS)
+        counters = ("counter_1", "counter_2") if options.raw_names else ()
+        ranges = process.copy_events("regions", window, (*_COLUMNS, "any_thread", *counters))
         regions = ranges.shallow_copy()
         regions["thread"] = threads_of(ranges)
         return regions, names.of_ranges(regions, options)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputrace.model.arrays import NULL, Array
+from gputrace.model.arrays import NULL
 from gputrace.timeline.host_activity import NO_THREAD, Stretches
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice
@@ -26,9 +26,8 @@ def host_stretches(piece: Slice, gaps: Rows) -> Stretches:
     engine_before, engine_after = by_engine[gaps["before"]], by_engine[gaps["after"]]
     to_engine = changes_thread & engine_after & ~engine_before
     from_engine = changes_thread & engine_before & ~engine_after
-    helpers: Array = np.select(
-        [to_engine, from_engine], [gaps["thread"], earlier_threads], NO_THREAD
-    )
+    helpers = np.where(to_engine, gaps["thread"], NO_THREAD)
+    helpers = np.where(from_engine, earlier_threads, helpers)
     return Stretches(
         starts=gaps["start"],
         ends=np.clip(gaps["launch_start"], gaps["start"], gaps["end"]),

@@ -50,7 +50,7 @@ class Names:
     @lazy
     def folded(self) -> Texts:
         """By id, without counters or numbers."""
-        return Texts.of(conventions.without_numbers(self.texts))
+        return Texts.of(conventions.without_numbers(self.plain.dictionary))[self.plain.codes]
 
     @lazy
     def families(self) -> Texts:
@@ -86,7 +86,7 @@ class Names:
             self._verdicts[test] = np.full(len(self.texts), _UNTRIED, np.uint8)
         by_id = self._verdicts[test]
         found = by_id.take(ids)
-        if found.max(initial=0) == _UNTRIED:
+        if np.count_nonzero(found == _UNTRIED):
             untried = np.flatnonzero(np.bincount(ids[found == _UNTRIED]))
             by_id[untried] = [_passes(self._strings[id], test) for id in untried.tolist()]
             found = by_id.take(ids)

@@ -1,11 +1,11 @@
 """Which range lies inside which."""
 
-from dataclasses import dataclass
 
 import numpy as np
 
 from gputrace.model.arrays import NULL, Array, order_by
-from gputrace.model.group_by import number_rows, order_by_group, take_or
+from gputrace.model.group_by import number_rows, order_by_group, take_or, varies
+from gputrace.model.record import record
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.texts import Texts
 from gputrace_kernels import nesting
@@ -24,7 +24,7 @@ def threads_of(ranges: Rows) -> Array:
 def nesting_order(events: Rows) -> Array:
     """The places of events that are sorted by start, with the longer first on a tie."""
     starts, ends = events["start"], events["end"]
-    if ((starts[1:] == starts[:-1]) & (ends[1:] > ends[:-1])).any():
+    if np.count_nonzero((starts[1:] == starts[:-1]) & (ends[1:] > ends[:-1])):
         return order_by(starts, -ends).astype(np.int32)
     return np.arange(len(events), dtype=np.int32)
 
@@ -34,7 +34,9 @@ def by_thread(events: Rows, threads: Array) -> dict[int, Array]:
     if not events:
         return {}
     order = nesting_order(events)
-    split = Rows.of(place=order, thread=threads[order]).split_by_thread()
+    if not varies(threads):
+        return {int(threads[0]): order}
+    split = Rows.of(place=order, thread=threads.take(order)).split_by_thread()
     return {thread: rows["place"] for thread, rows in split.items()}
 
 
@@ -85,7 +87,7 @@ def parents_of(ranges: Rows) -> Array:
     return found
 
 
-@dataclass(frozen=True)
+@record
 class Paths:
     """A tree of names. Parents come before their children."""
 

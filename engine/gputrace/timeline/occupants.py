@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputrace.model.arrays import Array, order_by
+from gputrace.model.arrays import Array, distinct_values, order_by
 from gputrace.timeline.nesting import ANY_THREAD, by_thread, nesting_order, threads_of
 from gputrace.timeline.process import Process, joined
 from gputrace.timeline.rows import Rows
@@ -22,7 +22,7 @@ def find_occupants(process: Process, table: str, gaps: Rows) -> tuple[Rows, Arra
     least = (gaps["end"] - gaps["start"]) // LEAST_PART
     events = _long_events(process, table, Window.union(gaps["start"], gaps["end"]), least.min())
     orders = by_thread(events, events["thread"] if table == "calls" else threads_of(events))
-    searches = [(orders.get(own), gaps["thread"] == own) for own in np.unique(gaps["thread"])]
+    searches = [(orders.get(own), gaps["thread"] == own) for own in distinct_values(gaps["thread"])]
     searches.append((orders.get(ANY_THREAD), np.ones(len(gaps), np.bool_)))
     searches.append((nesting_order(events), gaps["any_thread"] != 0))
     found = np.full(len(gaps), -1, np.int32)

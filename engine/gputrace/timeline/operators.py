@@ -1,12 +1,12 @@
 """The framework operators of a slice, wherever its profiler records them."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from gputrace.model import frameworks
 from gputrace.model.arrays import Array
+from gputrace.model.record import record
 from gputrace.timeline.nesting import innermost_at, outermost
 from gputrace.timeline.process import Process, joined
 from gputrace.timeline.rows import Rows
@@ -15,7 +15,7 @@ from gputrace.timeline.texts import Texts
 from gputrace.timeline.window import Window
 
 
-@dataclass(frozen=True)
+@record
 class Operators:
     """Those in the slice, and those open when any of its ops was asked for."""
 

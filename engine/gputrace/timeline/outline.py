@@ -19,7 +19,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import NULL, Array, to_arrow, to_numpy
+from gputrace.model.arrays import NULL, Array, distinct_values, to_arrow, to_numpy
 from gputrace.model.group_by import number_rows
 from gputrace.runtime.limits import MOST_SMALL_RESULTS
 from gputrace.runtime.threads import Workers
@@ -89,7 +89,7 @@ class Outline:
 
     @property
     def devices(self) -> Array:
-        return np.unique(self._ends["device"])
+        return distinct_values(self._ends["device"])
 
     def reaching(self, start: int, end: int) -> Array:
         """Whether each run reaches into a stretch of time."""
@@ -124,7 +124,7 @@ class Outline:
                 continue
             needed = self.near(ops, start, end)
             needed[self._ends["row"][chosen[first:stop]]] = True
-            yield ops.where(needed)
+            yield from ops.pieces_where(needed)
         if given < len(chosen):
             yield self._ends.take(chosen[given:])
 
@@ -173,9 +173,10 @@ def _neighbours(ops: Rows, lane: Sequence[str], start: int, end: int) -> Array:
     chosen[before] = True
     chosen[after] = True
     if (ops["launch_start"][before] == NULL).any():
-        launched = np.flatnonzero(ops["launch_start"] != NULL)
-        launched_before, _ = _before_and_after(ops.take(launched), lane, start, end)
-        chosen[launched[launched_before]] = True
+        launched = ops.shallow_copy()  # The others become empty, and so take no part.
+        launched["end"] = np.where(ops["launch_start"] == NULL, ops["start"], ops["end"])
+        launched_before, _ = _before_and_after(launched, lane, start, end)
+        chosen[launched_before] = True
     return chosen
 
 

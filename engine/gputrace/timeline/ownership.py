@@ -1,15 +1,15 @@
 """What ranges own, and where the rest of their time went."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from gputrace.model.arrays import Array
 from gputrace.model.group_by import order_by_group, sort_within, sum_by, take_or
+from gputrace.model.record import record
 from gputrace.model.tables import Kind
 from gputrace.runtime.threads import lazy
-from gputrace.timeline.gaps import CAUSES, IdleTime, find_explained_gaps
+from gputrace.timeline.gaps import CAUSES, IdleTime, gaps_of_all_ops
 from gputrace.timeline.nesting import (
     ANY_THREAD,
     by_thread,
@@ -30,7 +30,7 @@ ELAPSED = ("elapsed_ns", "elapsed_gap_ns", "elapsed_idle_ns")
 MEASURED = ("count", "ops", "host_ns", "region_ns", "kernel_ns", "data_ns", *CAUSES, *ELAPSED)
 
 
-@dataclass(frozen=True)
+@record
 class _Layout:
     """The lanes of launches, end to end; see `gputrace_kernels.ownership`."""
 
@@ -40,7 +40,7 @@ class _Layout:
     hulls: Array
 
 
-@dataclass(frozen=True)
+@record
 class _Claims:
     """The joined claims of each group, and when the ops of each range start and end."""
 
@@ -295,5 +295,5 @@ class Ownership:
 
 
 def _idle_time(piece: Slice) -> IdleTime:
-    edges, _, _ = find_explained_gaps(piece.process.faults, piece.ops)
+    edges, _, _ = gaps_of_all_ops(piece)
     return IdleTime(piece.clock(edges))

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from gputrace.model.arrays import Array
-from gputrace.model.group_by import number_rows, order_by_group
+from gputrace.model.group_by import number_rows, order_by_group, varies
+
+_FEW_STRETCHES = 16
 
 
 def _no_such_column(name: str) -> Array:
@@ -63,20 +65,30 @@ class Rows:
         return Rows(len(places), lambda name: self[name].take(places))
 
     def where(self, mask: Array) -> "Rows":
-        (places,) = mask.nonzero()
-        if len(places) == len(self):
+        if np.count_nonzero(mask) == self._length:
             return self
-        if len(places) and places[-1] - places[0] + 1 == len(places):  # These need no copy.
-            stretch = slice(places[0], places[-1] + 1)
-            return Rows(len(places), lambda name: self[name][stretch])
+        (places,) = mask.nonzero()
+        if len(places) and places[-1] - places[0] + 1 == len(places):
+            return self._between(places[0], places[-1] + 1)
         return self.take(places)
+
+    def pieces_where(self, mask: Array) -> list["Rows"]:
+        """Like `where`, for rows that will be concatenated. A few stretches need no copy first."""
+        edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+        if len(edges) > 2 * _FEW_STRETCHES:
+            return [self.where(mask)]
+        return [self._between(first, stop) for first, stop in edges.reshape(-1, 2).tolist()]
+
+    def _between(self, first: int, stop: int) -> "Rows":
+        return Rows(stop - first, lambda name: self[name][first:stop])
 
     def split(self, *columns: str) -> Iterator["Rows"]:
         """The rows that agree in these columns, set by set, each in its order."""
-        numbers, firsts = number_rows([self[name] for name in columns], len(self))
-        if len(firsts) == 1:
+        keys = [self[name] for name in columns]
+        if self and not any(map(varies, keys)):
             yield self
             return
+        numbers, firsts = number_rows(keys, len(self))
         order, offsets = order_by_group(numbers, len(firsts))
         for number in range(len(firsts)):
             yield self.take(order[offsets[number] : offsets[number + 1]])

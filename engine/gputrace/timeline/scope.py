@@ -1,11 +1,11 @@
 """What the options select in one process."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from gputrace.model.arrays import Array
+from gputrace.model.record import record
 from gputrace.timeline.autograd import from_autograd
 from gputrace.timeline.nesting import ANY_THREAD, threads_of
 from gputrace.timeline.process import Process, launches_of
@@ -66,7 +66,7 @@ class Owners:
         return owned
 
 
-@dataclass(frozen=True)
+@record
 class Scope:
     window: Window = ALL_TIME
     """Unions are clipped to it."""

@@ -1,6 +1,7 @@
 """One source, narrowed by the options, and the way to sweep it."""
 
 import copy
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -11,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.errors import UsageError
-from gputrace.model.arrays import Array
+from gputrace.model.arrays import Array, distinct_values
 from gputrace.model.groupings import Grouping
 from gputrace.model.options import ReportOptions
 from gputrace.runtime.machine import Machine
+from gputrace.runtime.processes import map_in_children, may_fork
 from gputrace.runtime.sql import Sql
 from gputrace.runtime.threads import Workers
 from gputrace.store.store import Store
@@ -38,6 +40,9 @@ Result = TypeVar("Result")
 
 WORTH_A_THREAD = 20_000
 """A process with fewer events is swept in the caller's thread."""
+
+SMALL_PROCESSES_WORTH_FORKING = 64
+_GROUPS_FOR_A_CHILD = 4
 
 
 class Selection:
@@ -99,6 +104,29 @@ class Selection:
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """In order, on the threads that sweeps use."""
         return self._workers.map(function, items)
+
+    @property
+    def children(self) -> int:
+        """How many forked processes may share the work. Several sources share the cores already,
+        and have threads at work that must not fork."""
+        resources = self._machine.resources
+        return resources.split(resources.threads)[0] if self.is_only_source and may_fork() else 1
+
+    def for_processes(
+        self, function: Callable[[Sequence[Process]], Iterable[Result]]
+    ) -> Iterator[Result]:
+        """`function` of the processes. Many small ones are given to it in groups, in children."""
+        count = len(self.processes)
+        are_small = all(process.size < WORTH_A_THREAD for process in self.processes)
+        if self.children < 2 or not are_small or count < SMALL_PROCESSES_WORTH_FORKING:
+            yield from function(self.processes)
+            return
+        for process in self.processes:
+            self.scope_of(process)  # It may need the threads, which a child does not have.
+        size = math.ceil(count / (_GROUPS_FOR_A_CHILD * self.children))
+        groups = [self.processes[first : first + size] for first in range(0, count, size)]
+        for results in map_in_children(lambda group: list(function(group)), groups, self.children):
+            yield from results
 
     def runs_reaching(self, process: Process, hull: Window) -> Sequence[int]:
         """The numbers of the runs whose ops may reach into one interval, from their launch on."""
@@ -264,7 +292,7 @@ class Selection:
 
 
 def _devices_of_small_process(process: Process) -> Array:
-    return np.unique(np.concatenate([ops["device"] for ops in process.scan("ops")]))
+    return distinct_values(np.concatenate([ops["device"] for ops in process.scan("ops")]))
 
 
 def _extents(piece: Slice, instances: Rows) -> tuple[Window, Counter[str]]:

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import Array, to_arrow
 from gputrace.model.group_by import expand_ranges, number_rows, order_by_group, sum_by
+from gputrace.model.record import record
 from gputrace.runtime.limits import MOST_SMALL_RESULTS
-from gputrace.timeline.texts import Texts
+from gputrace.timeline.texts import Texts, concat_columns
 
 HISTOGRAM = pa.large_list(pa.struct({"value": pa.int64(), "n": pa.int64()}))
 
@@ -23,7 +24,7 @@ MOST_BINS_IN_A_ROW = 256
 _WORTH_ADDING_UP = 4096
 
 
-@dataclass(frozen=True)
+@record
 class Bins:
     """How often each value occurs in the histogram of each row."""
 
@@ -32,7 +33,7 @@ class Bins:
     counts: Array
 
 
-@dataclass(frozen=True)
+@record
 class Tally:
     """Several rows may have the same keys, until it is added up."""
 
@@ -64,7 +65,11 @@ class Tally:
     @staticmethod
     def total(tallies: Sequence["Tally"]) -> "Tally":
         first = tallies[0]
-        keys = {name: _concat([tally.keys[name] for tally in tallies]) for name in first.keys}
+        if len(tallies) == 1:
+            return first.added_up()
+        keys = {
+            name: concat_columns([tally.keys[name] for tally in tallies]) for name in first.keys
+        }
         sums = {name: np.concatenate([each.sums[name] for each in tallies]) for name in first.sums}
         length = sum(tally.length for tally in tallies)
         return Tally(length, keys, sums, _joined_bins(tallies)).added_up()
@@ -192,8 +197,3 @@ def _as_arrow(columns: Mapping[str, Array | Texts]) -> dict[str, pa.Array]:
         name: column.to_arrow() if isinstance(column, Texts) else to_arrow(column.astype("i8"))
         for name, column in columns.items()
     }
-
-
-def _concat(columns: Sequence[Array | Texts]) -> Array | Texts:
-    texts = [column for column in columns if isinstance(column, Texts)]
-    return Texts.concat(texts) if texts else np.concatenate(columns)  # type: ignore[arg-type]

@@ -1,22 +1,26 @@
 """Columns of text, as codes into a list."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import Array, to_arrow, to_numpy
 from gputrace.model.group_by import number_rows, take_or
+from gputrace.model.record import record
 
 TEXT = pa.dictionary(pa.int32(), pa.large_string())
 
 _WORTH_TRIMMING_BYTES = 16 << 10
+_WORTH_SHARING_BYTES = 1 << 10
+_FEW = 32
+"""Looking these up one by one takes less time than one call of Arrow's `take`."""
 
 
-@dataclass(frozen=True)
+@record
 class Texts:
     codes: Array
     """Places in `dictionary`, or -1 for null."""
@@ -31,8 +35,9 @@ class Texts:
     @staticmethod
     def of(texts: pa.Array | Sequence[str | None]) -> "Texts":
         """Equal texts get equal codes."""
-        array = texts if isinstance(texts, pa.Array) else pa.array(texts, pa.large_string())
-        encoded = array.dictionary_encode()
+        if not isinstance(texts, pa.Array):
+            return _of_list(texts)
+        encoded = texts.dictionary_encode()
         return Texts(to_numpy(encoded.indices, -1), encoded.dictionary)
 
     @staticmethod
@@ -93,7 +98,7 @@ class Texts:
     def filled_from(self, other: "Texts") -> "Texts":
         """With the texts of `other` in place of null."""
         takes_other = (self.codes < 0) & (other.codes >= 0)
-        if not takes_other.any():
+        if not np.count_nonzero(takes_other):
             return self
         both = Texts.concat([self, other])
         own_codes, other_codes = np.split(both.codes, 2)
@@ -101,31 +106,57 @@ class Texts:
 
     def trimmed(self) -> "Texts":
         """With only the texts that are used."""
-        is_used = np.zeros(len(self.dictionary) + 1, np.bool_)
-        is_used[self.codes] = True
-        used = np.flatnonzero(is_used[:-1])
+        used = self._used()
         if len(used) == len(self.dictionary):
             return self
         if not len(used):
             return Texts(self.codes, _dictionary_of())
-        new_codes = np.full(len(is_used), -1, np.int32)
-        new_codes[used] = np.arange(len(used))
-        return Texts(new_codes[self.codes], self.dictionary.take(to_arrow(used)))
+        codes = self._recoded(used, np.arange(len(used)))
+        return Texts(codes, self.dictionary.take(to_arrow(used)))
 
     def renamed(self, rename: Callable[[str], str | None]) -> "Texts":
-        trimmed = self.trimmed()
-        if not len(trimmed.dictionary):
-            return trimmed
-        names = Texts.of(list(map(rename, trimmed.dictionary.to_pylist())))
-        return names.take_or_null(trimmed.codes)
+        used = self._used()
+        names = Texts.of(list(map(rename, _looked_up(self.dictionary, used))))
+        return Texts(self._recoded(used, names.codes), names.dictionary)
 
     def to_list(self) -> list[str | None]:
-        return list(self.dictionary.take(to_arrow(self.codes, self.codes >= 0)).to_pylist())
+        return _looked_up(self.dictionary, self.codes)
 
     def to_arrow(self) -> pa.DictionaryArray:
         trimmed = self.trimmed()
         indices = to_arrow(trimmed.codes, trimmed.codes >= 0)
         return pa.DictionaryArray.from_arrays(indices, trimmed.dictionary, safe=False)
+
+    def _used(self) -> Array:
+        """The codes that occur, in ascending order."""
+        is_used = np.zeros(len(self.dictionary) + 1, np.bool_)
+        is_used[self.codes] = True
+        return is_used[:-1].nonzero()[0]
+
+    def _recoded(self, used: Array, new_codes: Array) -> Array:
+        by_code = np.full(len(self.dictionary) + 1, -1, np.int32)
+        by_code[used] = new_codes
+        return by_code.take(self.codes)
+
+
+def concat_columns(columns: Sequence[Array | Texts]) -> Array | Texts:
+    """They are all numbers, or all texts."""
+    texts = [column for column in columns if isinstance(column, Texts)]
+    return Texts.concat(texts) if texts else np.concatenate(columns)  # type: ignore[arg-type]
+
+
+def _of_list(texts: Sequence[str | None]) -> Texts:
+    code_of: dict[str, int] = {}
+    codes = [-1 if text is None else code_of.setdefault(text, len(code_of)) for text in texts]
+    if sum(map(len, code_of)) <= _WORTH_SHARING_BYTES:
+        return Texts(np.array(codes, np.int32), _dictionary_of(*code_of))
+    return Texts(np.array(codes, np.int32), pa.array(list(code_of), pa.large_string()))
+
+
+def _looked_up(dictionary: pa.Array, codes: Array) -> list[Any]:
+    if len(codes) <= _FEW:
+        return [None if code < 0 else dictionary[code].as_py() for code in codes.tolist()]
+    return list(dictionary.take(to_arrow(codes, codes >= 0)).to_pylist())
 
 
 @lru_cache(256)

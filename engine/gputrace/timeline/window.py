@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gputrace.model.arrays import Array, order_by
+from gputrace.model.arrays import Array, is_ascending, order_by
 from gputrace.runtime.threads import lazy
 from gputrace_kernels import intervals
 from gputrace_kernels.arrays import FAR
@@ -25,7 +25,7 @@ class Window:
     def _sums(self) -> Array:
         """Its length before each interval, and in all."""
         sums = np.zeros(len(self.starts) + 1, np.int64)
-        np.cumsum(self.ends - self.starts, out=sums[1:])
+        np.add.accumulate(self.ends - self.starts, out=sums[1:])
         return sums
 
     @property
@@ -45,10 +45,13 @@ class Window:
         """Of any intervals."""
         if not len(starts):
             return NO_TIME
-        order = order_by(starts)
-        starts, ends = starts[order], ends[order]
-        count = intervals.union(starts, ends, starts, ends)
-        return cls(starts[:count], ends[:count])
+        if not is_ascending(starts):
+            order = order_by(starts)
+            starts, ends = starts.take(order), ends.take(order)
+        starts, ends = np.ascontiguousarray(starts), np.ascontiguousarray(ends)
+        joined_starts, joined_ends = np.empty_like(starts), np.empty_like(ends)
+        count = intervals.union(starts, ends, joined_starts, joined_ends)
+        return cls(joined_starts[:count], joined_ends[:count])
 
     @classmethod
     def of_instants(cls, times: Array) -> "Window":
@@ -80,7 +83,6 @@ class Window:
         flat = np.ascontiguousarray(times).reshape(-1)
         result = np.empty(len(flat), np.int64)
         intervals.covered_before(self.starts, self.ends, self._sums, flat, result)
-        result -= FAR  # Keeps them within the range of times.
         return result.reshape(times.shape)
 
     def overlap(self, starts: Array, ends: Array) -> Array:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from gputrace.model.record import record
+
 
 class NotCountable(Exception):
     """What was recorded of an operator does not settle its work."""
@@ -47,7 +49,7 @@ class Work:
         return f"{self.type.name} {shapes}" if self.type else shapes
 
 
-@dataclass(frozen=True)
+@record
 class Inputs:
     """An operator's inputs as PyTorch records them: three lists, by the place of the argument."""
 

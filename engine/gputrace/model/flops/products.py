@@ -1,12 +1,12 @@
 """Matrix products."""
 
-from dataclasses import dataclass
 from math import prod
 
 from gputrace.model.flops.inputs import Formula, Inputs, NotCountable, Work
+from gputrace.model.record import record
 
 
-@dataclass(frozen=True)
+@record
 class _Product:
     """Of two neighbouring arguments, each a vector, a matrix or a batch of matrices.
 

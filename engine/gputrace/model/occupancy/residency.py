@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from gputrace.model.occupancy.limits import WARP_SIZE, SmLimits
+from gputrace.model.record import record
 
 _REGISTER_UNIT = 256
 """A warp's registers are rounded up to this."""
@@ -21,7 +22,7 @@ class Block:
         return _rounded_up(self.threads, WARP_SIZE) // WARP_SIZE
 
 
-@dataclass(frozen=True)
+@record
 class Residency:
     blocks: int
     limiter: str

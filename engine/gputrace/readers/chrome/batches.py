@@ -1,12 +1,12 @@
 """Sorts a batch of events by what can be done with them. This runs on any thread."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import NULL, Array, to_arrow
+from gputrace.model.record import record
 from gputrace.readers.chrome import evidence
 from gputrace.readers.chrome.events import Events
 from gputrace.readers.chrome.pytorch import Rows, categories, proves_pytorch, pytorch_rows
@@ -22,7 +22,7 @@ from gputrace_kernels import json_events as kernels
 _FLOW_COLUMNS = ("phase", "id", "pid", "tid", "start_ns")
 
 
-@dataclass(frozen=True)
+@record
 class Spans:
     """Read both ways, until it is known who wrote the trace."""
 
@@ -33,7 +33,7 @@ class Spans:
     """The spans that are left out if PyTorch wrote it."""
 
 
-@dataclass(frozen=True)
+@record
 class Batch:
     spans: Spans
     marks: pa.Table | None

@@ -7,12 +7,12 @@ of one pass from the start.
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from gputrace.model.arrays import Array
+from gputrace.model.record import record
 from gputrace.model.units import format_bytes
 from gputrace.readers.base import Sink
 from gputrace.readers.chrome.events import MAX_NESTING, Events, Outcome, tokenise
@@ -41,7 +41,7 @@ _PROPER_END = re.compile(rb'\s*(?:\}(?!\s*[,\]}])|,\s*"[^"]*"\s*:)')
 _BOUNDARY_WINDOW = 1 << 16
 
 
-@dataclass(frozen=True)
+@record
 class _Piece:
     offset: int
     text: Array

@@ -2,13 +2,13 @@
 
 import json
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import Array, from_binary, to_arrow, to_binary, to_numpy
 from gputrace.model.group_by import number_rows
+from gputrace.model.record import record
 from gputrace.readers.chrome.vocabulary import COLUMNS, LISTS, TEXTS, VOCABULARY, WIDTH
 from gputrace.readers.plumbing.files import as_text
 from gputrace.readers.plumbing.texts import decode_texts, split_counters
@@ -26,7 +26,7 @@ _RARE_COLUMNS = sorted({*COLUMNS.values()} - {COLUMNS[name] for name in _USUAL_C
 """Few marks have these, and they would make most of what waits on disk."""
 
 
-@dataclass(frozen=True)
+@record
 class Events:
     """Rows of the tokeniser, and the text that their names lie in."""
 
@@ -158,7 +158,7 @@ class Events:
         return Events(np.concatenate(texts), columns)
 
 
-@dataclass(frozen=True)
+@record
 class Outcome:
     """How a stretch of text ended, and what was counted in it."""
 

@@ -8,13 +8,13 @@ launches that it could have.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import NULL, Array, to_arrow, to_numpy
+from gputrace.model.arrays import NULL, Array, distinct_values, to_arrow, to_numpy
 from gputrace.model.conventions import RANK_IN_FILE_NAME
+from gputrace.model.record import record
 from gputrace.readers.chrome.events import name_matches
 from gputrace.readers.chrome.pytorch import Rows
 
@@ -36,7 +36,7 @@ def rank_label(pid: str) -> str:
     return found[1] if found else ""
 
 
-@dataclass(frozen=True)
+@record
 class _Fit:
     """How well a process explains the ops of a track."""
 
@@ -70,7 +70,7 @@ class Survey:
             codes = to_numpy(part.rows["pid"])
             positions = before + to_numpy(part.rows["position"])
             self.count = max(self.count, int(positions.max(initial=0)) + 1)
-            for pid in np.unique(codes).tolist():
+            for pid in distinct_values(codes).tolist():
                 self._extend(pid, positions[codes == pid])
                 if part.table != "ops":
                     self._host_pids.add(pid)
@@ -131,7 +131,7 @@ class Survey:
         positions = to_numpy(evidence["position"])
         processes = sorted(set(hosts.values()), key=self._extents.__getitem__)
         owners = np.full(len(pids), NULL)
-        for pid in np.unique(pids).tolist():
+        for pid in distinct_values(pids).tolist():
             rows = pids == pid
             if pid in self._host_pids:
                 owners[rows] = hosts[pid]
@@ -181,13 +181,13 @@ class Survey:
             return None
         firsts, lasts = np.array([self._extents[pid] for pid in processes]).T
         places = np.searchsorted(firsts[1:], ops[_POSITION])
-        if (firsts[1:] < lasts[:-1]).any() or len(np.unique(places)) < len(processes):
+        if (firsts[1:] < lasts[:-1]).any() or len(distinct_values(places)) < len(processes):
             return None
         by_majority = np.empty_like(places)
-        for track in np.unique(ops[_PID]):
+        for track in distinct_values(ops[_PID]):
             on_track = ops[_PID] == track
             by_majority[on_track] = np.bincount(places[on_track]).argmax()
-        shares_tracks = len(np.unique(by_majority)) < len(processes)
+        shares_tracks = len(distinct_values(by_majority)) < len(processes)
         owners: Array = np.array(processes).take(places if shares_tracks else by_majority)
         return owners
 
@@ -224,12 +224,12 @@ class Survey:
         self._extents[pid] = min(first, earlier[0]), max(last, earlier[1])
 
     def _add_calls(self, calls: pa.Table, positions: Array) -> None:
-        self._callers.update(np.unique(to_numpy(calls["pid"])).tolist())
+        self._callers.update(distinct_values(to_numpy(calls["pid"])).tolist())
         has_id = to_numpy(calls["correlation"]) > 0
         for names, by_pid in ((_GIVES_WORK, self._launches), (_WAITS, self._waits)):
             chosen = name_matches(calls["name"], names) & has_id
             numbers = _key_figures(calls.filter(to_arrow(chosen)), positions[chosen])
-            for pid in np.unique(numbers[_PID]).tolist():
+            for pid in distinct_values(numbers[_PID]).tolist():
                 by_pid[pid].append(numbers[:, numbers[_PID] == pid])
 
     def _label(self, pid: int) -> str:

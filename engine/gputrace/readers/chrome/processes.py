@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import NULL, Array, known, to_arrow, to_numpy
+from gputrace.model.arrays import NULL, Array, distinct_values, known, to_arrow, to_numpy
 from gputrace.model.tables import EVIDENCE_TABLES
 from gputrace.readers.base import Sink
 from gputrace.readers.chrome.grids import launched_by, with_blocks, work_item_launches
@@ -138,7 +138,7 @@ class Spilled:
 
     def _see_calls(self, calls: pa.Table) -> None:
         pids = to_numpy(calls["pid"])
-        for pid in np.unique(pids).tolist():
+        for pid in distinct_values(pids).tolist():
             launches = work_item_launches(calls.filter(to_arrow(pids == pid)))
             if len(launches):
                 self._work_item_launches[pid].append(launches)

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import NULL, Array, to_arrow
 from gputrace.model.conventions import PYTORCH_STEP
+from gputrace.model.record import record
 from gputrace.model.tables import LAUNCH_CONFIG, Kind
 from gputrace.readers.chrome import evidence
 from gputrace.readers.chrome.collectives import collective_columns
@@ -20,7 +20,7 @@ _STEP = re.compile(rf"^{PYTORCH_STEP}#\d+$")
 _OP_NUMBERS = ("correlation", "bytes", *LAUNCH_CONFIG, "registers", "shared_bytes")
 
 
-@dataclass(frozen=True)
+@record
 class Rows:
     """Rows for one table. They have no process yet, but their `pid` and `position` in the batch."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import to_arrow, to_numpy
+from gputrace.model.arrays import distinct_values, to_arrow, to_numpy
 from gputrace.model.conventions import MPI_DOMAIN
 from gputrace.readers.base import Sink
 from gputrace.readers.nsys import mpi
@@ -83,6 +83,6 @@ def _domains_of(ranges: pa.Table) -> set[_Domain]:
     domains = domains[chosen]
     return {
         (int(process), int(domain))
-        for process in np.unique(processes)
-        for domain in np.unique(domains[processes == process])
+        for process in distinct_values(processes)
+        for domain in distinct_values(domains[processes == process])
     }

@@ -185,7 +185,7 @@ def _host(rows: pa.Table) -> dict[str, Any]:
     return times | process_and_thread(rows["globalTid"])
 
 
-def _ops(rows: pa.Table, kind: Kind, columns: dict[str, Any]) -> pa.Table:
+def _ops(rows: pa.Table, kind: int, columns: dict[str, Any]) -> pa.Table:
     kinds = to_arrow(np.full(len(rows), kind, np.int8))
     return pa.table(_on_stream(rows) | {"kind": kinds} | columns)
 

@@ -6,13 +6,13 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from gputrace.errors import InputError
+from gputrace.model.record import record
 from gputrace.readers.plumbing import compression
 
 HEAD_BYTES = 1 << 20
@@ -56,7 +56,7 @@ class CutShortError(InputError):
         )
 
 
-@dataclass(frozen=True)
+@record
 class InputFile:
     """A file or folder to read. `label` is what messages call it."""
 

@@ -20,7 +20,7 @@ class OpName(NamedTuple):
     """What a name says about an op."""
 
     name: str
-    kind: Kind = Kind.KERNEL
+    kind: int = Kind.KERNEL
     direction: int | None = None
 
 

@@ -4,12 +4,12 @@ Any op of one and any like op of the other suggest an offset. Steps repeat, so m
 many ops. The right one pairs them most closely.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from gputrace.model.arrays import Array, order_by
+from gputrace.model.arrays import Array, distinct_values, order_by
+from gputrace.model.record import record
 from gputrace.timeline.rows import Rows
 from gputrace_kernels.clocks import find_nearest, follow_clock
 
@@ -37,7 +37,7 @@ that are chance miss by half of it."""
 _NEAR_RANKS = 8
 
 
-@dataclass(frozen=True)
+@record
 class Alignment:
     """Each array has a value for each op."""
 
@@ -188,7 +188,7 @@ class Aligner:
 
     def _guesses(self, spacings: Array) -> tuple[list[_Guess], int]:
         """The least shift and the most promising others; and how many were tried."""
-        anchors = np.unique(np.linspace(0, len(self.own) - 1, _ANCHORS).astype(np.int64))
+        anchors = distinct_values(np.linspace(0, len(self.own) - 1, _ANCHORS).astype(np.int64))
         rates: dict[_Guess, float] = {}
         least_shifts = []
         tried = 1
@@ -220,13 +220,15 @@ class Aligner:
         shifts = np.array([0, own_ends[0] - ends[0], own_ends[-1] - ends[-1]])
         centres = ends.searchsorted(own_ends[anchor] - shifts)
         around = np.arange(-_CANDIDATES_NEAR_A_GUESS, _CANDIDATES_NEAR_A_GUESS)
-        near: Array = places[np.unique(np.add.outer(centres, around).clip(0, len(places) - 1))]
+        near: Array = places[
+            distinct_values(np.add.outer(centres, around).clip(0, len(places) - 1))
+        ]
         return near
 
     def _sampled_rates(self, anchor: int, offsets: Array, spacings: Array) -> Array:
         """The evidence of an op for each offset, judged by a few: more near the anchor than far."""
         steps = 2 ** np.arange(len(self.own).bit_length() + 1)
-        sample = np.unique((anchor + np.append(steps, -steps)).clip(0, len(self.own) - 1))
+        sample = distinct_values((anchor + np.append(steps, -steps)).clip(0, len(self.own) - 1))
         ops = np.repeat(sample, len(offsets))
         times = self.own["end"][ops] - np.tile(offsets, len(sample))
         partners = self._nearest(ops, times)

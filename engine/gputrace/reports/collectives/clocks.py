@@ -6,11 +6,12 @@ Each rank is aligned with a few before it. The closest of these links make trees
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from gputrace.model.arrays import Array
+from gputrace.model.arrays import Array, distinct_values
+from gputrace.model.record import record
 from gputrace.reports.collectives.alignment import TOGETHER_NS, Aligner, neighbour_distances
 from gputrace.timeline.rows import Rows
 
@@ -19,7 +20,7 @@ MANY_RANKS = 64
 """Among more, a search of all neighbours is slow, and some of them fit by chance."""
 
 
-@dataclass(frozen=True)
+@record
 class Rank:
     ops: Rows
     """By `end`, with `duration`, `key`, `signature`, `lane` and `has_group`."""
@@ -31,7 +32,7 @@ class Rank:
     """Whether its profiler puts all processes of a source on one clock. A merged file may not."""
 
 
-@dataclass(frozen=True)
+@record
 class _Link:
     """At `times` on the clock of `rank`, that clock is `offsets` ahead of the clock of `other`."""
 
@@ -111,7 +112,7 @@ def _links(ranks: Sequence[Rank]) -> Iterator[_Link]:
     certain = _Jobs(ranks)
     ranks_with_key: dict[int, list[int]] = defaultdict(list)
     for number, rank in enumerate(ranks):
-        keys = np.unique(rank.ops["key"]).tolist()
+        keys = distinct_values(rank.ops["key"]).tolist()
         others = {
             ranks_with_key[key][-distance]
             for key in keys

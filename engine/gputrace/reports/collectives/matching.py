@@ -7,12 +7,13 @@ out. The closest go first, since groups that share no collective may still keep 
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gputrace.model.arrays import Array, order_by
+from gputrace.model.record import record
 from gputrace.reports.collectives.alignment import (
     SLACK_NS,
     TOGETHER_NS,
@@ -36,7 +37,7 @@ _LOST_SHARE = 0.25
 """If more of a series finds no partner, that may be another group's, and is a series of its own."""
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Series:
     collectives: Rows
     """Each one's first `member`, its `end` on the job's clock, and the shortest `duration`."""

@@ -1,6 +1,7 @@
 """The communication ops of a source, with what is known of each one's collective."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from gputrace.timeline.op_labels import COMMUNICATION, classes_of
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
-from gputrace.timeline.texts import TEXT, Texts
+from gputrace.timeline.texts import TEXT, Texts, concat_columns
 
 _INTEGERS = ("process", "device", "stream", "op_id", "launch_ns", "start_ns", "duration_ns")
 _SCHEMA = pa.schema(
@@ -21,6 +22,7 @@ _SCHEMA = pa.schema(
     | dict.fromkeys(("kernel", "kind", "group", "group_ranks"), TEXT)
     | {"selected": pa.bool_()}
 )
+_ENOUGH_ROWS = 4096
 
 
 def _of_several_ranks(selection: Selection) -> Iterator[pa.Table]:
@@ -42,12 +44,37 @@ def _is_one_rank(selection: Selection) -> bool:
 
 
 def _communication_ops(selection: Selection) -> Iterator[pa.Table]:
-    for process in selection.processes:
+    return selection.for_processes(partial(_tables, selection))
+
+
+def _tables(selection: Selection, processes: Sequence[Process]) -> Iterator[pa.Table]:
+    """Small runs share a table, since making one takes longer than describing them."""
+    waiting = []
+    rows = 0
+    for columns in _runs(selection, processes):
+        waiting.append(columns)
+        rows += len(columns["op_id"])
+        if rows >= _ENOUGH_ROWS:
+            yield _table(waiting)
+            waiting = []
+            rows = 0
+    if waiting:
+        yield _table(waiting)
+
+
+def _table(runs: Sequence[dict[str, Array | Texts]]) -> pa.Table:
+    columns = (concat_columns([run[name] for run in runs]) for name in _SCHEMA.names)
+    arrays = [each.to_arrow() if isinstance(each, Texts) else to_arrow(each) for each in columns]
+    return pa.table(arrays, schema=_SCHEMA)
+
+
+def _runs(selection: Selection, processes: Sequence[Process]) -> Iterator[dict[str, Array | Texts]]:
+    for process in processes:
         for number, run in enumerate(process.scan("ops")):
             is_communication = classes_of(run, process.names, selection.options) == COMMUNICATION
             if is_communication.any():
                 ops = process.ops_of_run(number).where(is_communication)
-                yield _table(process, ops, _are_selected(selection, process, ops))
+                yield _columns(process, ops, _are_selected(selection, process, ops))
 
 
 def _are_selected(selection: Selection, process: Process, ops: Rows) -> Array:
@@ -60,8 +87,8 @@ def _are_selected(selection: Selection, process: Process, ops: Rows) -> Array:
     return selected
 
 
-def _table(process: Process, ops: Rows, selected: Array) -> pa.Table:
-    columns: dict[str, Array | Texts] = {
+def _columns(process: Process, ops: Rows, selected: Array) -> dict[str, Array | Texts]:
+    return {
         "process": np.full(len(ops), process.key),
         "device": ops["device"],
         "stream": ops["stream"],
@@ -72,11 +99,6 @@ def _table(process: Process, ops: Rows, selected: Array) -> pa.Table:
         "selected": selected,
         **describe(process, ops),
     }
-    arrays = {
-        name: column.to_arrow() if isinstance(column, Texts) else to_arrow(column)
-        for name, column in columns.items()
-    }
-    return pa.table(arrays, schema=_SCHEMA)
 
 
 COMMUNICATION_OPS = Extract("communication_ops", _of_several_ranks, schema=lambda keys: _SCHEMA)

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import NULL, Array, known, order_by, to_numpy
+from gputrace.model.arrays import NULL, Array, distinct_values, known, order_by, to_numpy
 from gputrace.model.columns import Column, schema_of
 from gputrace.model.groupings import DEVICE, PROCESS
 from gputrace.reports.spec import Merger, Report
@@ -80,7 +80,7 @@ def _merge(merger: Merger) -> pa.Table:
     if merger.has_rows("members"):
         for rows in merger.batches(sql_file(__file__, "transfers"), members=members):
             sources = to_numpy(rows["source_index"])
-            for source in np.unique(sources).tolist():
+            for source in distinct_values(sources).tolist():
                 transfers[source].append(rows.filter(sources == source).drop(["source_index"]))
     if not transfers:
         return schema_of(_COLUMNS).empty_table()
@@ -94,7 +94,8 @@ def _exposure(selection: Selection, transfers: pa.Table) -> pa.Table:
     order = order_by(ids)
     matched = Rows.of(id=ids[order], transfer=to_numpy(transfers["transfer_ns"])[order])
     totals: dict[tuple[int | None, int | None], Counter[str]] = defaultdict(Counter)
-    for process, devices in selection.sweep(partial(_measure, matched)):
+    sweep = partial(selection.sweep, partial(_measure, matched))
+    for process, devices in selection.for_processes(sweep):
         for device, times in devices.items():
             totals[process, device].update(times)
     rows = [

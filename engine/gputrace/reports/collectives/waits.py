@@ -4,18 +4,18 @@ Members have `end`, `duration` and `rank`, a number by which they are sorted.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 
-from gputrace.model.arrays import NULL, Array
+from gputrace.model.arrays import NULL, Array, distinct_values
 from gputrace.model.group_by import number_rows, order_by_group, sum_by
+from gputrace.model.record import record
 from gputrace.reports.collectives.alignment import exact_median
 from gputrace.timeline.rows import Rows
 from gputrace_kernels.arrays import FAR
 
 
-@dataclass(frozen=True)
+@record
 class Collectives:
     of_member: Array
     """Each member's collective, or -1."""
@@ -49,7 +49,7 @@ def clock_offsets(members: Rows, starts: Array, collectives: Collectives) -> Arr
     shares no collective with that rank is compared with one that does, and so on."""
     offsets = np.full(len(starts) - 1, NULL)
     common_ends = np.full(len(collectives.transfers), NULL)
-    to_place = np.unique(members["rank"][collectives.of_member >= 0]).tolist()
+    to_place = distinct_values(members["rank"][collectives.of_member >= 0]).tolist()
     first = to_place[0] if to_place else None
     while to_place:
         for rank in to_place:

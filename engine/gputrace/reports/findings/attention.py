@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import Array
+from gputrace.model.arrays import Array, distinct_values
 from gputrace.model.groupings import Keys
 from gputrace.model.tables import Kind
 from gputrace.model.units import format_time
@@ -50,7 +50,7 @@ def _patterns(process: Process) -> dict[str, int]:
         patterns = {_OTHER: _OTHER_PRODUCT, _PRODUCT: _BATCHED, _NORMALISING: _SOFTMAX}
         for kind, pattern in patterns.items():
             kinds[process.names.match(ranges["name_id"], pattern)] = kind
-        for thread in np.unique(ranges["thread"][kinds > 0]).tolist():
+        for thread in distinct_values(ranges["thread"][kinds > 0]).tolist():
             own = kinds[(kinds > 0) & (ranges["thread"] == thread)]
             by_thread.setdefault(thread, []).append(own)
         seen += int(np.count_nonzero(kinds == _NORMALISING))

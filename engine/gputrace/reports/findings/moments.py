@@ -44,9 +44,11 @@ def _candidate_places(events: Rows, times: Array, names: list[Texts]) -> Array:
         most = times.max(initial=0)
     has_time = times > 0
     leading = np.flatnonzero((times == most) & has_time & ~is_cut)
-    leading = leading[order_by(events["start"][leading], events["device"][leading])]
-    _, earliest = number_rows([texts.codes[leading] for texts in names], len(leading))
-    return np.append(leading[earliest], np.flatnonzero(is_cut & has_time))
+    if len(leading) > 1:
+        leading = leading[order_by(events["start"][leading], events["device"][leading])]
+        _, earliest = number_rows([texts.codes[leading] for texts in names], len(leading))
+        leading = leading[earliest]
+    return np.concatenate([leading, np.flatnonzero(is_cut & has_time)])
 
 
 def _tally(
@@ -75,7 +77,7 @@ def _marking_cuts(piece: Slice, events: Rows) -> Rows:
 
 def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     for measure, events, times, names in (*_gap_times(piece), *_op_times(piece)):
-        if not times.any():
+        if not np.count_nonzero(times):
             continue
         places = _candidate_places(events, times, [] if names is None else [names])
         labels = {"measure": Texts.repeat(measure, len(places))}
@@ -88,9 +90,8 @@ def _gap_times(piece: Slice) -> Iterator[tuple[str, Rows, Array, Texts | None]]:
     if not gaps:
         return
     places = gap_places(piece, gaps)
-    for cause in (*CAUSES, "idle_alloc_ns"):
-        yield cause, places, gaps[cause], None
-    yield "idle_ns", places, np.sum([gaps[cause] for cause in CAUSES], 0), None
+    for measure in (*CAUSES, "idle_alloc_ns", "idle_ns"):
+        yield measure, places, gaps[measure], None
     waits = Texts(gaps["wait_id"], piece.names.texts)
     yield "recoverable_ns", places, gaps["recoverable_ns"], waits
 

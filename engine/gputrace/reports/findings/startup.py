@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import order_by
+from gputrace.model.arrays import distinct_values, order_by
 from gputrace.model.conventions import ALLOCATING_CALL, WAITING_CALL
 from gputrace.model.group_by import number_rows
 from gputrace.model.groupings import Keys
@@ -140,7 +140,7 @@ def _set_up_calls(process: Process, until: int) -> Counter[int]:
         reaches = np.maximum.accumulate(np.append(reach, ends))
         lengths = np.maximum(0, ends - np.maximum(chosen["start"], reaches[:-1]))
         reach = int(reaches[-1])
-        for name_id in np.unique(chosen["name_id"]).tolist():
+        for name_id in distinct_values(chosen["name_id"]).tolist():
             times[name_id] += int(lengths[chosen["name_id"] == name_id].sum())
     return times
 

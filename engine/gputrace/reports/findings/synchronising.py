@@ -13,7 +13,7 @@ from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.findings.moments import PLACE, candidates, first_moment, gap_places
 from gputrace.reports.spec import Row, Sweep
 from gputrace.reports.wording import quoted
-from gputrace.timeline.gaps import CAUSES, explain_gaps
+from gputrace.timeline.gaps import explain_gaps
 from gputrace.timeline.model_context import own_frames_at
 from gputrace.timeline.operators import outermost_aten_at
 from gputrace.timeline.rows import Rows
@@ -58,8 +58,7 @@ def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
 def _measure_worst(piece: Slice, keys: Keys) -> Iterator[Tally]:
     if found := piece.once(_waiting_operators, partial(_waiting_operators, piece)):
         gaps, names = found
-        times = np.sum([gaps[cause] for cause in CAUSES], 0)
-        yield from candidates(piece, gap_places(piece, gaps), times, names)
+        yield from candidates(piece, gap_places(piece, gaps), gaps["idle_ns"], names)
 
 
 _NAMES = ("operator", "frame")

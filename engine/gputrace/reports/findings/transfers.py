@@ -11,7 +11,7 @@ from gputrace.model.tables import DIRECTIONS, Kind
 from gputrace.reports.durations.partials import durations, memory_names
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.spec import Row, Sweep
-from gputrace.timeline.gaps import CAUSES, explain_gaps
+from gputrace.timeline.gaps import explain_gaps
 from gputrace.timeline.migrations import is_caused_by_host, is_migration, migration_causes
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice
@@ -66,8 +66,8 @@ def _transfers(piece: Slice, keys: Keys) -> Iterator[Tally]:
 def _short_gaps_before(piece: Slice) -> Array:
     """For each op, the slice's part of the gap that it ends, if that gap is short."""
     gaps = explain_gaps(piece, ())
-    gaps = gaps.where(gaps["end"] - gaps["start"] <= LONGEST_LATENCY_NS)
-    return sum_by(gaps["after"], np.sum([gaps[cause] for cause in CAUSES], 0), len(piece.ops))
+    is_short = gaps["end"] - gaps["start"] <= LONGEST_LATENCY_NS
+    return sum_by(gaps["after"], gaps["idle_ns"] * is_short, len(piece.ops))
 
 
 def _turns(piece: Slice, keys: Keys) -> Iterator[Tally]:

@@ -5,7 +5,6 @@ over files, and a quotient never mixes the launches that have one part with thos
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +13,7 @@ import pyarrow as pa
 
 from gputrace.model.arrays import Array, to_arrow, to_numpy
 from gputrace.model.columns import Column
+from gputrace.model.record import record
 from gputrace.reports.hardware.launches import KEY_FIELDS, Launches
 from gputrace.reports.spec import Extract, Merger
 from gputrace.runtime.sql import alias, sql_file
@@ -50,7 +50,7 @@ def mean(values: Array, *weights: Array) -> Figure:
     return [(values * weight, weight) for weight in (*weights, np.ones(len(values)))]
 
 
-@dataclass(frozen=True)
+@record
 class Kernel:
     """A kernel, or one of its launches, with the figures that could be had."""
 
@@ -58,7 +58,7 @@ class Kernel:
     figures: dict[str, float]
 
 
-@dataclass(frozen=True)
+@record
 class FigureSet:
     """The figures behind one report."""
 

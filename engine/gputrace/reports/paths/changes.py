@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from statistics import median
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from gputrace.model.arrays import Array
 from gputrace.model.group_by import sum_by
+from gputrace.model.record import record
 from gputrace.model.scales import Scale
 from gputrace.reports.paths.runs import Run
 from gputrace.reports.wording import brief
@@ -26,7 +26,7 @@ _SLOWER = 1.02
 """Than the median, for a straggler's compute or host to be worth a change."""
 
 
-@dataclass(frozen=True)
+@record
 class Change:
     name: str
     description: str

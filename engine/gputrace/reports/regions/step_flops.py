@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputrace.model.arrays import Array
+from gputrace.model.arrays import Array, distinct_values
 from gputrace.timeline.autograd import from_autograd
 from gputrace.timeline.flops import arithmetic_of
 from gputrace.timeline.nesting import ANY_THREAD, threads_of
@@ -31,7 +31,7 @@ def measure_flops(piece: Slice, steps: Rows) -> dict[str, Array]:
     stops = instances["start"].searchsorted(steps["end"])
     is_shared = _shared_between_threads(piece, instances)
     threads = threads_of(steps)
-    for thread in np.unique(threads).tolist():
+    for thread in distinct_values(threads).tolist():
         is_owned = is_shared | (instances["thread"] == thread) | (thread == ANY_THREAD)
         for name, each in values.items():
             running = np.append(0, np.cumsum(np.where(is_owned, each, 0)))

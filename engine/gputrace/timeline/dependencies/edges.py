@@ -1,12 +1,13 @@
 """Dependencies as arrays. Each leads from a source node to the target node that needs it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
 
 from gputrace.model.arrays import Array
+from gputrace.model.record import record
 from gputrace_kernels.arrays import FAR
 from gputrace_kernels.graphs import keep_latest
 
@@ -27,7 +28,7 @@ class Dependency(IntEnum):
     HAND_OVER = 6
 
 
-@dataclass(frozen=True)
+@record
 class Edges:
     kind: Dependency
     sources: Array

@@ -6,11 +6,12 @@ Launches, waiting calls and the run's end are *moments* of the host. All that a 
 two of its moments is the work of the second.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from gputrace.model.arrays import NULL, Array
+from gputrace.model.record import record
 from gputrace.timeline.dependencies.edges import Dependency, Edges, typical
 from gputrace.timeline.dependencies.host_waits import HostWaits
 from gputrace.timeline.dependencies.launch_queue import find_full_queues
@@ -24,7 +25,7 @@ from gputrace.timeline.rows import Rows
 from gputrace.timeline.window import Window
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Graph:
     process: Process
     run: Window

@@ -4,11 +4,11 @@ No profiler records this. It shows as launches that take long when, and only whe
 in flight. The queue may be a device's or a stream's, so both are tried.
 """
 
-from dataclasses import dataclass
 
 import numpy as np
 
 from gputrace.model.arrays import Array, order_by
+from gputrace.model.record import record
 from gputrace.timeline.dependencies.edges import typical
 from gputrace.timeline.dependencies.work import Work
 from gputrace.timeline.rows import Rows
@@ -20,7 +20,7 @@ _LEAST_DELAY_SHARE = 0.2
 """Of the time that the host takes to make the launches that find the queue nearly full."""
 
 
-@dataclass(frozen=True)
+@record
 class FullQueue:
     launches: Array
     awaited_ops: Array

@@ -5,12 +5,12 @@ shared clock, and with no change every shift is 0.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from gputrace.model.arrays import Array
 from gputrace.model.group_by import order_by_group
+from gputrace.model.record import record
 from gputrace.timeline.dependencies.edges import Dependency, Edges, Latest
 from gputrace.timeline.dependencies.graph import Graph
 from gputrace.timeline.rows import Rows
@@ -21,7 +21,7 @@ _NO_KIND = -1
 _COLUMNS = ("source", "target", "slack", "work", "kind")
 
 
-@dataclass(frozen=True)
+@record
 class Collectives:
     members: Rows
     """Each has its `graph`, its `op` there, its `collective`, its `wait_ns` and `transfer_ns`."""

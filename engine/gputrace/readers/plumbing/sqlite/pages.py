@@ -5,13 +5,13 @@ Pages are read, not mapped: a mapped file that is truncated meanwhile would kill
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import Array, to_arrow, to_binary
+from gputrace.model.record import record
 from gputrace.model.units import format_bytes
 from gputrace.readers.plumbing.files import CHANGED_MEANWHILE, MAX_VALUE_BYTES, InputFile
 from gputrace_kernels import sqlite_pages as kernels
@@ -27,7 +27,7 @@ class UnusualValueError(Exception):
     """A value is not of its column's type, which `sqlite3` may still make sense of."""
 
 
-@dataclass(frozen=True)
+@record
 class Layout:
     """Where a table's columns are."""
 
@@ -36,7 +36,7 @@ class Layout:
     rowid_alias: str | None
 
 
-@dataclass(frozen=True)
+@record
 class Header:
     page_size: int
     usable: int
@@ -63,7 +63,7 @@ class Header:
         return cls(page_size, usable, utf8=int.from_bytes(data[56:60]) <= 1)
 
 
-@dataclass(frozen=True)
+@record
 class _Pages:
     data: Array
     numbers: Array

@@ -1,6 +1,5 @@
 """The grammar of metric names: `[prefix.]unit__quantity_qualifiers[.suffix]...`."""
 
-
 from gputrace.model.record import record
 
 ROLLUPS = ("sum", "avg", "min", "max")

@@ -61,6 +61,11 @@ def to_numpy(column: pa.Array | pa.ChunkedArray, null: int = NULL) -> Array:
     return np.where(_bits(validity, column).view(np.bool_), values, dtype.type(null))
 
 
+def columns_of(rows: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """Quicker than asking the table for each by name."""
+    return dict(zip(rows.column_names, rows.columns, strict=True))
+
+
 def take_rows(rows: pa.Table, places: Array) -> pa.Table:
     """`places` are not checked."""
     import pyarrow.compute as pc

@@ -1,14 +1,15 @@
 """Rows to one Parquet file, and back."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from isal.isal_zlib import crc32
 
-from gputrace.model.arrays import NULL, known, to_numpy
+from gputrace.model.arrays import NULL, columns_of, known, to_numpy
 from gputrace.model.tables import EVENT_TABLES, SCHEMAS
 from gputrace.store.files import Files
 from gputrace.store.manifest import Part, Run
@@ -44,9 +45,9 @@ class OpenPart:
 
 def with_columns(rows: pa.Table, fields: Sequence[pa.Field]) -> pa.Table:
     """Exactly these columns; null where `rows` lacks one."""
-    present = rows.column_names
+    present = columns_of(rows)
     names = [field.name for field in fields]
-    columns = [rows[f.name] if f.name in present else _nulls(f.type, len(rows)) for f in fields]
+    columns = [present[f.name] if f.name in present else _nulls(f.type, len(rows)) for f in fields]
     return pa.table(columns, names=names)
 
 
@@ -62,17 +63,10 @@ def _shared_nulls(kind: pa.DataType, length: int) -> pa.Array:
 def write_part(files: Files, table: str, name: str, rows: pa.Table) -> Part:
     """Events come in order of process and start."""
     rows = with_columns(rows, SCHEMAS[table])
-    content = _encoded(rows)
+    content = _encoded(table, rows)
     files.write(name, content)
     runs = tuple(_runs(rows)) if table in EVENT_TABLES else ()
     return Part(table, name, len(content), crc32(content), runs)
-
-
-def _process_bounds(rows: pa.Table) -> list[tuple[int, int]]:
-    """Where the rows of each process start and stop."""
-    processes = to_numpy(rows["process"])
-    changes = np.flatnonzero(processes[1:] != processes[:-1]) + 1
-    return list(pairwise([0, *changes.tolist(), len(rows)]))
 
 
 def _runs(rows: pa.Table) -> Iterator[Run]:
@@ -81,7 +75,8 @@ def _runs(rows: pa.Table) -> Iterator[Run]:
     ends = starts + to_numpy(rows["duration_ns"])
     has_ids = "correlation" in rows.column_names
     correlations = to_numpy(rows["correlation"]) if has_ids else np.empty(0, np.int64)
-    for first, stop in _process_bounds(rows):
+    changes = np.flatnonzero(processes[1:] != processes[:-1]) + 1
+    for first, stop in pairwise([0, *changes.tolist(), len(rows)]):
         linking = correlations[first:stop]
         linking = linking[(linking != NULL) & (linking != 0)]
         yield Run(
@@ -95,26 +90,30 @@ def _runs(rows: pa.Table) -> Iterator[Run]:
         )
 
 
-def _encoded(rows: pa.Table) -> bytes:
+def _encoded(table: str, rows: pa.Table) -> bytes:
     import pyarrow.parquet as pq
 
+    schema, settings = _encoding(table)
+    output = pa.BufferOutputStream()
+    with pq.ParquetWriter(output, schema, **settings) as writer:
+        writer.write_table(pa.Table.from_arrays(rows.columns, schema=schema), len(rows))
+    return bytes(output.getvalue())
+
+
+@cache
+def _encoding(table: str) -> tuple[pa.Schema, dict[str, Any]]:
     # A column that cannot be null is written faster.
-    schema = pa.schema(f.with_nullable(f.name not in _NEVER_NULL) for f in rows.schema)
-    rows = pa.Table.from_arrays(rows.columns, schema=schema)
-    # Integers that merely repeat are written twice as fast plain, and LZ4 keeps them small.
+    schema = pa.schema(f.with_nullable(f.name not in _NEVER_NULL) for f in SCHEMAS[table])
+    # Integers that merely repeat are written fastest plain, and LZ4 keeps them small. The others
+    # are split into their bytes, which takes two thirds of the time of differences, and less room.
     varying = [name for name in schema.names if name in _VARYING_COLUMNS]
     numbers = [field.name for field in schema if pa.types.is_primitive(field.type)]
-    output = pa.BufferOutputStream()
-    pq.write_table(
-        rows,
-        output,
-        row_group_size=len(rows),
-        compression=dict.fromkeys(schema.names, "zstd") | dict.fromkeys(numbers, "lz4"),
-        use_dictionary=[field.name for field in schema if field.type == pa.string()],
-        column_encoding=dict.fromkeys(varying, "DELTA_BINARY_PACKED"),
-        write_statistics=False,
-        store_schema=len(numbers) < len(schema),  # Only texts need it.
-        write_batch_size=1 << 14,
-        max_rows_per_page=1 << 17,
-    )
-    return bytes(output.getvalue())
+    return schema, {
+        "compression": dict.fromkeys(schema.names, "zstd") | dict.fromkeys(numbers, "lz4"),
+        "use_dictionary": [field.name for field in schema if field.type == pa.string()],
+        "column_encoding": dict.fromkeys(varying, "BYTE_STREAM_SPLIT"),
+        "write_statistics": False,
+        "store_schema": len(numbers) < len(schema),  # Only texts need it.
+        "write_batch_size": 1 << 14,
+        "max_rows_per_page": 1 << 17,
+    }

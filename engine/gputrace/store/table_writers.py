@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.model.arrays import NULL, is_ascending, order_by, take_rows, to_numpy
-from gputrace.model.group_by import number_rows, order_by_group, sort_within
+from gputrace.model.group_by import number_rows, order_by_group, sort_within, varies
 from gputrace.model.record import record
 from gputrace.runtime.sorting import Chunk, Key, key_at, merged, sorted_rows
 from gputrace.runtime.threads import Workers
@@ -29,8 +29,8 @@ _PARTS_QUEUED = 4
 _MINOR_SHARE = 1 / 32
 """A process with less than this of a batch, or of the buffer, is handled together with others."""
 _MOST_PARTS_MERGED = 4
-_WORTH_A_THREAD = 4096
-"""A batch with fewer rows is split in the caller's thread."""
+_SMALL_BATCH_ROWS = 1 << 14
+"""A batch with fewer is split in the caller's thread, and is sorted only with its neighbours."""
 
 
 class _Output:
@@ -104,11 +104,10 @@ class EventWriter:
         self._numbers = count()
 
     def add(self, rows: pa.Table) -> None:
-        if "process" not in rows.column_names:
-            rows = rows.append_column("process", pa.nulls(len(rows), pa.int64()))
+        """`rows` have the columns of `ORDER`."""
         for start in range(0, len(rows), parts.PART_ROWS):
             batch = rows.slice(start, parts.PART_ROWS)
-            is_small = len(batch) < _WORTH_A_THREAD
+            is_small = len(batch) < _SMALL_BATCH_ROWS
             self._splitting.append(self._workers.submit(_by_process, batch, is_small=is_small))
             self._buffer_split(leaving=self._workers.threads)
 
@@ -243,14 +242,13 @@ def _in_order(tables: list[pa.Table]) -> pa.Table:
 
 
 def _by_process(rows: pa.Table) -> list[tuple[int, pa.Table]]:
-    """Each process's rows in order of start. They are sorted here, while still in the processor's
-    cache; and copied, or a few rows would keep their whole batch in memory."""
-    empty = [name for name in rows.column_names if rows[name].null_count == len(rows)]
-    rows = rows.drop_columns([name for name in empty if name != "process"])
+    """Each process's rows. They are sorted here, while still in the processor's cache; and copied,
+    or a few rows would keep their whole batch in memory."""
     processes = to_numpy(rows["process"])
+    if not varies(processes):
+        is_small = len(rows) < _SMALL_BATCH_ROWS
+        return [(int(processes[0]), rows if is_small else _in_order([rows]))]
     numbers, firsts = number_rows([processes], len(rows))
-    if len(firsts) == 1:
-        return [(int(processes[0]), _in_order([rows]))]
     order, offsets = order_by_group(numbers, len(firsts))
     sort_within(offsets, to_numpy(rows["start_ns"]).take(order), order)
     rows = rows.combine_chunks()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gputrace.errors import InputError
-from gputrace.model.arrays import NULL, to_arrow, to_numpy
+from gputrace.model.arrays import NULL, columns_of, to_arrow, to_numpy
 from gputrace.model.notes import make_note, merge_notes
 from gputrace.model.options import ReadOptions
 from gputrace.model.tables import (
@@ -75,10 +76,9 @@ class StoreWriter:
     def add(self, table: str, rows: pa.Table | Mapping[str, Any]) -> None:
         if table not in SCHEMAS:
             raise self._error(f"there is no table {table}")
-        rows = self._encode(table, _as_table(rows))
-        if table in EVENT_TABLES:
-            rows = self._timed(table, rows)
-        self._tables[table].add(rows)
+        columns = self._encode(table, _as_table(rows))
+        encoded = self._timed(table, columns) if table in EVENT_TABLES else pa.table(columns)
+        self._tables[table].add(encoded)
 
     def add_unclosed(self, table: str, rows: pa.Table | Mapping[str, Any]) -> None:
         events = _as_table(rows)
@@ -161,21 +161,23 @@ class StoreWriter:
             columns = [ids, pa.array(list(texts), pa.large_string())]
             self.add(name, pa.table(columns, schema=SCHEMAS[name]))
 
-    def _timed(self, table: str, rows: pa.Table) -> pa.Table:
+    def _timed(self, table: str, columns: dict[str, Any]) -> pa.Table:
         """The events that have a usable time, with their ids and durations."""
-        starts = to_numpy(rows["start_ns"])
-        ends = to_numpy(rows["end_ns"])
+        starts = to_numpy(columns["start_ns"])
+        ends = to_numpy(columns.pop("end_ns"))
         timed = (starts <= ends) & (starts > -MAX_TIME_NS) & (ends < MAX_TIME_NS)
         if table not in EVIDENCE_TABLES:  # An instant may well lie at time 0.
             timed &= (starts != 0) | (ends != 0)
-        rows = rows.drop_columns("end_ns").append_column("duration_ns", to_arrow(ends - starts))
-        if untimed := len(rows) - int(np.count_nonzero(timed)):
-            self._note_untimed(table, untimed)
-            rows = rows.filter(to_arrow(timed))
+        count = int(np.count_nonzero(timed))
+        columns["duration_ns"] = to_arrow(ends - starts, timed)
+        columns = _without_empty(columns, len(timed))
+        if count < len(timed):
+            self._note_untimed(table, len(timed) - count)
+            columns = columns_of(pa.table(columns).filter(to_arrow(timed)))
         first = self._next_ids[table]
-        self._next_ids[table] += len(rows)
-        rows = rows.append_column("id", to_arrow(np.arange(first, first + len(rows))))
-        return self._without_events_from_zero(table, rows)
+        self._next_ids[table] += count
+        columns["id"] = to_arrow(np.arange(first, first + count))
+        return self._without_events_from_zero(table, pa.table(columns))
 
     def _note_untimed(self, table: str, count: int) -> None:
         if table in EVIDENCE_TABLES:
@@ -208,13 +210,11 @@ class StoreWriter:
             self._note_untimed(table, int(np.count_nonzero(is_lost)))
             self._tables[table].add(rows.filter(to_arrow(~is_lost)))
 
-    def _encode(self, table: str, rows: pa.Table) -> pa.Table:
+    def _encode(self, table: str, rows: pa.Table) -> dict[str, Any]:
         """Give the columns the store's names and types. Those left out are added later."""
-        columns = dict(zip(rows.column_names, rows.columns, strict=True))
-        types = {field.name: field.type for field in SCHEMAS[table]}
+        columns = columns_of(rows)
+        types = _given_types(table)
         if table in EVENT_TABLES:
-            types["end_ns"] = types.pop("duration_ns")
-            del types["id"]
             self._intern_texts(table, columns)
         if table == "ops":
             self._complete_ops(columns, len(rows))
@@ -223,7 +223,7 @@ class StoreWriter:
         for name, column in columns.items():
             if column.type != types[name]:
                 columns[name] = column.cast(types[name])
-        return pa.table(columns)
+        return columns
 
     def _intern_texts(self, table: str, columns: dict[str, Any]) -> None:
         """Replace the texts of events by their ids, and check for the columns that all need."""
@@ -279,6 +279,22 @@ class StoreWriter:
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"{self.store.manifest.path}: {cause}")
+
+
+@cache
+def _given_types(table: str) -> dict[str, pa.DataType]:
+    types = {field.name: field.type for field in SCHEMAS[table]}
+    if table in EVENT_TABLES:
+        types["end_ns"] = types.pop("duration_ns")
+        del types["id"]
+    return types
+
+
+def _without_empty(columns: dict[str, Any], length: int) -> dict[str, Any]:
+    """Sorting those would take time. Events always have the columns that order them."""
+    always = {"process": pa.nulls(length, pa.int64())}
+    always |= {name: columns[name] for name in ("start_ns", "duration_ns")}
+    return always | {name: each for name, each in columns.items() if each.null_count < length}
 
 
 def _as_table(rows: pa.Table | Mapping[str, Any]) -> pa.Table:

@@ -1,6 +1,5 @@
 """Which range lies inside which."""
 
-
 import numpy as np
 
 from gputrace.model.arrays import NULL, Array, order_by

@@ -82,5 +82,4 @@ def _distinct(*columns: pa.Array) -> tuple[Array, list[tuple[Any, ...]]]:
         for column in columns
     ]
     numbers, firsts = number_rows(keys, len(columns[0]))
-    values = (column.take(to_arrow(firsts)).to_pylist() for column in columns)
-    return numbers, list(zip(*values, strict=True))
+    return numbers, [tuple(column[row].as_py() for column in columns) for row in firsts.tolist()]

@@ -51,7 +51,8 @@ class _Piece:
 
 
 def _piece_bytes(head: bytes) -> int:
-    event_bytes = len(head) // max(1, head.count(b'"ph"'))
+    sample = head[-_BOUNDARY_WINDOW:]
+    event_bytes = len(sample) // max(1, sample.count(b'"ph"'))
     return min(PIECE_BYTES, _PIECE_EVENTS * max(1, event_bytes))
 
 

@@ -4,7 +4,6 @@ No profiler records this. It shows as launches that take long when, and only whe
 in flight. The queue may be a device's or a stream's, so both are tried.
 """
 
-
 import numpy as np
 
 from gputrace.model.arrays import Array, order_by

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from typer.main import get_command
 
-from gputrace.cli.app import app
+from gputrace.cli.app import make_app
 from gputrace.glossary.rules import rules
 from gputrace.model.groupings import KEY_COLUMNS
 from gputrace.model.notes import MESSAGES, meaning_of
@@ -41,7 +41,7 @@ def command_reference():
         "closed pipe.\n`gputrace --install-completion` sets up completion for bash, "
         "zsh or fish.\n"
     )
-    for name in get_command(app).commands:
+    for name in get_command(make_app()).commands:
         text += f"\n## gputrace {name}\n\n```text\n{output_of(f'gputrace {name} --help')}```\n"
     return text
 

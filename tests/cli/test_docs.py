@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from gputrace.cli.app import app
+from gputrace.cli.app import make_app
 
 ROOT = Path(__file__).parents[2]
 WRITERS = runpy.run_path(ROOT / "docs/generate.py")["writers"]()
@@ -20,7 +20,7 @@ def test_generated_pages_and_worked_examples_are_current(page):
 
 
 def test_every_command_and_flag_has_help():
-    for command in get_command(app).commands.values():
+    for command in get_command(make_app()).commands.values():
         assert command.help
         assert all(parameter.help for parameter in command.params), command.name
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import gputrace
 import gputrace_datagen
 from diff.captures import kernels
-from gputrace.cli.app import app
+from gputrace.cli.app import make_app
 from gputrace.render import render
 
 
@@ -22,7 +22,7 @@ def pair(tmp_path_factory):
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, ["diff", *map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(make_app(), ["diff", *map(str, arguments)], catch_exceptions=False)
 
 
 def test_json_has_the_envelope_and_the_outcome(pair):

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import gputrace
 import gputrace_datagen
 from diff.captures import event, kernels, trace_of
-from gputrace.cli.app import app
+from gputrace.cli.app import make_app
 from gputrace.render import render
 from gputrace.trace import page_results
 from metrics.exports import Launch, details, stall, thread_ops
@@ -86,7 +86,7 @@ def ranks(tmp_path_factory):
 @pytest.fixture(scope="module")
 def ranks_page(ranks):
     arguments = ["aggregate", str(ranks), "-f", "html", "--threads", "1"]
-    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+    return CliRunner().invoke(make_app(), arguments, catch_exceptions=False).stdout
 
 
 @pytest.fixture(scope="module")

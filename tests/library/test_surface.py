@@ -8,7 +8,7 @@ from pathlib import Path
 from typer.main import get_command
 
 import gputrace
-from gputrace.cli.app import app
+from gputrace.cli.app import make_app
 from gputrace.model.groupings import GROUPINGS
 from gputrace.model.notes import MESSAGES
 from gputrace.model.options import ATTRIBUTIONS, NAME_STYLES, ReportOptions
@@ -57,7 +57,7 @@ def python_names():
 
 
 def flags():
-    for name, command in get_command(app).commands.items():
+    for name, command in get_command(make_app()).commands.items():
         for parameter in command.params:
             yield from (
                 f"gputrace {name} {flag}" for flag in parameter.opts + parameter.secondary_opts

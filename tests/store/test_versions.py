@@ -74,7 +74,7 @@ def test_a_table_or_column_that_came_later_is_not_read_rather_than_empty(tmp_pat
     monkeypatch.setitem(SCHEMAS, "ops", SCHEMAS["ops"].append(pa.field("later_column", pa.int64())))
     monkeypatch.setitem(SCHEMAS, "later_table", pa.schema({"file": pa.string()}))
     needy = replace(REPORTS["kernels"], needs=("ops.later_column", "later_table", "metrics"))
-    monkeypatch.setitem(REPORTS, "kernels", needy)
+    monkeypatch.setattr("gputrace.reports.durations.by_name.KERNELS", needy)
     with gputrace.open(store) as trace:
         results = trace.aggregate("kernels")
         assert trace.aggregate("devices").notes == trace.notes

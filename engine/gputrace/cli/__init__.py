@@ -1,5 +1,6 @@
 """The `gputrace` command. Each subcommand is one library call and one renderer."""
 
+import atexit
 import gc
 import os
 import signal
@@ -15,6 +16,8 @@ from gputrace.runtime.processes import allow_forking
 
 
 def main() -> None:
+    status: list[int] = []
+    atexit.register(_exit_at_once, status)
     # We do no linear algebra, and NumPy would start a thread for it on every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("NUMBA_OPT", "0")  # Kernels are optimised once, when they are whole.
@@ -24,18 +27,24 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
-    status = _run()
-    _flush_or_discard()
-    gc.freeze()  # Spares the interpreter a walk over everything as it exits.
-    sys.exit(status)
+    status.append(_run())
+    sys.exit(status[0])
+
+
+def _exit_at_once(status: list[int]) -> None:
+    """It runs after the libraries' own handlers. Taking them apart would then take 25 ms."""
+    if status:
+        _flush()
+        os._exit(status[0])
 
 
 def _run() -> int:
     signals = _interrupt_on_signals()
     try:
-        from gputrace.cli.app import app
+        from gputrace.cli.app import make_app
 
-        app(prog_name="gputrace")
+        command = sys.argv[1] if sys.argv[1:] else None
+        make_app(command)(prog_name="gputrace")
     except BaseException as error:
         # A library may turn the interrupt into an error of its own.
         return Status.SIGNALLED + signals[0] if signals else _status_after(error)
@@ -80,10 +89,7 @@ def _complain(text: str) -> None:
         print("gputrace: error:", "\n".join(map(printable, text.splitlines())), file=sys.stderr)
 
 
-def _flush_or_discard() -> None:
-    """Output that a closed pipe refused would make the interpreter complain as it exits."""
+def _flush() -> None:
     for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
+        with suppress(OSError):  # A closed pipe has given its status already.
             stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

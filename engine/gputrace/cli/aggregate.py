@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from typer import Typer
 from typer.core import TyperCommand
 
 import gputrace
@@ -10,6 +11,10 @@ from gputrace.cli.console import progress_display, show_notes
 from gputrace.cli.output import Destination
 from gputrace.model.formats import Format
 from gputrace.model.options import ReadOptions, ReportOptions
+
+
+def add_to(app: Typer) -> None:
+    app.command(cls=AggregateCommand)(flags.with_flags(aggregate))
 
 
 class AggregateCommand(TyperCommand):
@@ -21,7 +26,7 @@ class AggregateCommand(TyperCommand):
         for question, reports in REPORTS_OF_QUESTION.items():
             formatter.write(f"\n{question}\n")
             with formatter.indentation():
-                formatter.write_dl([(report.name, report.summary) for report in reports])
+                formatter.write_dl([(name, report.summary) for name, report in reports.items()])
 
 
 def aggregate(

@@ -3,13 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Option, Typer
 
 import gputrace
 from gputrace.cli import flags
 from gputrace.cli.console import progress_display, show_notes
 from gputrace.model.options import ReadOptions
 from gputrace.render.text import printable
+
+
+def add_to(app: Typer) -> None:
+    app.command()(flags.with_flags(convert, lambda option: option != "store"))
 
 
 def convert(

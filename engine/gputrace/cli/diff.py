@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
 import gputrace
 from gputrace.cli import flags
@@ -39,6 +39,10 @@ PerStep = Annotated[
         help="Divide by the number of steps. By default, only if those numbers differ.",
     ),
 ]
+
+
+def add_to(app: Typer) -> None:
+    app.command()(flags.with_flags(diff, lambda option: option != "by"))
 
 
 def diff(

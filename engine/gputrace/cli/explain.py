@@ -3,12 +3,16 @@
 from enum import StrEnum
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, Typer
 
 import gputrace
 from gputrace.cli.output import show
 from gputrace.cli.status import Status
 from gputrace.model.formats import Format
+
+
+def add_to(app: Typer) -> None:
+    app.command()(explain)
 
 
 class ExplainFormat(StrEnum):

@@ -3,12 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Option, Typer
 
 import gputrace
 from gputrace.cli import flags
 from gputrace.cli.console import progress_display, show_notes
-from gputrace.model.options import ReadOptions, ReportOptions
+from gputrace.model.options import EXPORT_OPTIONS, ReadOptions, ReportOptions
+
+
+def add_to(app: Typer) -> None:
+    offered = {*EXPORT_OPTIONS, *ReadOptions.flags()}
+    app.command()(flags.with_flags(export, lambda option: option in offered))
 
 
 def export(

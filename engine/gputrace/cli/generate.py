@@ -1,25 +1,24 @@
-"""`gputrace generate` and `gputrace demo`."""
+"""`gputrace generate`."""
 
-import contextlib
 import json
 import sys
-import tempfile
-import time
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
 import gputrace_datagen
-from gputrace.cli.aggregate import aggregate
 from gputrace.cli.console import progress_display
 from gputrace.errors import UsageError
-from gputrace.model.options import ReadOptions, ReportOptions
 from gputrace.render.text import printable
 
 Events = Annotated[
     int, Option("--events", metavar="N", help="About how many ops, calls and ranges.")
 ]
+
+
+def add_to(app: Typer) -> None:
+    app.command()(generate)
 
 
 def generate(
@@ -80,20 +79,3 @@ def generate(
     if answers:
         answers.write_text(json.dumps(generated.answers, indent=1) + "\n", encoding="utf-8")
     print(f"Wrote {generated.events:,} events to {printable(str(output))}.", file=sys.stderr)
-
-
-def demo(events: Events = 1_000_000) -> None:
-    """Generate a trace in a temporary folder, then aggregate it."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        generate(Path("demo.sqlite"), events=events)
-        started = time.perf_counter()
-        aggregate(
-            [Path("demo.sqlite")],
-            reporting=ReportOptions(),
-            reading=ReadOptions(store=Path(folder)),
-        )
-    print(
-        f"\nConverted and aggregated in {time.perf_counter() - started:.1f} s. To try the commands "
-        "above, first run: gputrace generate demo.sqlite",
-        file=sys.stderr,
-    )

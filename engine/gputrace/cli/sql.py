@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Typer
 
 import gputrace
 from gputrace.cli import flags
@@ -10,7 +10,12 @@ from gputrace.cli.console import progress_display, show_notes
 from gputrace.cli.output import Destination
 from gputrace.errors import UsageError
 from gputrace.model.formats import Format
-from gputrace.model.options import ReadOptions, ReportOptions
+from gputrace.model.options import SQL_OPTIONS, ReadOptions, ReportOptions
+
+
+def add_to(app: Typer) -> None:
+    offered = {*SQL_OPTIONS, *ReadOptions.flags()}
+    app.command()(flags.with_flags(sql, lambda option: option in offered))
 
 
 def sql(

@@ -9,7 +9,12 @@ from gputrace.execution.session import Session
 from gputrace.model.notes import Note
 from gputrace.model.options import ReportOptions
 from gputrace.model.results import Section
-from gputrace.reports.catalogue import DEFAULT_REPORTS, PAGE_REPORTS, PAGE_REPORTS_OF_WHOLE_RUNS
+from gputrace.reports.catalogue import (
+    DEFAULT_REPORTS,
+    PAGE_REPORTS,
+    PAGE_REPORTS_OF_WHOLE_RUNS,
+    REPORTS,
+)
 from gputrace.reports.devices.activity import ACTIVITY
 from gputrace.reports.devices.allocations import ALLOCATIONS
 from gputrace.reports.devices.memory_levels import MEMORY_LEVELS
@@ -24,13 +29,14 @@ def aggregate_for_page(
     """With none asked for, all that a page can show."""
     if options.scale and not asked:
         return session.aggregate(asked, options)
-    reports = list(asked or PAGE_REPORTS)
+    reports = list(asked) or [REPORTS[name] for name in PAGE_REPORTS]
     if ALLOCATIONS in reports:
         reports.append(MEMORY_LEVELS)
     sections, notes = session.aggregate(reports, options)
     if not asked:
         notes = _without_added_notes(notes, sections)
-        sections += [_attempt(session, report, options) for report in PAGE_REPORTS_OF_WHOLE_RUNS]
+        for name in PAGE_REPORTS_OF_WHOLE_RUNS:
+            sections.append(_attempt(session, REPORTS[name], options))
         if "timeline" not in session.contents:
             sections = [
                 each if each.row_count else replace(each, missing_because=_NO_TIMELINE)
@@ -43,9 +49,8 @@ def aggregate_for_page(
 
 def _without_added_notes(notes: Sequence[Note], sections: Sequence[Section]) -> list[Note]:
     """Those that only an added report gave stand beside it, and not on the first screen."""
-    default_names = {report.name for report in DEFAULT_REPORTS}
-    added = {note for each in sections if each.name not in default_names for note in each.notes}
-    added -= {note for each in sections if each.name in default_names for note in each.notes}
+    added = {note for each in sections if each.name not in DEFAULT_REPORTS for note in each.notes}
+    added -= {note for each in sections if each.name in DEFAULT_REPORTS for note in each.notes}
     return [note for note in notes if note not in added]
 
 

@@ -9,7 +9,6 @@ from gputrace.model.options import ReportOptions
 from gputrace.model.record import record
 from gputrace.model.tables import Content
 from gputrace.reports.catalogue import DEFAULT_REPORTS, REPORTS, RUNNABLE
-from gputrace.reports.paths.what_if import WHAT_IF
 from gputrace.reports.spec import Partial, Report
 
 
@@ -61,9 +60,10 @@ def default_reports(
     contents: frozenset[Content], options: ReportOptions, has_several_ranks: bool
 ) -> list[Report]:
     if options.scale:
-        return [WHAT_IF]
+        return [REPORTS["what_if"]]
     chosen = []
-    for report in DEFAULT_REPORTS:
+    for name in DEFAULT_REPORTS:
+        report = REPORTS[name]
         if report.compares_ranks and not has_several_ranks:
             continue
         candidates = [report]
@@ -83,7 +83,7 @@ def check_options(
             able = ", ".join(report.name for report in REPORTS.values() if grouping in report.by)
             names = ", ".join(report.name for report in reports)
             raise UsageError(f"--by {grouping} does not apply to {names}; it does to {able}")
-    if options.scale and WHAT_IF not in reports:
+    if options.scale and REPORTS["what_if"] not in reports:
         raise UsageError("--scale applies only to what_if; add -r what_if")
     if options.windowed and "timeline" not in contents:
         raise UsageError("the input has no timestamps, so no window can be picked")

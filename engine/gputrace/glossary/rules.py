@@ -1,9 +1,9 @@
 """The catalogue of the rules of `findings`, which `rules.toml` holds."""
 
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+from gputrace.model.data_files import read_toml
 from gputrace.reports.findings.evidence import NOTABLE_PCT
 
 
@@ -15,5 +15,5 @@ class Rule:
 
 
 def rules() -> dict[str, Rule]:
-    with Path(__file__).with_name("rules.toml").open("rb") as file:
-        return {name: Rule(**described) for name, described in tomllib.load(file).items()}
+    texts = read_toml(Path(__file__).with_name("rules.toml"))
+    return {name: Rule(**described) for name, described in texts.items()}

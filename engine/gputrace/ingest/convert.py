@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from gputrace.ingest.unpacking import unpack
 from gputrace.model.conventions import NCU_REPORT_SUFFIXES, NSYS_REPORT_SUFFIXES, RANK_IN_FILE_NAME
 from gputrace.model.labels import label_of
 from gputrace.model.options import ReadOptions
+from gputrace.model.record import record
 from gputrace.readers.plumbing.files import CHANGED_MEANWHILE, InputFile
 from gputrace.runtime.machine import Machine
 from gputrace.store import staging
@@ -27,7 +28,7 @@ _USUAL_EXPANSION = {".gz": 15, ".zst": 15, ".xz": 25, ".bz2": 20}
 _CLOSED_SUFFIXES = (*NSYS_REPORT_SUFFIXES, *NCU_REPORT_SUFFIXES)
 
 
-@dataclass(frozen=True)
+@record
 class Members:
     """The files of one source, by their paths inside an archive."""
 
@@ -38,7 +39,7 @@ class Members:
     """Of the archive, as it was then."""
 
 
-@dataclass(frozen=True)
+@record
 class Conversion:
     """One source, and how to read it. It can be sent to another machine."""
 

@@ -1,10 +1,10 @@
 """The catalogue's data files, each loaded when it is first needed."""
 
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from gputrace.model.data_files import read_toml
 from gputrace.model.record import record
 
 DATA = Path(__file__).parent / "data"
@@ -26,8 +26,7 @@ class StallReason:
 
 @cache
 def _load(name: str) -> dict[str, Any]:
-    with (DATA / f"{name}.toml").open("rb") as file:
-        return tomllib.load(file)
+    return read_toml(DATA / f"{name}.toml")
 
 
 @cache

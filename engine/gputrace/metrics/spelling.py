@@ -1,12 +1,12 @@
 """Words that can be looked up, and how people type or paste them."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import field
 from pathlib import Path
 from typing import Any
 
+from gputrace.model.data_files import read_toml
 from gputrace.model.record import record
 
 _AROUND = " \"'`“”‘’,;:*?"  # noqa: RUF001
@@ -26,8 +26,7 @@ class Word:
 
 def read_words(path: Path) -> list[Word]:
     """The file has a table for each kind of word. A key lists spellings, parted by ` | `."""
-    with path.open("rb") as file:
-        kinds = tomllib.load(file)
+    kinds = read_toml(path)
     return [
         Word(kind, tuple(spellings.split(" | ")), meaning)
         for kind, words in kinds.items()

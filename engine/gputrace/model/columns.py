@@ -1,8 +1,9 @@
 """How a column is described, once, for `explain`, the table headings and the docs."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+from gputrace.model.record import record
 
 if TYPE_CHECKING:  # The command line's help needs columns, and should not wait for Arrow.
     import pyarrow as pa
@@ -27,7 +28,7 @@ Unit = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@record
 class Column:
     name: str
     unit: Unit

@@ -1,7 +1,7 @@
 """All that people are told of a report, and all that a renderer knows of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -9,6 +9,7 @@ import pyarrow as pa
 from gputrace.model.columns import Column, schema_of
 from gputrace.model.groupings import Keys
 from gputrace.model.notes import Note
+from gputrace.model.record import record
 
 Drawing = Literal[
     "table",
@@ -44,7 +45,7 @@ Drawing = Literal[
 _WHOLE_DRAWINGS = ("length_histogram", "levels", "span_change", "checks")
 
 
-@dataclass(frozen=True)
+@record
 class Description:
     name: str
     summary: str

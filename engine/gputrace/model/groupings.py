@@ -1,12 +1,12 @@
 """What `--by` can split rows by. A grouping is defined here and nowhere else."""
 
-from dataclasses import dataclass
 from functools import cache
 
 from gputrace.model.columns import Column, Unit
+from gputrace.model.record import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Key:
     """A column that a grouping adds."""
 

@@ -13,6 +13,7 @@ from typing import Any, Self
 from gputrace.errors import UsageError
 from gputrace.model.groupings import GROUPINGS, KEYS, Grouping, Keys, keys_of
 from gputrace.model.patterns import check_pattern
+from gputrace.model.record import record
 from gputrace.model.scales import TARGETS, Scale
 from gputrace.model.units import parse_time
 
@@ -47,7 +48,7 @@ EXPORT_OPTIONS = (
 _REGION = "NAME[/INDEX]"
 
 
-@dataclass(frozen=True)
+@record
 class Flag:
     """How an option is given."""
 

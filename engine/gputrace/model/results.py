@@ -48,7 +48,7 @@ class Result:
     """The `path` and `format` of each."""
     reports: dict[str, pa.Table]
     notes: list[Note]
-    sections: list[Section] = field(default_factory=list, repr=False)
+    sections: list[Section] = field(default_factory=list, repr=False, compare=False)
     """The reports again, with what renderers need. This is no part of the public library."""
     by_default: bool = field(default=False, repr=False, kw_only=True)
     """Whether nobody named the reports. This is no part of the public library."""

@@ -1,10 +1,10 @@
 """The values of `--scale`: what takes how many times as long."""
 
 import math
-from dataclasses import dataclass
 
 from gputrace.errors import UsageError
 from gputrace.model.patterns import check_pattern
+from gputrace.model.record import record
 
 _NAMING_TARGETS = {"kernel": "REGEX", "category": "NAME", "region": "NAME", "rank": "N"}
 _PLAIN_TARGETS = ("communication", "memory", "host")
@@ -12,7 +12,7 @@ _NAMING_FORMS = [f"{target}:{name}" for target, name in _NAMING_TARGETS.items()]
 TARGETS = ", ".join([*_NAMING_FORMS, *_PLAIN_TARGETS])
 
 
-@dataclass(frozen=True)
+@record
 class Scale:
     target: str
     name: str

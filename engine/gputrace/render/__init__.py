@@ -45,7 +45,7 @@ def render(
     `on_terminal` colours a table, and spells out control characters in every format.
     """
     # Imported here, so that the command line's help does not wait for Arrow.
-    from gputrace.render import data, markdown, terminal, text
+    from gputrace.render import data, terminal, text
 
     if format == Format.JSON:
         return data.as_json(result)  # It is printable ASCII.
@@ -63,7 +63,9 @@ def render(
                 raise UsageError("-f parquet cannot go to a terminal: give -o a file or a folder")
             return data.as_parquet(result)
         case Format.MARKDOWN:
-            document = markdown.as_markdown(result, default_rows)
+            from gputrace.render.markdown import as_markdown
+
+            document = as_markdown(result, default_rows)
         case Format.HTML:
             from gputrace.render.html.page import as_html
 

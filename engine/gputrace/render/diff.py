@@ -1,10 +1,11 @@
 """A comparison, for a terminal or a pull request."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from gputrace.model.columns import Column
 from gputrace.model.notes import doubted_columns
+from gputrace.model.record import record
 from gputrace.model.results import ComparisonResult, Section
 from gputrace.model.units import counted, format_time
 from gputrace.render.cells import format_in_row, is_text, signed
@@ -28,7 +29,7 @@ _ROWS = 10
 _MARKDOWN_NAME = 70
 
 
-@dataclass(frozen=True)
+@record
 class _Shown:
     """A report whose numbers are text already."""
 

@@ -7,7 +7,7 @@ all sources into the result.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
@@ -157,8 +157,9 @@ Merge = Callable[[Merger], pa.Table | Iterator[pa.Table]]
 """Gives the report's columns, in any order. It may give a key as `by_KEY`."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record
 class Report(Description):
+    _: KW_ONLY
     merge: Merge
     partials: tuple[Partial, ...] = ()
     builds_on: tuple[str, ...] = ()

@@ -1,7 +1,6 @@
 """The category that the names of a kernel and its operator give, by `category_rules.toml`."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import islice
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gputrace.metrics.kernel_names import undecorated
+from gputrace.model.data_files import read_toml
 from gputrace.model.record import record
 
 OTHER = "other"
@@ -95,8 +95,7 @@ def _first_fit(section: str, name: str, *, is_argument: bool = False) -> str | N
 
 @cache
 def _rules() -> dict[str, list[_Rule]]:
-    with Path(__file__).with_suffix(".toml").open("rb") as file:
-        sections = tomllib.load(file)
+    sections = read_toml(Path(__file__).with_suffix(".toml"))
     return {section: list(map(_compiled, rules)) for section, rules in sections.items()}
 
 

@@ -1,13 +1,14 @@
 """Faults of a capture that hide why a process's GPUs were idle."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from gputrace.model.arrays import Array
+from gputrace.model.record import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Faults:
     lost_launches: Array = field(default_factory=lambda: np.empty(0, np.int64))
     """In order, the starts of the launches whose work is not on record."""

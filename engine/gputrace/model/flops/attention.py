@@ -1,10 +1,11 @@
 """Fused attention. Scores that a causal mask or a sliding window hides do not count."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, replace
 from math import prod
 from typing import Literal, NamedTuple
 
 from gputrace.model.flops.inputs import Formula, Inputs, NotCountable, Work
+from gputrace.model.record import record
 
 _UNLIMITED = -1
 
@@ -31,10 +32,11 @@ class _Packing(NamedTuple):
     """That of the keys follows it."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record
 class _Attention:
     """Integer fields are places of arguments."""
 
+    _: KW_ONLY
     causal: int
     corner: _Corner = "bottom right"
     is_backward: bool = False

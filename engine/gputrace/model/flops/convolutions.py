@@ -1,17 +1,19 @@
 """Convolutions, counted as if they were computed directly."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY
 from math import prod
 
 from gputrace.model.flops.inputs import Formula, Inputs, NotCountable, Work
+from gputrace.model.record import record
 
 _RANKS = (3, 4, 5)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record
 class _Forward:
     """The fields are places of arguments. The input and the weight come first."""
 
+    _: KW_ONLY
     stride: int
     padding: int
     dilation: int

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gputrace.model.record import record
@@ -33,7 +32,7 @@ _TYPES = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Work:
     flops: int
     bytes: int | None

@@ -1,12 +1,13 @@
 """The published peaks of GPUs."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from gputrace.model.data_files import read_toml
 
 TF32_KERNEL = r"tf32|xf32|tensorop|s1688|^nvjet|^fmha_cutlass.*_sm80|^Cijk_.*_S_MX_"
 """Kernels that multiply fp32 operands on tensor cores."""
@@ -41,5 +42,4 @@ def peaks_of(gpu: str, sms: int | None = None) -> Peaks:
 
 @cache
 def _models() -> list[dict[str, Any]]:
-    with Path(__file__).with_suffix(".toml").open("rb") as file:
-        return list(tomllib.load(file)["gpu"])
+    return list(read_toml(Path(__file__).with_suffix(".toml"))["gpu"])

@@ -1,12 +1,13 @@
 """The SMs of a GPU and their limits: as the trace states them, and else from our data."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from gputrace.model.data_files import read_toml
 
 WARP_SIZE = 32
 
@@ -67,5 +68,4 @@ def _listed(name: str) -> Gpu:
 
 @cache
 def _data(name: str) -> dict[str, Any]:
-    with Path(__file__).with_name(f"{name}.toml").open("rb") as file:
-        return tomllib.load(file)
+    return read_toml(Path(__file__).with_name(f"{name}.toml"))

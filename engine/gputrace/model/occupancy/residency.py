@@ -1,6 +1,6 @@
 """How many blocks one SM holds at a time, and what keeps it from holding more."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, replace
 
 from gputrace.model.occupancy.limits import WARP_SIZE, SmLimits
 from gputrace.model.record import record
@@ -9,8 +9,9 @@ _REGISTER_UNIT = 256
 """A warp's registers are rounded up to this."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record
 class Block:
+    _: KW_ONLY
     threads: int
     registers: int
     """Of each thread."""

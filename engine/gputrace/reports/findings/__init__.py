@@ -29,7 +29,7 @@ from gputrace.reports.findings.synchronising import SYNCHRONISING
 from gputrace.reports.findings.transfers import TRANSFER_PARTIALS
 from gputrace.reports.gaps.awaited import AWAITED_PARTIALS
 from gputrace.reports.gaps.grouped import GAP_PARTIALS
-from gputrace.reports.hardware import FINDINGS_BUILD_ON, hardware_findings
+from gputrace.reports.hardware.findings import FINDINGS_BUILD_ON, hardware_findings
 from gputrace.reports.spec import Merger, Report
 
 MOST_FINDINGS = 5

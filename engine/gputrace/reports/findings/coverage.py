@@ -8,7 +8,7 @@ from gputrace.model.notes import doubts_on
 from gputrace.model.units import counted, format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
-from gputrace.reports.hardware import FINDINGS_BUILD_ON, without_verdict
+from gputrace.reports.hardware.findings import FINDINGS_BUILD_ON, without_verdict
 from gputrace.reports.spec import Extract
 from gputrace.timeline.selection import Selection
 

@@ -6,6 +6,8 @@ from collections.abc import Hashable, Sequence
 
 import pyarrow as pa
 
+from gputrace.model.arrays import is_ascending, to_numpy
+
 _WEIGHTS = ("total_ns", "elapsed_ns", "kernel_ns")
 
 
@@ -45,14 +47,21 @@ def matching_rows(table: pa.Table, columns: Sequence[str], pattern: str) -> pa.T
     return _with_ancestors(table, found, len(table))
 
 
+def largest_first(table: pa.Table, column: str) -> pa.Table:
+    """By a column of integers. Sorting imports Arrow's functions, which takes 60 ms."""
+    if is_ascending(to_numpy(table[column])[::-1]):
+        return table
+    return table.sort_by([(column, "descending")])
+
+
 def top_rows(table: pa.Table, count: int) -> pa.Table:
     """The first rows; of a tree, the largest that stay connected to their roots."""
     if not is_tree(table) or len(table) <= count:
         return table[:count]
     weight = next(name for name in _WEIGHTS if name in table.column_names)
     weights = table[weight].to_pylist()
-    largest_first = sorted(range(len(table)), key=lambda row: -(weights[row] or 0))
-    return _with_ancestors(table, largest_first, count)
+    by_weight = sorted(range(len(table)), key=lambda row: -(weights[row] or 0))
+    return _with_ancestors(table, by_weight, count)
 
 
 def _with_ancestors(table: pa.Table, rows: list[int], most: int) -> pa.Table:

@@ -12,7 +12,7 @@ from gputrace.model.groupings import KEY_COLUMNS
 from gputrace.model.notes import DOUBTS, Note
 from gputrace.model.record import record
 from gputrace.model.results import Result, Section
-from gputrace.model.rows import is_tree, top_rows
+from gputrace.model.rows import is_tree, largest_first, top_rows
 from gputrace.model.units import counted
 from gputrace.render.awaited import waited_for
 
@@ -80,7 +80,7 @@ def lay_out(section: Section, notes: Sequence[Note], default_rows: int | None) -
     description = section.description
     whole = section.before_top
     if description.ranked_by and not is_tree(whole):
-        whole = whole.sort_by([(description.ranked_by, "descending")])
+        whole = largest_first(whole, description.ranked_by)
     most_rows = None if description.is_whole else section.top or default_rows
     remark = description.remark(whole)
     whole = description.abridge(whole)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import NULL, is_ascending, order_by, take_rows, to_numpy
+from gputrace.model.arrays import NULL, is_ascending, take_rows, to_numpy
 from gputrace.model.group_by import number_rows, order_by_group, sort_within, varies
 from gputrace.model.record import record
 from gputrace.runtime.sorting import Chunk, Key, key_at, merged, sorted_rows
@@ -237,7 +237,10 @@ def _in_order(tables: list[pa.Table]) -> pa.Table:
     starts = to_numpy(rows["start_ns"])
     if is_ascending(starts):
         return rows
-    order = order_by(to_numpy(rows["process"]), starts)
+    processes = to_numpy(rows["process"])
+    changes = np.flatnonzero(processes[1:] != processes[:-1]) + 1
+    order = np.arange(len(rows), dtype=np.int32)
+    sort_within(np.concatenate([[0], changes, [len(rows)]]), starts.copy(), order)
     return rows if is_ascending(order) else take_rows(rows, order)
 
 

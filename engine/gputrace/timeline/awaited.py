@@ -21,6 +21,7 @@ from gputrace.timeline.dependencies.records import places_of_ids
 from gputrace.timeline.dependencies.sequences import Sequences
 from gputrace.timeline.process import Process, issue_times, joined
 from gputrace.timeline.rows import Rows
+from gputrace.timeline.stored import no_rows
 from gputrace.timeline.window import Window
 from gputrace_kernels.arrays import FAR
 
@@ -50,7 +51,11 @@ def find_awaited(process: Process, waiters: Rows) -> Rows:
     waiters = waiters.where(
         waiters["start"] - waiters["queued_from"] >= conventions.LEAST_QUEUED_NS
     )
+    if not waiters:
+        return _none_awaited()
     waiters, ops = _candidates(process, waiters)
+    if not ops:
+        return _none_awaited()
     is_recorded, is_called_for = _check_calls(process, waiters, ops)
     is_inferred = _explains_delay(waiters, ops) & (is_called_for | _timing_suffices(waiters, ops))
     ops["waiter"] = waiters["place"]
@@ -60,6 +65,12 @@ def find_awaited(process: Process, waiters: Rows) -> Rows:
     ops = ops.take(order_by(ops["waiter"], ops["is_recorded"].view(np.int8), ops["end"], ops["id"]))
     is_last_of_waiter = np.diff(ops["waiter"], append=-1) != 0
     return ops.where(is_last_of_waiter)
+
+
+def _none_awaited() -> Rows:
+    ops = no_rows("ops").shallow_copy()
+    ops["is_recorded"] = np.zeros(0, np.bool_)
+    return ops
 
 
 def _candidates(process: Process, waiters: Rows) -> tuple[Rows, Rows]:
@@ -120,7 +131,7 @@ def _check_calls(process: Process, waiters: Rows, ops: Rows) -> tuple[Array, Arr
     """For each pair: whether a record makes the waiter's lane wait for the op; and whether a call
     whose event is not recorded may have done so."""
     is_recorded = np.zeros(len(ops), np.bool_)
-    if not ops or not process.names.any_matches(conventions.STREAM_WAIT_CALL):
+    if not process.names.any_matches(conventions.STREAM_WAIT_CALL):
         return is_recorded, np.zeros(len(ops), np.bool_)
     called_at = np.full(len(ops), -FAR)
     issues, launches = issue_times(ops), waiters["launch_start"]

@@ -239,8 +239,12 @@ def _lengths(pieces: Rows) -> Array:
 
 
 def _inside(pieces: Rows, window: Window) -> Rows:
+    overlaps = window.overlap(pieces["start"], pieces["end"])
+    is_cut = (overlaps > 0) & (overlaps < _lengths(pieces))
+    pieces = pieces.where(overlaps > 0)
+    if not np.count_nonzero(is_cut):
+        return pieces
     intervals = Rows.of(start=window.starts, end=window.ends)
-    pieces = pieces.where(window.overlap(pieces["start"], pieces["end"]) > 0)
     parts = _cut_at_events(pieces, intervals, np.arange(len(intervals), dtype=np.int32))
     return parts.where(parts["event"] >= 0)
 

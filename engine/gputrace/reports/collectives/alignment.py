@@ -10,6 +10,7 @@ import numpy as np
 
 from gputrace.model.arrays import Array, distinct_values, order_by
 from gputrace.model.record import record
+from gputrace.runtime.threads import lazy
 from gputrace.timeline.rows import Rows
 from gputrace_kernels.clocks import find_nearest, follow_clock
 
@@ -50,10 +51,12 @@ class Alignment:
     """Whether the other side was being captured at the time."""
     is_unshifted: bool
     """Whether the two clocks agree as they are."""
-    scatter: float
-    """The usual miss of a pair. A few pairs can be close by chance, so they count as wider."""
-    is_borne_out: bool
-    """Whether enough ops have a partner, and more closely than the tolerance alone makes them."""
+
+    @lazy
+    def scatter(self) -> float:
+        """The usual miss of a pair. A few pairs can be close by chance, so they count as wider."""
+        misses = self.misses[self.partners >= 0]
+        return exact_median(np.abs(misses)) + SLACK_NS / len(misses) ** 2 if len(misses) else np.inf
 
 
 def neighbour_distances(most: int) -> list[int]:
@@ -89,6 +92,8 @@ class Aligner:
         self._highs = self.other["key"].searchsorted(own["key"], "right")
         self._tolerances = SLACK_NS + own["duration"] // 2
         self._other_tolerances = SLACK_NS + self.other["duration"] // 2
+        self._earliest = other["end"][0] - SLACK_NS
+        self._latest = other["end"][-1] + SLACK_NS
 
     def search(self, *, trusts_order: bool) -> Alignment | None:
         """The closest alignment, if chance does not explain it. With `trusts_order`, it is enough
@@ -98,7 +103,7 @@ class Aligner:
         trials = [self._trial(anchor, offset, spacings) for anchor, offset in guesses]
         # In a run that repeats exactly, the least shift is the best guess.
         trials.sort(key=lambda trial: (-round(trial.rate, 3), abs(trial.alignment.offsets[0])))
-        if not trials or not trials[0].alignment.is_borne_out:
+        if not trials or not self.is_borne_out(trials[0].alignment):
             return None
         best, *rest = trials
         partners = best.alignment.partners
@@ -150,29 +155,24 @@ class Aligner:
         )
         partners[~_agree(self.own["signature"], self.other["signature"][partners])] = -1
         overlaps = self._overlaps(self.own["end"] - offsets)
-        ops = np.flatnonzero(partners >= 0)
-        scatter = np.inf
-        if len(ops):
-            scatter = exact_median(np.abs(misses[ops])) + SLACK_NS / len(ops) ** 2
         return Alignment(
             partners=partners,
             misses=misses,
             offsets=offsets,
             overlaps=overlaps,
             is_unshifted=bool(abs(offset) <= self._tolerances[anchor]),
-            scatter=scatter,
-            is_borne_out=self._is_borne_out(ops, partners[ops], misses[ops], offsets, overlaps),
         )
 
-    def _is_borne_out(
-        self, ops: Array, partners: Array, misses: Array, offsets: Array, overlaps: Array
-    ) -> bool:
+    def is_borne_out(self, alignment: Alignment) -> bool:
+        """Whether enough ops have a partner, and more closely than the tolerance makes them."""
+        ops = np.flatnonzero(alignment.partners >= 0)
         if not len(ops):
             return False
-        first, last = self.own["end"][[0, -1]] - offsets[[0, -1]]
+        partners, misses = alignment.partners[ops], alignment.misses[ops]
+        first, last = self.own["end"][[0, -1]] - alignment.offsets[[0, -1]]
         ends = self.other["end"]
         others = int(np.count_nonzero((first - SLACK_NS <= ends) & (ends <= last + SLACK_NS)))
-        share = len(ops) / max(1, min(int(np.count_nonzero(overlaps)), others))
+        share = len(ops) / max(1, min(int(np.count_nonzero(alignment.overlaps)), others))
         tolerances = np.minimum(self._tolerances[ops], self._other_tolerances[partners])
         looseness = exact_median(1000 * np.abs(misses) // tolerances) / 1000
         return any(share >= least and looseness <= most for least, most in _SHARES_AND_LOOSENESS)
@@ -253,8 +253,7 @@ class Aligner:
 
     def _overlaps(self, times: Array) -> Array:
         """Whether the other side was being captured at each time, which is on its clock."""
-        ends = self.other["end"]
-        inside: Array = (ends.min() - SLACK_NS <= times) & (times <= ends.max() + SLACK_NS)
+        inside: Array = (self._earliest <= times) & (times <= self._latest)
         return inside
 
 

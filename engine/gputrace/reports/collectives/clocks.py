@@ -62,10 +62,13 @@ class _Jobs:
     def __init__(self, ranks: Sequence[Rank]) -> None:
         self._of_rank = [{number} for number in range(len(ranks))]
         self._ranks = ranks
+        self._any_is_stated = any(rank.stated for rank in ranks)
 
     def can_join(self, first: int, second: int) -> bool:
         if second in self._of_rank[first]:
             return False
+        if not self._any_is_stated:
+            return True
         ranks = [self._ranks[number] for number in self._of_rank[first] | self._of_rank[second]]
         claims = {(rank.stated, rank.process) for rank in ranks if rank.stated}
         stated = {stated for stated, _ in claims}

@@ -143,8 +143,9 @@ def _may_be_one_of_many(first: _Series, second: _Series) -> bool:
 def _pair(first: _Series, second: _Series) -> _Pairs | None:
     """None if the ends do not bear out that the two belong together."""
     own, others = second.collectives, first.collectives
-    alignment = Aligner(own, others).unshifted()
-    if not alignment.is_borne_out:
+    aligner = Aligner(own, others)
+    alignment = aligner.unshifted()
+    if not aligner.is_borne_out(alignment):
         return None
     places = np.flatnonzero(alignment.partners >= 0)
     ends = own["end"][places] - alignment.offsets[places]

@@ -68,6 +68,8 @@ class _Entry:
         self.module = ir.Module()
         self._signature = signature
         function = ir.Function(self.module, ir.FunctionType(_POINTER, [_POINTER]), symbol)
+        function.attributes.add("noinline")
+        function.attributes.add("optnone")  # It would add a tenth to a first run.
         (self._arguments,) = function.args
         self._code = ir.IRBuilder(function.append_basic_block())
         self._exit = function.append_basic_block()

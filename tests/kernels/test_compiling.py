@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 from gputrace_kernels import intervals, machine_code
+from gputrace_kernels.arrays import Longs
 from gputrace_kernels.jit import kernel
 
 UNION = """
@@ -43,12 +45,52 @@ def test_bounds_checks_can_be_turned_on(tmp_path):
     assert "IndexError" in start(tmp_path, room=1, NUMBA_BOUNDSCHECK="1").communicate()[0]
 
 
-@pytest.mark.parametrize(
-    "wrong", [np.zeros(2), np.zeros(4, int)[::2], np.frombuffer(bytes(16), int)]
-)
-def test_an_array_of_the_wrong_kind_never_reaches_a_kernel(wrong):
-    with pytest.raises(TypeError):
-        intervals.union(np.arange(2), np.arange(2), np.arange(2), wrong)
+WRONG_ARRAYS = {
+    "of floats": np.zeros(2),
+    "unsigned": np.zeros(2, np.uint64),
+    "narrow": np.zeros(4, np.int32),
+    "in the other byte order": np.zeros(2, np.dtype(np.int64).newbyteorder()),
+    "with gaps": np.zeros(4, np.int64)[::2],
+    "in two dimensions": np.zeros((2, 1), np.int64),
+    "read-only": np.frombuffer(bytes(16), np.int64),
+    "a list": [0, 0],
+}
+
+
+@pytest.mark.parametrize("kind", WRONG_ARRAYS)
+def test_an_array_of_the_wrong_kind_never_reaches_a_kernel(kind):
+    with pytest.raises(TypeError, match="argument 3 is no contiguous writable array of int64"):
+        intervals.union(np.arange(2), np.arange(2), np.arange(2), WRONG_ARRAYS[kind])
+
+
+@pytest.mark.parametrize("count", [0, 3, 5])
+def test_a_wrong_number_of_arguments_never_reaches_a_kernel(count):
+    with pytest.raises(TypeError, match="expected 4 arguments"):
+        intervals.union(*[np.arange(2)] * count)
+
+
+@kernel
+def add_to_first(values: Longs, more: int) -> int:
+    return values[0] + more
+
+
+def test_an_integer_reaches_a_kernel_whole_or_not_at_all():
+    zero = np.zeros(1, np.int64)
+    for number in (-1, 2**63 - 1, -(2**63), np.int32(7), True):
+        assert add_to_first(zero, number) == number
+    for wrong in (2**63, None):
+        with pytest.raises(TypeError, match="argument 1 is no integer of 64 bits"):
+            add_to_first(zero, wrong)
+
+
+def test_a_call_keeps_no_reference_whether_or_not_it_fails():
+    values, number = np.zeros(1, np.int64), 2**40
+    add_to_first(values, number)
+    before = sys.getrefcount(values), sys.getrefcount(number)
+    add_to_first(values, number)
+    with suppress(TypeError):
+        add_to_first(values, None)
+    assert (sys.getrefcount(values), sys.getrefcount(number)) == before
 
 
 NEW_CONVENTION = """

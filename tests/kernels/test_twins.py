@@ -16,9 +16,10 @@ import pytest
 
 from gputrace import intervals
 from gputrace.model import group_by
-from gputrace.model.arrays import order_by
+from gputrace.model.arrays import distinct_values, order_by
 from gputrace.model.conventions import with_counters
 from gputrace.readers.plumbing.texts import decode_texts, split_counters
+from gputrace.timeline.rows import Rows
 from gputrace.timeline.window import Window
 from gputrace_kernels import grouping, idle, launches, neighbours, nesting, range_unions
 from gputrace_kernels import intervals as sweeps
@@ -148,8 +149,11 @@ def test_each_group_s_union_within_a_window(rng):
         assert total == len(instants(own) & instants(inside))
 
 
-def test_what_touches_a_window(rng):
+@pytest.mark.parametrize("in_order", [True, False])
+def test_what_touches_a_window(rng, in_order):
     inside, events = spans(rng, 6), spans(rng, 4)
+    if not in_order:
+        rng.shuffle(events)
     assert Window.union(*columns(inside)).touches(*columns(events)).tolist() == [
         bool({start, *range(start, end)} & instants(inside)) for start, end in events
     ]
@@ -315,3 +319,16 @@ def test_taking_what_was_found(rng):
     taken = np.full(len(places), NULL)
     grouping.take_found(np.array(values), np.array(places, np.int32), taken)
     assert taken.tolist() == [values[place] if place >= 0 else NULL for place in places]
+
+
+def test_distinct_values(rng):
+    values = [rng.choice((NULL, -1, 0, 3, FAR)) for _ in range(rng.randrange(8))]
+    assert distinct_values(longs(values)).tolist() == sorted(set(values))
+
+
+def test_chosen_rows_are_the_same_in_pieces(rng):
+    share = rng.random()
+    mask = np.array([rng.random() < share for _ in range(rng.randrange(150))], np.bool_)
+    pieces = Rows.of(place=np.arange(len(mask))).pieces_where(mask)
+    places = [place for piece in pieces for place in piece["place"].tolist()]
+    assert places == [place for place, is_chosen in enumerate(mask) if is_chosen]

@@ -17,7 +17,7 @@ import pytest
 
 import gputrace
 from gputrace.readers.plumbing.files import InputFile
-from gputrace.reports.catalogue import REPORTS
+from gputrace.reports.catalogue import REPORTS, RUNNABLE
 from gputrace.runtime.limits import allowed_memory, allowed_threads
 from gputrace.store import parts
 from gputrace.timeline import cuts
@@ -127,6 +127,21 @@ def test_a_run_imports_only_what_it_needs(generated, tmp_path):
     gputrace.open(generated).aggregate()  # Compiles the kernels.
     assert python(code, generated, tmp_path).stdout == "['llvmlite']\n['duckdb', 'llvmlite']\n"
     assert python(code, generated, tmp_path).stdout == "[]\n[]\n"
+
+
+def test_a_report_is_imported_only_when_it_is_asked_for(generated, tmp_path):
+    code = """
+        import sys, gputrace
+        trace = gputrace.open(sys.argv[1], store=sys.argv[2])
+        for report in ("kernels", "what_if"):
+            trace.report(report)
+            print("gputrace.reports.paths.what_if" in sys.modules)
+    """
+    assert python(code, generated, tmp_path).stdout == "False\nTrue\n"
+
+
+def test_every_report_is_listed_under_its_own_name():
+    assert [report.name for report in RUNNABLE.values()] == list(RUNNABLE)
 
 
 def test_nothing_on_the_main_path_needs_posix():

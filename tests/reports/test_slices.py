@@ -6,12 +6,14 @@ import sys
 import numpy as np
 import pytest
 
+import gputrace
 from gputrace.execution import measuring, sections
 from gputrace.reports.catalogue import REPORTS
 from gputrace.runtime import database, processes, spill
 from gputrace.runtime.limits import Resources
 from gputrace.store import parts
 from gputrace.timeline import cuts, outline, process, selection, symptoms, tally
+from support.ranks import simulated
 from support.seeds import seeds
 from support.traces import cut_finely, open_events, random_events
 
@@ -76,6 +78,29 @@ def test_forked_processes_give_the_same_as_one(seed, monkeypatch):
         monkeypatch.setattr(module, "map_in_children", map_in_children)
     assert answers(events, options, threads=2) == alone
     assert forked
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does the command fork")
+def test_forked_passes_over_ranks_give_the_same_as_one(tmp_path, monkeypatch):
+    path = tmp_path / "job.sqlite"
+    simulated(path, "gpu-bound", seed=1, ranks=4)
+    forked = []
+
+    def map_in_children(*arguments):
+        forked.append(True)
+        return processes.map_in_children(*arguments)
+
+    def reports(threads):
+        with gputrace.open(path, store=tmp_path / str(threads), threads=threads) as trace:
+            return trace.aggregate(["findings", "ranks", "collectives"]).reports
+
+    alone = reports(threads=1)
+    monkeypatch.setattr(processes, "_is_allowed", True)
+    monkeypatch.setattr(selection, "SMALL_PROCESSES_WORTH_FORKING", 2)
+    monkeypatch.setattr(selection, "map_in_children", map_in_children)
+    assert reports(threads=2) == alone
+    assert len(alone["collectives"])
+    assert len(forked) == 2  # For the communication ops, and then for what their waits expose.
 
 
 def steady_work(count):

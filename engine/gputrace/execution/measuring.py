@@ -15,7 +15,12 @@ from gputrace.reports.spec import Search, Sweep
 from gputrace.runtime.machine import Machine
 from gputrace.runtime.processes import map_in_children
 from gputrace.timeline.process import Process
-from gputrace.timeline.selection import SMALL_PROCESSES_WORTH_FORKING, WORTH_A_THREAD, Selection
+from gputrace.timeline.selection import (
+    GROUPS_FOR_A_CHILD,
+    SMALL_PROCESSES_WORTH_FORKING,
+    WORTH_A_THREAD,
+    Selection,
+)
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.symptoms import Symptoms, find_symptoms
 from gputrace.timeline.tally import Tally
@@ -24,8 +29,6 @@ Sweeps = list[tuple[Sweep | Search, Grouping]]
 
 _MOST_USEFUL_THREADS = 3
 _LARGE_SLICES_WORTH_FORKING = 8
-_GROUPS_FOR_A_CHILD = 4
-"""More would balance the children better, but each group reads the parts at its edges again."""
 _MOST_LARGE_SLICES = 8
 _MOST_SLICES = 64
 """Of a group, whose tallies are held together."""
@@ -102,7 +105,7 @@ def _is_worth_forking(slices: Sequence[Slice], children: int) -> bool:
 
 def _grouped(slices: Sequence[Slice], children: int) -> Iterator[deque[Slice]]:
     """Neighbours, which read some of the same parts."""
-    size = min(_MOST_SLICES, max(1, len(slices) // (_GROUPS_FOR_A_CHILD * children)))
+    size = min(_MOST_SLICES, max(1, len(slices) // (GROUPS_FOR_A_CHILD * children)))
     group: deque[Slice] = deque()
     for piece in slices:
         group.append(piece)

@@ -63,7 +63,7 @@ def _shared_nulls(kind: pa.DataType, length: int) -> pa.Array:
 def write_part(files: Files, table: str, name: str, rows: pa.Table) -> Part:
     """Events come in order of process and start."""
     rows = with_columns(rows, SCHEMAS[table])
-    content = _encoded(table, rows)
+    content = _encoded(SCHEMAS[table], rows)
     files.write(name, content)
     runs = tuple(_runs(rows)) if table in EVENT_TABLES else ()
     return Part(table, name, len(content), crc32(content), runs)
@@ -90,10 +90,10 @@ def _runs(rows: pa.Table) -> Iterator[Run]:
         )
 
 
-def _encoded(table: str, rows: pa.Table) -> bytes:
+def _encoded(stored: pa.Schema, rows: pa.Table) -> bytes:
     import pyarrow.parquet as pq
 
-    schema, settings = _encoding(table)
+    schema, settings = _encoding(stored)
     output = pa.BufferOutputStream()
     with pq.ParquetWriter(output, schema, **settings) as writer:
         writer.write_table(pa.Table.from_arrays(rows.columns, schema=schema), len(rows))
@@ -101,9 +101,9 @@ def _encoded(table: str, rows: pa.Table) -> bytes:
 
 
 @cache
-def _encoding(table: str) -> tuple[pa.Schema, dict[str, Any]]:
+def _encoding(stored: pa.Schema) -> tuple[pa.Schema, dict[str, Any]]:
     # A column that cannot be null is written faster.
-    schema = pa.schema(f.with_nullable(f.name not in _NEVER_NULL) for f in SCHEMAS[table])
+    schema = pa.schema(f.with_nullable(f.name not in _NEVER_NULL) for f in stored)
     # Integers that merely repeat are written fastest plain, and LZ4 keeps them small. The others
     # are split into their bytes, which takes two thirds of the time of differences, and less room.
     varying = [name for name in schema.names if name in _VARYING_COLUMNS]

@@ -42,7 +42,8 @@ WORTH_A_THREAD = 20_000
 """A process with fewer events is swept in the caller's thread."""
 
 SMALL_PROCESSES_WORTH_FORKING = 64
-_GROUPS_FOR_A_CHILD = 4
+GROUPS_FOR_A_CHILD = 4
+"""More would balance the children better, but each group reads the parts at its edges again."""
 
 
 class Selection:
@@ -123,7 +124,7 @@ class Selection:
             return
         for process in self.processes:
             self.scope_of(process)  # It may need the threads, which a child does not have.
-        size = math.ceil(count / (_GROUPS_FOR_A_CHILD * self.children))
+        size = math.ceil(count / (GROUPS_FOR_A_CHILD * self.children))
         groups = [self.processes[first : first + size] for first in range(0, count, size)]
         for results in map_in_children(lambda group: list(function(group)), groups, self.children):
             yield from results

@@ -13,6 +13,7 @@ from gputrace.runtime import database, processes, spill
 from gputrace.runtime.limits import Resources
 from gputrace.store import parts
 from gputrace.timeline import cuts, outline, process, selection, symptoms, tally
+from gputrace.timeline.stored import PartCache
 from support.ranks import simulated
 from support.seeds import seeds
 from support.traces import cut_finely, open_events, random_events
@@ -178,6 +179,27 @@ def test_slices_shrink_to_fit_the_memory(monkeypatch):
     assert open_events(steady_work(1000)).report("devices") == roomy
     assert len(found[0]) <= 2
     assert len(found[-1]) >= 15
+
+
+@pytest.mark.parametrize(
+    ("threads", "gigabytes", "sweeping"), [(1, 64, 1), (16, 1, 2), (16, 2, 4), (16, 64, 16)]
+)
+def test_more_threads_do_not_shrink_the_slices(threads, gigabytes, sweeping):
+    resources = Resources.allowed(threads, gigabytes * 10**9)
+    assert resources.sweep_threads == sweeping
+    assert resources.sweep_memory > 0.9 * cuts.SLICE_EVENTS * cuts.BYTES_PER_EVENT
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does the command fork")
+def test_a_forked_child_keeps_parts_for_one_thread_only():
+    cache = PartCache(None, Resources(threads=64, memory=10**12))
+    alone = PartCache(None, Resources(threads=1, memory=10**12))
+
+    def room(cache):
+        return cache._runs_of.cache_info().maxsize
+
+    assert room(cache) > 30 * room(alone)
+    assert list(processes.map_in_children(room, [cache], 1)) == [room(alone)]
 
 
 def test_a_long_histogram_goes_on_in_further_rows(monkeypatch):

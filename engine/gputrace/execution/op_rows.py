@@ -49,7 +49,7 @@ class OpRows:
 def find_op_rows(task: OpRowsTask, machine: Machine) -> OpRows:
     rows = Spill(machine.scratch)
     ids: dict[str, int] = {}
-    with Workers(machine.resources.threads) as workers:
+    with Workers(machine.resources.sweep_threads) as workers:
         store = in_current_format(task.store, machine.scratch, workers)
         selection = Selection(store, task.options, machine, workers, task.health.faults)
         steps = find_steps(selection)[0] if "step" in task.columns else {}

@@ -53,7 +53,7 @@ class Reduced:
 def reduce_source(task: ReduceTask, machine: Machine) -> Reduced:
     options = task.plan.options
     health = task.health
-    with Workers(machine.resources.threads) as workers:
+    with Workers(machine.resources.sweep_threads) as workers:
         store = in_current_format(task.store, machine.scratch, workers)
         reduction = _Reduction(task, machine)
         select = partial(Selection, is_only_source=task.is_only_source)

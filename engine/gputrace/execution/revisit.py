@@ -35,7 +35,7 @@ class RevisitTask:
 
 
 def revisit_source(task: RevisitTask, machine: Machine) -> pa.Table:
-    with Workers(machine.resources.threads) as workers:
+    with Workers(machine.resources.sweep_threads) as workers:
         store = in_current_format(task.store, machine.scratch, workers)
         faults = task.health.faults
         selection = Selection(

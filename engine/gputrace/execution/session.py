@@ -172,7 +172,7 @@ class Session:
     @contextmanager
     def _selections(self, options: ReportOptions) -> Iterator[Iterator[Selection]]:
         """On this machine. After `check_health`."""
-        with Workers(self.machine.resources.threads) as workers:
+        with Workers(self.machine.resources.sweep_threads) as workers:
 
             def select(store: Store) -> Selection:
                 current = in_current_format(store, self.machine.scratch, workers)

@@ -20,6 +20,8 @@ _LIBRARY_MEMORY = 250 * 10**6
 
 _MEMORY_PER_THREAD = 150 * 10**6
 
+_MEMORY_PER_SWEEP = 400 * 10**6
+
 _SQL_MEMORY_PER_THREAD = 125 * 10**6
 """With less, DuckDB fails where it should spill."""
 
@@ -46,9 +48,15 @@ class Resources:
         return max(_LIBRARY_MEMORY, self.memory - _LIBRARY_MEMORY)
 
     @property
+    def sweep_threads(self) -> int:
+        """Beyond two, only as many as have room for whole slices. Python's share of a smaller
+        slice is so large that more threads would take longer."""
+        return min(self.threads, max(2, self.event_memory // _MEMORY_PER_SWEEP))
+
+    @property
     def sweep_memory(self) -> int:
         """For the events that one thread holds."""
-        return self.event_memory // (2 * self.threads)
+        return self.event_memory // (2 * self.sweep_threads)
 
     @property
     def sql_memory(self) -> int:

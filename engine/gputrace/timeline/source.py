@@ -11,17 +11,12 @@ from gputrace.timeline.names import Names
 from gputrace.timeline.process import Process, Runs
 from gputrace.timeline.stored import PartCache
 
-_MOST_PARTS_PER_THREAD = 8
-_BYTES_PER_PART = 16 << 20
-"""A part's arrays take up to half of this, which leaves the rest of the memory to the sweep."""
-
 
 def processes_of(
     store: Store, resources: Resources, faults: Mapping[int | None, Faults]
 ) -> list[Process]:
     names = Names(store)
-    parts_per_thread = min(_MOST_PARTS_PER_THREAD, resources.sweep_memory // _BYTES_PER_PART)
-    cache = PartCache(store.files, parts_per_thread * (resources.threads + 1))
+    cache = PartCache(store.files, resources)
     runs: dict[int | None, dict[str, Runs]] = defaultdict(
         lambda: {table: Runs(cache) for table in EVENT_TABLES}
     )

@@ -10,6 +10,8 @@ import pyarrow as pa
 
 from gputrace.model.arrays import NULL, Array, to_numpy
 from gputrace.model.tables import SCHEMAS
+from gputrace.runtime.forking import after_fork
+from gputrace.runtime.limits import Resources
 from gputrace.runtime.threads import lazy
 from gputrace.store.files import Files
 from gputrace.store.manifest import Part, Run
@@ -19,6 +21,9 @@ from gputrace.timeline.rows import Rows
 Value = TypeVar("Value")
 
 _UNKNOWN_BY_SIZE = {8: NULL, 4: -1, 1: -1}
+_MOST_PARTS_PER_THREAD = 8
+_BYTES_PER_PART = 16 << 20
+"""A part's arrays take up to half of this, which leaves the rest of the memory to the sweep."""
 
 
 class StoredRun(Rows):
@@ -63,9 +68,19 @@ class _Columns:
 
 
 class PartCache:
-    def __init__(self, files: Files, size: int) -> None:
-        self._runs_of = lru_cache(size)(partial(_runs_by_offset, files))
+    def __init__(self, files: Files, resources: Resources) -> None:
+        self._files = files
+        parts_per_thread = min(_MOST_PARTS_PER_THREAD, resources.sweep_memory // _BYTES_PER_PART)
+        self._start(parts_per_thread * (resources.sweep_threads + 1))
+        after_fork(self, PartCache._start_for_one_thread)
+
+    def _start(self, size: int) -> None:
+        self._runs_of = lru_cache(size)(partial(_runs_by_offset, self._files))
         self._lock = threading.Lock()
+
+    def _start_for_one_thread(self) -> None:
+        """Or each forked child would keep parts for all the threads of its parent."""
+        self._start(2 * _MOST_PARTS_PER_THREAD)
 
     def rows(self, part: Part, run: Run) -> StoredRun:
         with self._lock:  # Two threads that ask at once must get the same arrays.

@@ -222,7 +222,8 @@ class Slice:
             found = np.empty((2, len(ops)), np.int64)
             heap = np.empty(len(ops), np.int32)
             intervals.share_evenly(starts.take(places), ends.take(places), heap, *found)
-            shares[:, places] = found
+            for of_all, of_device in zip(shares, found, strict=True):
+                of_all.put(places, of_device)
         return shares[0], shares[1]
 
     def span(self, ops: Rows) -> int:

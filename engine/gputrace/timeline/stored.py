@@ -91,6 +91,7 @@ class PartCache:
 def no_rows(table: str) -> Rows:
     empty = SCHEMAS[table].empty_table()
 
+    @cache
     def column(name: str) -> Array:
         return _as_array(empty[name]) if name in empty.column_names else np.empty(0, np.int64)
 

@@ -49,15 +49,15 @@ def _reaching_in(piece: Slice, chosen: Array) -> Rows:
 
 
 def _shares(piece: Slice, places: Array) -> dict[str, Array]:
-    return {name: values[places] for name, values in zip(_SHARE, piece.shares, strict=True)}
+    return {name: values.take(places) for name, values in zip(_SHARE, piece.shares, strict=True)}
 
 
 def _kernels(piece: Slice, keys: Keys) -> Iterator[Tally]:
     ops = _reaching_in(piece, piece.ops["kind"] == Kind.KERNEL)
     places = ops["place"]
     row_keys = op_keys(piece, keys, places) | {"name": piece.op_names[places]}
-    sums = _shares(piece, places) | {"migrated_bytes": migrated_bytes(piece)[places]}
-    yield Tally.of(row_keys, sums, durations(ops), piece.counted[places])
+    sums = _shares(piece, places) | {"migrated_bytes": migrated_bytes(piece).take(places)}
+    yield Tally.of(row_keys, sums, durations(ops), piece.counted.take(places))
 
 
 def _memory(piece: Slice, keys: Keys) -> Iterator[Tally]:

@@ -153,7 +153,7 @@ class Database:
             page_size = self._connection.execute("PRAGMA page_size").fetchone()[0]
             # After an unusual value, `sqlite3` reads the rows that are left.
             with suppress(UnusualValueError):
-                batches = pages.batches_of_leaves(layout.root)
+                batches = pages.batches_of_leaves(layout.root, len(integers))
                 for leaf_count, row_count, result in self._sink.workers.map(decode, batches):
                     done += row_count
                     self._bytes_read += leaf_count * page_size

@@ -16,7 +16,10 @@ from gputrace.model.units import format_bytes
 from gputrace.readers.plumbing.files import CHANGED_MEANWHILE, MAX_VALUE_BYTES, InputFile
 from gputrace_kernels import sqlite_pages as kernels
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 8 << 20
+"""With less, threads spend more of their time waiting for Python's lock."""
+WIDE_COLUMNS = 10
+"""Tables of ops have more, and several are read at once. So their batches are half as large."""
 
 _INTERIOR = 5
 _MAX_DEPTH = 20  # SQLite's own limit.
@@ -77,8 +80,9 @@ class PageFile:
         self._size = os.fstat(file.fileno()).st_size
         self._last_page = self._size // header.page_size
 
-    def batches_of_leaves(self, root: int) -> Iterator[Array]:
+    def batches_of_leaves(self, root: int, columns: int) -> Iterator[Array]:
         """The leaf pages of a table, in row order. All leaves lie at one depth."""
+        batch_bytes = BATCH_BYTES // 2 if columns >= WIDE_COLUMNS else BATCH_BYTES
         seen = np.zeros(self._last_page + 1, np.bool_)
         level = np.array([root], np.int64)
         visited = 0
@@ -90,7 +94,7 @@ class PageFile:
             if np.count_nonzero(seen) != visited:
                 raise self._corrupt(root, "starts a table whose pages form a cycle")
             if self._page(level[0])[0] != _INTERIOR:
-                step = max(1, BATCH_BYTES // self._header.page_size)
+                step = max(1, batch_bytes // self._header.page_size)
                 return (level[start : start + step] for start in range(0, len(level), step))
             children: list[Array] = []
             listed = 0

@@ -1,8 +1,11 @@
 """Where to cut a process into slices. Any cuts give the same answers; these bound the memory."""
 
+import math
+
 import numpy as np
 
 from gputrace.model.arrays import Array, distinct_values
+from gputrace.runtime.limits import Resources
 from gputrace.timeline.outline import Outline
 from gputrace.timeline.process import Process
 
@@ -20,7 +23,7 @@ def is_one_slice(process: Process) -> bool:
     return process.size <= SLICE_EVENTS
 
 
-def find_cuts(process: Process, outline: Outline, memory: int) -> list[int]:
+def find_cuts(process: Process, outline: Outline, resources: Resources) -> list[int]:
     """Times in ascending order, each the start of a run."""
     rows = _of_all_runs(process, "rows")
     starts = _of_all_runs(process, "first_start_ns")
@@ -29,12 +32,13 @@ def find_cuts(process: Process, outline: Outline, memory: int) -> list[int]:
     times = distinct_values(starts)
     earlier = _rows_before(times, starts, rows)
     across = _rows_before(times, reach_starts, rows) - _rows_before(times, reach_ends, rows)
+    even_size = process.size // _count_slices(process, resources.sweep_threads)
     cuts = []
     already_cut = 0
     for time, before, reread in zip(times.tolist(), earlier.tolist(), across.tolist(), strict=True):
         size = before - already_cut
-        is_worth_it = size >= SLICE_EVENTS and reread <= MOST_REREAD * size
-        if is_worth_it or size * BYTES_PER_EVENT >= memory:
+        is_worth_it = size >= even_size and reread <= MOST_REREAD * size
+        if is_worth_it or size * BYTES_PER_EVENT >= resources.sweep_memory:
             cuts.append(time)
             already_cut = before
     return cuts
@@ -49,6 +53,13 @@ def even_cuts(process: Process) -> list[int]:
     times = distinct_values(starts)
     slices = _rows_before(times, starts, rows) // SLICE_EVENTS
     return list(times[1:][slices[1:] > slices[:-1]].tolist())
+
+
+def _count_slices(process: Process, threads: int) -> int:
+    """Equally many for each thread that gets any, so that they finish together."""
+    least = math.ceil(process.size / SLICE_EVENTS)
+    at_once = min(threads, least)
+    return at_once * math.ceil(least / at_once)
 
 
 def _of_all_runs(process: Process, fact: str, of_ops: Array | None = None) -> Array:

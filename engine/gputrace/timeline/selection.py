@@ -224,7 +224,7 @@ class Selection:
             yield new_slice(-FAR, -FAR, outline)
             return
         first, last = int(scope.counting.starts[0]), int(scope.counting.ends[-1])
-        times = cuts.find_cuts(process, whole, self._machine.resources.sweep_memory)
+        times = cuts.find_cuts(process, whole, self._machine.resources)
         edges = np.array([first, *(time for time in times if first < time < last), last])
         numbers = np.flatnonzero(scope.counting.overlap(edges[:-1], edges[1:]))
         for done, number in enumerate(numbers):

@@ -21,7 +21,6 @@ from gputrace.timeline.rows import Rows
 Value = TypeVar("Value")
 
 _UNKNOWN_BY_SIZE = {8: NULL, 4: -1, 1: -1}
-_MOST_PARTS_PER_THREAD = 8
 _BYTES_PER_PART = 16 << 20
 """A part's arrays take up to half of this, which leaves the rest of the memory to the sweep."""
 
@@ -70,8 +69,9 @@ class _Columns:
 class PartCache:
     def __init__(self, files: Files, resources: Resources) -> None:
         self._files = files
-        parts_per_thread = min(_MOST_PARTS_PER_THREAD, resources.sweep_memory // _BYTES_PER_PART)
-        self._start(parts_per_thread * (resources.sweep_threads + 1))
+        threads = resources.sweep_threads
+        room = resources.sweep_memory // _BYTES_PER_PART * (threads + 1)
+        self._start(min(room, _most_parts(threads)))
         after_fork(self, PartCache._start_for_one_thread)
 
     def _start(self, size: int) -> None:
@@ -80,11 +80,16 @@ class PartCache:
 
     def _start_for_one_thread(self) -> None:
         """Or each forked child would keep parts for all the threads of its parent."""
-        self._start(2 * _MOST_PARTS_PER_THREAD)
+        self._start(_most_parts(threads=1))
 
     def rows(self, part: Part, run: Run) -> StoredRun:
         with self._lock:  # Two threads that ask at once must get the same arrays.
             return self._runs_of(part)[run.offset]
+
+
+def _most_parts(threads: int) -> int:
+    """A slice reads about eight, and shares those at its edges with its neighbours."""
+    return 8 * max(2, threads)
 
 
 @cache

@@ -1,7 +1,6 @@
 """Migrations of unified memory: copies that the driver makes, and no call launches."""
 
 import numpy as np
-import pyarrow as pa
 
 from gputrace.model.arrays import NULL, Array
 from gputrace.model.group_by import sum_by, take_or
@@ -31,7 +30,7 @@ def migration_causes(ops: Rows) -> Texts:
     """Null for an op that is no migration."""
     codes = ops["migration_cause"].astype(np.int32)
     codes[codes < 0] = _UNKNOWN_CAUSE
-    return Texts(codes, pa.array(MIGRATION_CAUSES, pa.large_string())).where(is_migration(ops))
+    return Texts.choices(MIGRATION_CAUSES, codes).where(is_migration(ops))
 
 
 def migrated_bytes(piece: Slice) -> Array:

@@ -174,6 +174,8 @@ def _main_activities(selection: Selection, gaps: Tally) -> dict[str, pa.Array]:
 def _activities(selection: Selection, gaps: Tally) -> Iterator[Tally]:
     for process in selection.processes:
         places = np.flatnonzero(gaps.integers("process") == process.key)
+        if not len(places):
+            continue
         own = gaps.take(places)
         stretches = Stretches(
             starts=own.integers("start_ns"),

@@ -23,6 +23,7 @@ from gputrace.model.record import record
 from gputrace.model.tables import Content
 from gputrace.reports.catalogue import RUNNABLE
 from gputrace.reports.spec import Partial, Report
+from gputrace.runtime import spill
 from gputrace.runtime.database import Relation
 from gputrace.runtime.machine import Machine
 from gputrace.runtime.spill import Spill
@@ -36,6 +37,9 @@ _MACROS = ("exact_statistics", "percent", "summed_share")
 _SMALL_BYTES = 1 << 20
 _MEMORY_PARTS = 25
 """The partials of all sources together may hold one of this many parts of the memory."""
+_REPORT_ROOM = 4
+"""Where memory allows, a report is held up to this many times the usual size of a `Spill`. One that
+waits in files is read back for each use, and is not kept."""
 
 
 @record
@@ -73,9 +77,8 @@ class Merging:
     def add_partials(self, partials: dict[PartialKey, Spill]) -> None:
         for key, rows in partials.items():
             self.partials.setdefault(key, Spill(self.machine.scratch)).take_over(rows)
-        most_bytes = self.machine.resources.memory // _MEMORY_PARTS
         spills = self.partials.values()
-        while sum(rows.bytes_in_memory for rows in spills) > most_bytes:
+        while sum(rows.bytes_in_memory for rows in spills) > self._most_bytes:
             max(spills, key=lambda rows: rows.bytes_in_memory).write_out()
             pa.default_memory_pool().release_unused()
 
@@ -87,8 +90,21 @@ class Merging:
         pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own.
         is_large = any(rows.files for rows in self.partials.values())
         independent = [wanted for wanted in plan.wanted if not RUNNABLE[wanted.report].builds_on]
+        # Long queries then run beside the others, and not after them.
+        independent.sort(key=self._input_rows, reverse=True)
         with Workers(1 if is_large else self.machine.resources.threads) as workers:
-            list(workers.map(self.report, independent))
+            futures = [workers.submit(self.report, wanted) for wanted in independent]
+            for future in futures:
+                future.result()
+
+    @property
+    def _most_bytes(self) -> int:
+        return self.machine.resources.memory // _MEMORY_PARTS
+
+    def _input_rows(self, wanted: Wanted) -> int:
+        keys = [(each.name, wanted.grouping) for each in RUNNABLE[wanted.report].partials]
+        spills = [self.partials[key] for key in keys if key in self.partials]
+        return sum(len(rows) for each in spills for rows in each.in_memory)
 
     @property
     def is_small(self) -> bool:
@@ -116,7 +132,8 @@ class Merging:
     def _merge(self, wanted: Wanted) -> Merged:
         report = RUNNABLE[wanted.report]
         schema = schema_of(report.columns_by(keys_of(wanted.grouping)))
-        merged = Merged(Spill(self.machine.scratch), [])
+        held_bytes = min(_REPORT_ROOM * spill.HELD_BYTES, self._most_bytes)
+        merged = Merged(Spill(self.machine.scratch, held_bytes), [])
         if not self.contents.intersection(report.reads):
             merged.rows.add(schema.empty_table())
             return merged

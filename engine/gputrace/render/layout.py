@@ -17,6 +17,7 @@ from gputrace.model.units import counted
 from gputrace.render.awaited import waited_for
 
 _BAR_CELLS = 30
+_COMPARED_ROWS = 4096
 _DERIVED = {
     "main_cause": Column("main_cause", "text", "The largest cause, and its part.", "cause"),
     "host_part": Column("host_part", "text", "The part of the gap that `host` took.", "part"),
@@ -134,11 +135,16 @@ def _tells_something(key: str, table: pa.Table, added: list[str]) -> bool:
 def _tells_apart(key: str, table: pa.Table) -> bool:
     """Whether some rows differ in this key, and in no key that is shown by preference."""
     preferred = {"source": ["rank"], "process": ["source", "device"], "device": []}[key]
-    others = [table[name].to_pylist() for name in preferred if name in table.column_names]
-    values = table[key].to_pylist()
-    with_key = set(zip(values, *others, strict=True))
-    without_key = set(zip(*others, strict=True))
-    return len(with_key) > max(1, len(without_key))
+    names = [key, *(name for name in preferred if name in table.column_names)]
+    with_key: set[tuple[Any, ...]] = set()
+    without_key: set[tuple[Any, ...]] = set()
+    for batch in table.select(names).to_batches(_COMPARED_ROWS):  # The first mostly settles it.
+        rows = set(zip(*batch.to_pydict().values(), strict=True))
+        with_key |= rows
+        without_key |= {row[1:] for row in rows}
+        if len(with_key) > len(without_key):
+            return True
+    return False
 
 
 def _main_cause(row: dict[str, Any]) -> str:

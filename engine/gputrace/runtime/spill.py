@@ -15,9 +15,10 @@ GROUP_BYTES = 2 << 20
 
 
 class Spill:
-    """Tables of one schema, in the order given. Past `HELD_BYTES` they wait in Parquet files."""
+    """Tables of one schema, in the order given. Past `held_bytes` they wait in Parquet files."""
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, held_bytes: int | None = None) -> None:
+        self._held_bytes = HELD_BYTES if held_bytes is None else held_bytes
         self.files: list[Path] = []
         self.in_memory: list[pa.Table] = []
         """The rows that follow those in `files`."""
@@ -38,7 +39,7 @@ class Spill:
         return vars(self) | {"files": [], "in_memory": list(self)}
 
     def add(self, rows: pa.Table) -> None:
-        if self.bytes_in_memory > HELD_BYTES:
+        if self.bytes_in_memory > self._held_bytes:
             self._make_room()
         self.in_memory.append(rows)
         self.bytes_in_memory += rows.get_total_buffer_size()
@@ -63,7 +64,7 @@ class Spill:
         if not self.files and any(map(pa.types.is_dictionary, self.in_memory[0].schema.types)):
             self.compact()
             self.bytes_in_memory = self.in_memory[0].get_total_buffer_size()
-        if 2 * self.bytes_in_memory > HELD_BYTES:
+        if 2 * self.bytes_in_memory > self._held_bytes:
             self.write_out()
 
     def write_out(self) -> None:

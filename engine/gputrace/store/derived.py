@@ -21,11 +21,12 @@ from gputrace.store.location import is_writable
 from gputrace.store.manifest import FORMAT_VERSION
 from gputrace.store.store import Store
 
-MOST_ENTRY_BYTES = 32 << 20
+MOST_ENTRY_BYTES = 128 << 20
 MOST_BYTES = 256 << 20
 MOST_ENTRIES = 2000
 
 _CHECKSUM_BYTES = 4
+_WORTH_COMPRESSING_BYTES = 4 << 20
 
 
 def find_derived(store: Store, key: object) -> pa.Table | None:
@@ -40,7 +41,8 @@ def find_derived(store: Store, key: object) -> pa.Table | None:
     rows = content[_CHECKSUM_BYTES:]
     if not rows or content[:_CHECKSUM_BYTES] != crc32(rows).to_bytes(_CHECKSUM_BYTES):
         return None
-    return pa.ipc.open_stream(rows).read_all()
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    return pa.ipc.open_stream(rows, options=options).read_all()
 
 
 def keep_derived(store: Store, key: object, table: pa.Table) -> None:
@@ -49,7 +51,9 @@ def keep_derived(store: Store, key: object, table: pa.Table) -> None:
     if path is None or table.nbytes > MOST_ENTRY_BYTES:
         return
     output = pa.BufferOutputStream()
-    with pa.ipc.new_stream(output, table.schema) as writer:
+    compression = "lz4" if table.nbytes > _WORTH_COMPRESSING_BYTES else None
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pa.ipc.new_stream(output, table.schema, options=options) as writer:
         writer.write_table(table)
     rows = bytes(output.getvalue())
     draft = path.with_name(uuid.uuid4().hex)

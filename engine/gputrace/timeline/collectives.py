@@ -13,21 +13,34 @@ from gputrace.model import collectives
 from gputrace.model.arrays import NULL, Array
 from gputrace.model.collectives import Record
 from gputrace.model.group_by import take_or
+from gputrace.timeline.names import Names
 from gputrace.timeline.nesting import innermost_at
 from gputrace.timeline.process import Process, joined, launches_of
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.texts import Texts
 from gputrace.timeline.window import Window
 
-_RECORDED = ("name_id", "collective_id", "collective_in", "collective_out", "collective_seq")
+_FACTS = ("collective_id", "collective_in", "collective_out", "collective_seq")
+_RECORDED = ("name_id", *_FACTS)
 _PLACE = ("start", "end", "thread", "any_thread")
 
 
-def describe(process: Process, ops: Rows) -> dict[str, Array | Texts]:
-    """Of ops with their launches. Sizes are those that a rank gives and gets."""
-    ranges = [_open_at_launch(process, ops, table) for table in ("operators", "regions")]
-    layers = [ops, *ranges]
-    stored = Texts(_first_known(layers, "collective_id", -1), process.names.details).trimmed()
+def find_recorded(process: Process, ops: Rows) -> dict[str, Array]:
+    """Of ops with their launches: the ids and numbers that `describe` takes."""
+    operators = _open_at_launch(process, ops, "operators")
+    regions = _open_at_launch(process, ops, "regions")
+    layers = [ops, operators, regions]
+    return {
+        "kernel_id": ops["name_id"],
+        "operator_id": operators["name_id"],
+        "region_id": regions["name_id"],
+        **{column: _first_known(layers, column) for column in _FACTS},
+    }
+
+
+def describe(names: Names, recorded: Rows) -> dict[str, Array | Texts]:
+    """Of ops of any processes of a source. Sizes are those that a rank gives and gets."""
+    stored = Texts(recorded["collective_id"], names.details).trimmed()
     records = [Record(**json.loads(text)) for text in stored.dictionary.to_pylist()]
 
     def texts(read: Callable[[Record], str | None]) -> Texts:
@@ -38,31 +51,34 @@ def describe(process: Process, ops: Rows) -> dict[str, Array | Texts]:
         return take_or(values, stored.codes, NULL)
 
     def in_bytes(column: str) -> Array:
-        counts = _first_known(layers, column, NULL)
+        counts = recorded[column]
         sizes = numbers(lambda record: collectives.element_size(record.type))
         return np.where((counts >= 0) & (sizes > 0), counts * sizes, NULL)
 
     kinds = texts(lambda record: record.name).renamed(collectives.kind_of)
     # A kernel's own name comes last: NCCL runs many kinds in `SendRecv`, or in a generic kernel.
-    for layer in (*ranges, ops):
-        names = Texts(layer["name_id"], process.names.texts)
-        kinds = kinds.filled_from(names.renamed(collectives.kind_of))
+    for column in ("operator_id", "region_id", "kernel_id"):
+        kinds = kinds.filled_from(Texts(recorded[column], names.texts).renamed(collectives.kind_of))
     return {
-        "kernel": Texts(ops["name_id"], process.names.texts).renamed(base_name),
+        "kernel": Texts(recorded["kernel_id"], names.texts).renamed(base_name),
         "kind": kinds,
         "group": texts(lambda record: record.group),
         "group_ranks": texts(lambda record: record.group_ranks),
         "group_size": numbers(lambda record: record.group_size),
         "in_bytes": in_bytes("collective_in"),
         "out_bytes": in_bytes("collective_out"),
-        "sequence": _first_known(layers, "collective_seq", NULL),
+        "sequence": recorded["collective_seq"],
     }
 
 
-def _first_known(layers: Sequence[Rows], column: str, unknown: int) -> Array:
+def _unknown(column: str) -> int:
+    return -1 if column.endswith("_id") else NULL
+
+
+def _first_known(layers: Sequence[Rows], column: str) -> Array:
     values = layers[0][column]
     for layer in layers[1:]:
-        values = np.where(values == unknown, layer[column], values)
+        values = np.where(values == _unknown(column), layer[column], values)
     return values
 
 
@@ -78,9 +94,4 @@ def _open_at_launch(process: Process, ops: Rows, table: str) -> Rows:
     ranges = joined(table, found)
     places = np.full(len(ops), -1, np.int32)
     places[launches["op"]] = innermost_at(ranges, launches)
-
-    def column(name: str) -> Array:
-        unknown = -1 if name.endswith("_id") else NULL
-        return take_or(ranges[name], places, unknown)
-
-    return Rows(len(ops), column)
+    return Rows(len(ops), lambda name: take_or(ranges[name], places, _unknown(name)))

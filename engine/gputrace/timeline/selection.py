@@ -114,18 +114,20 @@ class Selection:
         return resources.split(resources.threads)[0] if self.is_only_source and may_fork() else 1
 
     def for_processes(
-        self, function: Callable[[Sequence[Process]], Iterable[Result]]
+        self,
+        function: Callable[[Sequence[Process]], Iterable[Result]],
+        processes: Sequence[Process],
     ) -> Iterator[Result]:
         """`function` of the processes. Many small ones are given to it in groups, in children."""
-        count = len(self.processes)
-        are_small = all(process.size < WORTH_A_THREAD for process in self.processes)
+        count = len(processes)
+        are_small = all(process.size < WORTH_A_THREAD for process in processes)
         if self.children < 2 or not are_small or count < SMALL_PROCESSES_WORTH_FORKING:
-            yield from function(self.processes)
+            yield from function(processes)
             return
-        for process in self.processes:
+        for process in processes:
             self.scope_of(process)  # It may need the threads, which a child does not have.
         size = math.ceil(count / (GROUPS_FOR_A_CHILD * self.children))
-        groups = [self.processes[first : first + size] for first in range(0, count, size)]
+        groups = [processes[first : first + size] for first in range(0, count, size)]
         for results in map_in_children(lambda group: list(function(group)), groups, self.children):
             yield from results
 

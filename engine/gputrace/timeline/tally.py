@@ -11,7 +11,7 @@ from gputrace.model.arrays import Array, to_arrow
 from gputrace.model.group_by import expand_ranges, number_rows, order_by_group, sum_by
 from gputrace.model.record import record
 from gputrace.runtime.limits import MOST_SMALL_RESULTS
-from gputrace.timeline.texts import Texts, concat_columns
+from gputrace.timeline.texts import Texts
 
 HISTOGRAM = pa.large_list(pa.struct({"value": pa.int64(), "n": pa.int64()}))
 
@@ -67,9 +67,7 @@ class Tally:
         first = tallies[0]
         if len(tallies) == 1:
             return first.added_up()
-        keys = {
-            name: concat_columns([tally.keys[name] for tally in tallies]) for name in first.keys
-        }
+        keys = {name: _concat([tally.keys[name] for tally in tallies]) for name in first.keys}
         sums = {name: np.concatenate([each.sums[name] for each in tallies]) for name in first.sums}
         length = sum(tally.length for tally in tallies)
         return Tally(length, keys, sums, _joined_bins(tallies)).added_up()
@@ -197,3 +195,9 @@ def _as_arrow(columns: Mapping[str, Array | Texts]) -> dict[str, pa.Array]:
         name: column.to_arrow() if isinstance(column, Texts) else to_arrow(column.astype("i8"))
         for name, column in columns.items()
     }
+
+
+def _concat(columns: Sequence[Array | Texts]) -> Array | Texts:
+    """They are all numbers, or all texts."""
+    texts = [column for column in columns if isinstance(column, Texts)]
+    return Texts.concat(texts) if texts else np.concatenate(columns)  # type: ignore[arg-type]

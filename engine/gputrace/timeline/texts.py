@@ -139,12 +139,6 @@ class Texts:
         return by_code.take(self.codes)
 
 
-def concat_columns(columns: Sequence[Array | Texts]) -> Array | Texts:
-    """They are all numbers, or all texts."""
-    texts = [column for column in columns if isinstance(column, Texts)]
-    return Texts.concat(texts) if texts else np.concatenate(columns)  # type: ignore[arg-type]
-
-
 def _of_list(texts: Sequence[str | None]) -> Texts:
     code_of: dict[str, int] = {}
     codes = [-1 if text is None else code_of.setdefault(text, len(code_of)) for text in texts]

@@ -9,12 +9,13 @@ import pyarrow as pa
 from gputrace.model.arrays import Array, to_arrow
 from gputrace.reports.spec import Extract
 from gputrace.runtime.sql import Macro, sql_file
-from gputrace.timeline.collectives import describe
+from gputrace.timeline.collectives import describe, find_recorded
+from gputrace.timeline.names import Names
 from gputrace.timeline.op_labels import COMMUNICATION, classes_of
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
-from gputrace.timeline.texts import TEXT, Texts, concat_columns
+from gputrace.timeline.texts import TEXT, Texts
 
 _INTEGERS = ("process", "device", "stream", "op_id", "launch_ns", "start_ns", "duration_ns")
 _SCHEMA = pa.schema(
@@ -44,37 +45,40 @@ def _is_one_rank(selection: Selection) -> bool:
 
 
 def _communication_ops(selection: Selection) -> Iterator[pa.Table]:
-    return selection.for_processes(partial(_tables, selection))
+    return selection.for_processes(partial(_tables, selection), selection.processes)
 
 
 def _tables(selection: Selection, processes: Sequence[Process]) -> Iterator[pa.Table]:
-    """Small runs share a table, since making one takes longer than describing them."""
+    """Small runs share a table, since most of its cost does not depend on its size."""
     waiting = []
-    rows = 0
-    for columns in _runs(selection, processes):
-        waiting.append(columns)
-        rows += len(columns["op_id"])
-        if rows >= _ENOUGH_ROWS:
-            yield _table(waiting)
+    count = 0
+    for rows in _runs(selection, processes):
+        waiting.append(rows)
+        count += len(rows)
+        if count >= _ENOUGH_ROWS:
+            yield _table(processes[0].names, Rows.concat(waiting))
             waiting = []
-            rows = 0
+            count = 0
     if waiting:
-        yield _table(waiting)
+        yield _table(processes[0].names, Rows.concat(waiting))
 
 
-def _table(runs: Sequence[dict[str, Array | Texts]]) -> pa.Table:
-    columns = (concat_columns([run[name] for run in runs]) for name in _SCHEMA.names)
-    arrays = [each.to_arrow() if isinstance(each, Texts) else to_arrow(each) for each in columns]
+def _table(names: Names, rows: Rows) -> pa.Table:
+    columns = {name: rows[name] for name in (*_INTEGERS, "selected")} | describe(names, rows)
+    arrays = {
+        name: column.to_arrow() if isinstance(column, Texts) else to_arrow(column)
+        for name, column in columns.items()
+    }
     return pa.table(arrays, schema=_SCHEMA)
 
 
-def _runs(selection: Selection, processes: Sequence[Process]) -> Iterator[dict[str, Array | Texts]]:
+def _runs(selection: Selection, processes: Sequence[Process]) -> Iterator[Rows]:
     for process in processes:
         for number, run in enumerate(process.scan("ops")):
             is_communication = classes_of(run, process.names, selection.options) == COMMUNICATION
             if is_communication.any():
                 ops = process.ops_of_run(number).where(is_communication)
-                yield _columns(process, ops, _are_selected(selection, process, ops))
+                yield _rows(process, ops, _are_selected(selection, process, ops))
 
 
 def _are_selected(selection: Selection, process: Process, ops: Rows) -> Array:
@@ -87,18 +91,18 @@ def _are_selected(selection: Selection, process: Process, ops: Rows) -> Array:
     return selected
 
 
-def _columns(process: Process, ops: Rows, selected: Array) -> dict[str, Array | Texts]:
-    return {
-        "process": np.full(len(ops), process.key),
-        "device": ops["device"],
-        "stream": ops["stream"],
-        "op_id": ops["id"],
-        "launch_ns": ops["launch_start"],
-        "start_ns": ops["start"],
-        "duration_ns": ops["end"] - ops["start"],
-        "selected": selected,
-        **describe(process, ops),
-    }
+def _rows(process: Process, ops: Rows, selected: Array) -> Rows:
+    return Rows.of(
+        process=np.full(len(ops), process.key),
+        device=ops["device"],
+        stream=ops["stream"],
+        op_id=ops["id"],
+        launch_ns=ops["launch_start"],
+        start_ns=ops["start"],
+        duration_ns=ops["end"] - ops["start"],
+        selected=selected,
+        **find_recorded(process, ops),
+    )
 
 
 COMMUNICATION_OPS = Extract("communication_ops", _of_several_ranks, schema=lambda keys: _SCHEMA)

@@ -1,2 +1,2 @@
 -- reads: members
-SELECT source_index, op_id, transfer_ns FROM members WHERE collective IS NOT NULL
+SELECT source_index, process, op_id, transfer_ns FROM members WHERE collective IS NOT NULL

@@ -28,39 +28,29 @@ def candidates(
 ) -> Iterator[Tally]:
     """Of the events with equal `names`, those that may have the most time over all slices: the one
     with most in this slice, and any that reach into another. They come from `gap_places`."""
-    places = _candidate_places(events, times, list(names.values()))
-    labels = {name: texts[places] for name, texts in names.items()}
-    yield _tally(piece, events, times, places, labels)
-
-
-def _candidate_places(events: Rows, times: Array, names: list[Texts]) -> Array:
-    is_cut = events["is_cut"]
-    if names:
-        groups, firsts = number_rows([texts.codes for texts in names], len(events))
-        most_of_group = np.zeros(len(firsts), np.int64)
-        np.maximum.at(most_of_group, groups, times)
-        most = most_of_group[groups]
-    else:
-        most = times.max(initial=0)
-    has_time = times > 0
-    leading = np.flatnonzero((times == most) & has_time & ~is_cut)
-    if len(leading) > 1:
-        leading = leading[order_by(events["start"][leading], events["device"][leading])]
-        _, earliest = number_rows([texts.codes[leading] for texts in names], len(leading))
-        leading = leading[earliest]
-    return np.concatenate([leading, np.flatnonzero(is_cut & has_time)])
-
-
-def _tally(
-    piece: Slice, events: Rows, times: Array, places: Array, labels: Mapping[str, Texts]
-) -> Tally:
+    places = _candidate_places(events, times, [texts.codes for texts in names.values()])
     row_keys: dict[str, Array | Texts | int] = {
         "process": piece.process.key,
         "device": events["device"][places],
         "start_ns": events["start"][places] - piece.zero_ns,
         "end_ns": events["end"][places] - piece.zero_ns,
+        **{name: texts[places] for name, texts in names.items()},
     }
-    return Tally.of({**row_keys, **labels}, {"time_ns": times[places]})
+    yield Tally.of(row_keys, {"time_ns": times[places]})
+
+
+def _candidate_places(events: Rows, times: Array, codes: list[Array]) -> Array:
+    is_cut = events["is_cut"]
+    groups, firsts = number_rows(codes, len(events))
+    most = np.zeros(len(firsts), np.int64)
+    np.maximum.at(most, groups, times)
+    has_time = times > 0
+    leading = np.flatnonzero((times == most.take(groups)) & has_time & ~is_cut)
+    if len(leading) > 1:
+        leading = leading[order_by(events["start"][leading], events["device"][leading])]
+        _, earliest = number_rows([groups[leading]], len(leading))
+        leading = leading[earliest]
+    return np.concatenate([leading, np.flatnonzero(is_cut & has_time)])
 
 
 def gap_places(piece: Slice, gaps: Rows) -> Rows:
@@ -76,38 +66,48 @@ def _marking_cuts(piece: Slice, events: Rows) -> Rows:
 
 
 def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
-    for measure, events, times, names in (*_gap_times(piece), *_op_times(piece)):
-        if not np.count_nonzero(times):
-            continue
-        places = _candidate_places(events, times, [] if names is None else [names])
-        labels = {"measure": Texts.repeat(measure, len(places))}
-        labels["name"] = Texts.nulls(len(places)) if names is None else names[places]
-        yield _tally(piece, events, times, places, labels)
-
-
-def _gap_times(piece: Slice) -> Iterator[tuple[str, Rows, Array, Texts | None]]:
-    gaps = explain_gaps(piece, ())
-    if not gaps:
-        return
-    places = gap_places(piece, gaps)
-    for measure in (*CAUSES, "idle_alloc_ns", "idle_ns"):
-        yield measure, places, gaps[measure], None
-    waits = Texts(gaps["wait_id"], piece.names.texts)
-    yield "recoverable_ns", places, gaps["recoverable_ns"], waits
-
-
-def _op_times(piece: Slice) -> Iterator[tuple[str, Rows, Array, Texts | None]]:
+    if gaps := explain_gaps(piece, ()):
+        yield from _worst_gaps(piece, gaps)
     for ops in piece.devices:
-        classes = piece.classes[ops["place"]]
-        if communicating := ops.where(classes == COMMUNICATION):
-            times = _exposed(piece, communicating, ops.where(classes == COMPUTE))
-            yield "exposed_comm_ns", _marking_cuts(piece, communicating), times, None
-        if moving := ops.where(classes == MEMORY):
-            times = _exposed(piece, moving, ops.where(classes != MEMORY))
-            moving = _marking_cuts(piece, moving)
-            yield "exposed_memory_ns", moving, times, None
-            is_pageable = (moving["pageable"] == 1) & (moving["kind"] == Kind.COPY)
-            yield "pageable_ns", moving, np.where(is_pageable, times, 0), None
+        yield from _worst_ops(piece, ops)
+
+
+def _worst_gaps(piece: Slice, gaps: Rows) -> Iterator[Tally]:
+    places = gap_places(piece, gaps)
+    measures = (*CAUSES, "idle_alloc_ns", "idle_ns")
+    yield from _by_measure(piece, places, {measure: gaps[measure] for measure in measures})
+    if np.count_nonzero(gaps["recoverable_ns"]):
+        labels = {
+            "measure": Texts.repeat("recoverable_ns", len(gaps)),
+            "name": Texts(gaps["wait_id"], piece.names.texts),
+        }
+        yield from candidates(piece, places, gaps["recoverable_ns"], labels)
+
+
+def _worst_ops(piece: Slice, ops: Rows) -> Iterator[Tally]:
+    """Of one device."""
+    classes = piece.classes.take(ops["place"])
+    if communicating := ops.where(classes == COMMUNICATION):
+        times = {"exposed_comm_ns": _exposed(piece, communicating, ops.where(classes == COMPUTE))}
+        yield from _by_measure(piece, _marking_cuts(piece, communicating), times)
+    if moving := ops.where(classes == MEMORY):
+        exposed = _exposed(piece, moving, ops.where(classes != MEMORY))
+        is_pageable = (moving["pageable"] == 1) & (moving["kind"] == Kind.COPY)
+        times = {"exposed_memory_ns": exposed, "pageable_ns": exposed * is_pageable}
+        yield from _by_measure(piece, _marking_cuts(piece, moving), times)
+
+
+def _by_measure(piece: Slice, events: Rows, times: Mapping[str, Array]) -> Iterator[Tally]:
+    """The `candidates` for each of several times that the same events have."""
+    table = np.array(list(times.values()))
+    may_lead = (table == table.max(axis=1, keepdims=True)) | events["is_cut"]
+    measures, places = np.divmod(np.flatnonzero(may_lead & (table > 0)), len(events))
+    if len(places):
+        labels = {
+            "measure": Texts.choices(tuple(times), measures),
+            "name": Texts.nulls(len(places)),
+        }
+        yield from candidates(piece, events.take(places), table[measures, places], labels)
 
 
 def _exposed(piece: Slice, ops: Rows, hiding: Rows) -> Array:

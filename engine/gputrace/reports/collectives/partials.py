@@ -92,17 +92,19 @@ def _are_selected(selection: Selection, process: Process, ops: Rows) -> Array:
 
 
 def _rows(process: Process, ops: Rows, selected: Array) -> Rows:
-    return Rows.of(
-        process=np.full(len(ops), process.key),
-        device=ops["device"],
-        stream=ops["stream"],
-        op_id=ops["id"],
-        launch_ns=ops["launch_start"],
-        start_ns=ops["start"],
-        duration_ns=ops["end"] - ops["start"],
-        selected=selected,
+    """Copies, or a few rows would keep their whole run in memory."""
+    columns = {
+        "process": np.full(len(ops), process.key),
+        "device": ops["device"],
+        "stream": ops["stream"],
+        "op_id": ops["id"],
+        "launch_ns": ops["launch_start"],
+        "start_ns": ops["start"],
+        "duration_ns": ops["end"] - ops["start"],
+        "selected": selected,
         **find_recorded(process, ops),
-    )
+    }
+    return Rows.of(**columns).copy(list(columns))
 
 
 COMMUNICATION_OPS = Extract("communication_ops", _of_several_ranks, schema=lambda keys: _SCHEMA)

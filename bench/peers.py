@@ -135,11 +135,17 @@ class Bench:
 
     def cold(self, path, *flags, command="aggregate", times=5):
         """With no store yet. The input is in the page cache, and the kernels are compiled."""
-        runs = []
-        for _ in range(times + 1):
-            shutil.rmtree(self.store, ignore_errors=True)
-            runs.append(run(GPUTRACE, command, path, *flags, GPUTRACE_STORE=str(self.store)))
-        return typical(runs[1:])
+        (measured,) = self.cold_in_turns([path, *flags], command=command, times=times)
+        return measured
+
+    def cold_in_turns(self, *works, command="aggregate", times=5):
+        """`cold` of each list of arguments. Taking turns evens out the machine's drift."""
+        rounds = [[self.without_store(command, *work) for work in works] for _ in range(times + 1)]
+        return [typical(runs) for runs in zip(*rounds[1:], strict=True)]
+
+    def without_store(self, *arguments):
+        shutil.rmtree(self.store, ignore_errors=True)
+        return run(GPUTRACE, *arguments, GPUTRACE_STORE=str(self.store))
 
     def against_nsys_ai(self):
         bin, copy = self.peer("nsys-ai"), self.folder / "copy"
@@ -220,11 +226,11 @@ class Bench:
         yield "a window of 0.1% of its store", window, "the whole store", whole
 
     def many_sources(self):
-        for label, path in (
-            ("ranks-128, no stores", self.ranks()),
-            ("1,000 processes in one file of 1M events", self.generated(1, processes=1000)),
-        ):
-            yield label, self.cold(path, times=3), "kineto-1m", self.cold(self.kineto())
+        ranks, kineto, processes = self.cold_in_turns(
+            [self.ranks()], [self.kineto()], [self.generated(1, processes=1000)], times=7
+        )
+        yield "ranks-128, no stores", ranks, "kineto-1m", kineto
+        yield "1,000 processes in one file of 1M events", processes, "kineto-1m", kineto
 
     def memory_limits(self):
         run(GPUTRACE, "convert", self.generated(1), "-o", self.store / "copies/0.gputrace")

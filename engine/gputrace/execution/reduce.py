@@ -97,6 +97,7 @@ class _Reduction:
         self._machine = machine
 
     def sweep(self, selection: Selection, sweeps: Sweeps, check: HealthCheck | None) -> None:
+        sweeps = [(sweep, grouping) for sweep, grouping in sweeps if sweep.is_needed(selection)]
         if not sweeps and not check:
             return
         totals = [RunningTotal(in_one_piece=isinstance(sweep, Search)) for sweep, _ in sweeps]

@@ -26,6 +26,10 @@ from gputrace.timeline.tally import HISTOGRAM, Tally
 from gputrace.timeline.texts import TEXT
 
 
+def _always(selection: Selection) -> bool:
+    return True
+
+
 @record
 class Sweep:
     """A partial that is added up over slices. All the sweeps of a run share one pass."""
@@ -40,6 +44,8 @@ class Sweep:
     """False if it has no `by_KEY` columns."""
     every_process: bool = False
     """Whether it also measures the processes that left only evidence, such as OS calls."""
+    is_needed: Callable[[Selection], bool] = _always
+    """False for a source whose rows no merge will look at. The source then gives none."""
 
     def schema(self, keys: Keys) -> pa.Schema:
         types = dict(by_columns(keys) if self.grouped else {})
@@ -71,6 +77,8 @@ class Search:
     finish: Callable[[Selection, Tally], pa.Table]
     """Given the total of a source's candidates, if it has any."""
     schema: Callable[[Keys], pa.Schema]
+    is_needed: Callable[[Selection], bool] = _always
+    """As of a `Sweep`."""
 
 
 Partial = Sweep | Search | Extract

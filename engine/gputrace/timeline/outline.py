@@ -21,13 +21,16 @@ import pyarrow as pa
 
 from gputrace.model.arrays import NULL, Array, distinct_values, to_arrow, to_numpy
 from gputrace.model.group_by import number_rows
+from gputrace.model.record import record
+from gputrace.model.tables import Kind
 from gputrace.runtime.limits import MOST_SMALL_RESULTS
-from gputrace.runtime.threads import Workers
+from gputrace.runtime.threads import Workers, lazy
 from gputrace.store.derived import find_derived, keep_derived
 from gputrace.store.store import Store
 from gputrace.timeline.process import LAUNCH_COLUMNS, Process, issue_times, joined
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.stored import no_rows, unknowns
+from gputrace.timeline.window import Window
 from gputrace_kernels.arrays import FAR
 from gputrace_kernels.neighbours import find_neighbours
 
@@ -49,8 +52,18 @@ _OUTLINE_COLUMNS = (
 """An op outside a slice counts in no figure of it, so its other columns may be unknown."""
 
 
+@record
+class Bounds:
+    """What is known of all ops before any slice is swept, summed over devices."""
+
+    span_ns: int
+    least_busy_ns: int
+    kernel_ns: int
+    """The summed durations."""
+
+
 class Outline:
-    """For each run of ops: how far they reach, and the first and last op of each lane."""
+    """For each run of ops: their reach and totals, and the first and last op of each lane."""
 
     def __init__(
         self, runs: int, ops_of_run: Callable[[int], Rows], lane: Sequence[str], table: pa.Table
@@ -90,6 +103,17 @@ class Outline:
     @property
     def devices(self) -> Array:
         return distinct_values(self._ends["device"])
+
+    @lazy
+    def bounds(self) -> Bounds:
+        lasting = self._ends.where(self._ends["start"] < self._ends["end"])
+        spans = [int(ops["end"].max() - ops["start"].min()) for ops in lasting.split("device")]
+        _, firsts = number_rows([self._ends["run"]], len(self._ends))
+        return Bounds(
+            span_ns=sum(spans),
+            least_busy_ns=sum(self._ends["busy_of_run"][firsts].tolist()),
+            kernel_ns=sum(self._ends["kernels_of_run"][firsts].tolist()),
+        )
 
     def reaching(self, start: int, end: int) -> Array:
         """Whether each run reaches into a stretch of time."""
@@ -150,7 +174,19 @@ def _outline_of_run(ops: Rows, lane: Sequence[str], number: int) -> pa.Table:
     columns["run"] = np.full(len(rows), number)
     columns["reach_start"] = np.full(len(rows), reach_starts.min(initial=FAR))
     columns["reach_end"] = np.full(len(rows), reach_ends.max(initial=-FAR))
+    columns["busy_of_run"] = np.full(len(rows), _busy_until_last_start(ops))
+    kernel_times = (ops["end"] - ops["start"]) * (ops["kind"] == Kind.KERNEL)
+    columns["kernels_of_run"] = np.full(len(rows), kernel_times.sum())
     return pa.table({name: to_arrow(values) for name, values in columns.items()})
+
+
+def _busy_until_last_start(ops: Rows) -> int:
+    """No later run has begun by then, so no time is counted twice."""
+    last_start = ops["start"].max(initial=-FAR)
+    return sum(
+        Window.union(own["start"], np.minimum(own["end"], last_start)).length
+        for own in ops.split("device")
+    )
 
 
 def _reaches(ops: Rows) -> tuple[Array, Array]:

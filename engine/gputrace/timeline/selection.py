@@ -25,7 +25,7 @@ from gputrace.timeline import cuts
 from gputrace.timeline.faults import Faults
 from gputrace.timeline.gaps import CAUSES
 from gputrace.timeline.instances import Instances, find_region, no_instances
-from gputrace.timeline.outline import Outline
+from gputrace.timeline.outline import Bounds, Outline
 from gputrace.timeline.ownership import Ownership
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
@@ -143,6 +143,18 @@ class Selection:
         if cuts.is_one_slice(process):
             return process.once("devices", _devices_of_small_process)
         return self._outline(process).devices
+
+    def bounds(self) -> Bounds | None:
+        """None if some events are left out, or a process is too small to have an outline."""
+        processes = [process for process in self.processes if process.runs["ops"]]
+        if self.options.narrowed or any(map(cuts.is_one_slice, processes)):
+            return None
+        parts = [self._outline(process).bounds for process in processes]
+        return Bounds(
+            span_ns=sum(part.span_ns for part in parts),
+            least_busy_ns=sum(part.least_busy_ns for part in parts),
+            kernel_ns=sum(part.kernel_ns for part in parts),
+        )
 
     @property
     def memory_for_events(self) -> int:

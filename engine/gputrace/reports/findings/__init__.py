@@ -18,14 +18,10 @@ from gputrace.reports.findings.attention import ATTENTION_PARTIALS
 from gputrace.reports.findings.coverage import EXTENTS, short_span, unjudged
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.findings.flop_rules import PRODUCTS
-from gputrace.reports.findings.host_causes import HOST_CAUSES
-from gputrace.reports.findings.long_gaps import LONG_GAPS
 from gputrace.reports.findings.lost_events import dropped_events, possibly_lost_events
-from gputrace.reports.findings.moments import WORST, on_all_ranks
-from gputrace.reports.findings.region_idle import REGION_IDLE
+from gputrace.reports.findings.moments import WORST_OPS, on_all_ranks
 from gputrace.reports.findings.small_grids import SMALL_GRIDS
 from gputrace.reports.findings.startup import START_UPS, startup_dominates
-from gputrace.reports.findings.synchronising import SYNCHRONISING
 from gputrace.reports.findings.transfers import TRANSFER_PARTIALS
 from gputrace.reports.gaps.awaited import AWAITED_PARTIALS
 from gputrace.reports.gaps.grouped import GAP_PARTIALS
@@ -124,14 +120,11 @@ FINDINGS = Report(
     shown=("at_stake_ns", "text", "command", "export_command"),
     footer="",
     partials=(
-        REGION_IDLE,
-        HOST_CAUSES,
+        *idle_rules.IDLE_PARTIALS,
         GAP_PARTIALS,
         AWAITED_PARTIALS,
-        LONG_GAPS,
         EXTENTS,
-        WORST,
-        *SYNCHRONISING,
+        WORST_OPS,
         PRODUCTS,
         SMALL_GRIDS,
         *ATTENTION_PARTIALS,

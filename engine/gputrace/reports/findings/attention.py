@@ -11,6 +11,7 @@ from gputrace.model.tables import Kind
 from gputrace.model.units import format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.needs import may_run_kernels_notably
 from gputrace.reports.spec import Extract, Sweep
 from gputrace.timeline.operators import innermost_operators, operator_table, operators_of
 from gputrace.timeline.process import Process
@@ -85,7 +86,13 @@ def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
 
 ATTENTION_PARTIALS = (
     Extract("attention_patterns", _count_patterns, schema=lambda keys: _PATTERNS),
-    Sweep("attention_times", _measure, ("products_ns", "softmax_ns"), grouped=False),
+    Sweep(
+        "attention_times",
+        _measure,
+        ("products_ns", "softmax_ns"),
+        grouped=False,
+        is_needed=may_run_kernels_notably,
+    ),
 )
 
 

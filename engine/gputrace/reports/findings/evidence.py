@@ -13,6 +13,10 @@ from gputrace.runtime.sql import sql_file
 NOTABLE_PCT = 10
 
 
+def is_notable(time: float, spans: int) -> bool:
+    return time > 0 and 100 * time >= NOTABLE_PCT * spans
+
+
 class Evidence:
     def __init__(self, merger: Merger) -> None:
         self.merger = merger
@@ -31,7 +35,7 @@ class Evidence:
         return sum(device[column] for device in self.devices)
 
     def notable(self, time: float) -> bool:
-        return time > 0 and 100 * time >= NOTABLE_PCT * self.total("span_ns")
+        return is_notable(time, self.total("span_ns"))
 
     def stake(self, time: float) -> str:
         spans = "the span" if len(self.devices) == 1 else f"{len(self.devices)} GPUs' spans"

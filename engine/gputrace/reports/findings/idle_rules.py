@@ -2,18 +2,21 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gputrace.model.columns import CAUSES
 from gputrace.model.units import counted, format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.findings.gap_sentences import about_long_gap, is_mostly_one_gap
-from gputrace.reports.findings.host_causes import HostCauses
+from gputrace.reports.findings.host_causes import HOST_CAUSES, HostCauses
 from gputrace.reports.findings.launch_bound import launch_bound
-from gputrace.reports.findings.moments import worst_of
+from gputrace.reports.findings.long_gaps import LONG_GAPS
+from gputrace.reports.findings.moments import WORST_GAPS, worst_of
+from gputrace.reports.findings.needs import may_idle_notably
 from gputrace.reports.findings.queued_waits import QueuedWaits
-from gputrace.reports.findings.region_idle import idle_region
-from gputrace.reports.findings.synchronising import synchronising_operator
+from gputrace.reports.findings.region_idle import REGION_IDLE, idle_region
+from gputrace.reports.findings.synchronising import SYNCHRONISING, synchronising_operator
 from gputrace.reports.spec import Row
 from gputrace.reports.wording import quoted
 
@@ -36,8 +39,16 @@ _WHY_UNKNOWN = {
 }
 """By note code, the reason and the remedy. The note with the highest count is taken."""
 
+IDLE_PARTIALS = tuple(
+    replace(each, is_needed=may_idle_notably)
+    for each in (REGION_IDLE, HOST_CAUSES, LONG_GAPS, WORST_GAPS, *SYNCHRONISING)
+)
+"""Those that only these rules read."""
+
 
 def findings(evidence: Evidence) -> list[Finding]:
+    if not evidence.notable(evidence.total("idle_ns")):
+        return []
     rules = (
         host_starves_gpu,
         launch_bound,

@@ -16,8 +16,6 @@ LONGEST_DISPATCH_NS = 300_000
 
 
 def launch_bound(evidence: Evidence) -> Iterator[Finding]:
-    if not evidence.notable(evidence.total("idle_ns")):
-        return
     kernels = [row for row in evidence.rows("kernels") if row["median_ns"] is not None]
     found = [*_shorter_than_call(evidence, kernels), *_shorter_than_dispatch(evidence, kernels)]
     stake, text = max(found, default=(0, ""))

@@ -65,14 +65,10 @@ def _marking_cuts(piece: Slice, events: Rows) -> Rows:
     return marked
 
 
-def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
-    if gaps := explain_gaps(piece, ()):
-        yield from _worst_gaps(piece, gaps)
-    for ops in piece.devices:
-        yield from _worst_ops(piece, ops)
-
-
-def _worst_gaps(piece: Slice, gaps: Rows) -> Iterator[Tally]:
+def _worst_gaps(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    gaps = explain_gaps(piece, ())
+    if not gaps:
+        return
     places = gap_places(piece, gaps)
     measures = (*CAUSES, "idle_alloc_ns", "idle_ns")
     yield from _by_measure(piece, places, {measure: gaps[measure] for measure in measures})
@@ -84,8 +80,12 @@ def _worst_gaps(piece: Slice, gaps: Rows) -> Iterator[Tally]:
         yield from candidates(piece, places, gaps["recoverable_ns"], labels)
 
 
-def _worst_ops(piece: Slice, ops: Rows) -> Iterator[Tally]:
-    """Of one device."""
+def _worst_ops(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    for ops in piece.devices:
+        yield from _worst_of_device(piece, ops)
+
+
+def _worst_of_device(piece: Slice, ops: Rows) -> Iterator[Tally]:
     classes = piece.classes.take(ops["place"])
     if communicating := ops.where(classes == COMMUNICATION):
         times = {"exposed_comm_ns": _exposed(piece, communicating, ops.where(classes == COMPUTE))}
@@ -119,7 +119,8 @@ def _exposed(piece: Slice, ops: Rows, hiding: Rows) -> Array:
     return times
 
 
-WORST = Sweep("worst", _measure, (*PLACE, "time_ns"), ("measure", "name"), grouped=False)
+WORST_OPS = Sweep("worst_ops", _worst_ops, (*PLACE, "time_ns"), ("measure", "name"), grouped=False)
+WORST_GAPS = replace(WORST_OPS, name="worst_gaps", measure=_worst_gaps)
 
 
 def worst_of(evidence: Evidence, measure: str, name: str | None = None) -> Moment | None:

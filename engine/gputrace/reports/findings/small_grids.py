@@ -14,6 +14,7 @@ from gputrace.model.units import counted, format_time
 from gputrace.reports.durations.partials import durations
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.needs import may_run_kernels_notably
 from gputrace.reports.spec import Row, Sweep
 from gputrace.reports.wording import brief, quoted
 from gputrace.timeline.context import context_texts
@@ -83,7 +84,12 @@ def _time_alone(piece: Slice, chosen: Rows, kernels: Rows) -> Array:
 
 
 SMALL_GRIDS = Sweep(
-    "small_grids", _measure, ("blocks", "sms", "alone_ns"), ("name", "category"), grouped=False
+    "small_grids",
+    _measure,
+    ("blocks", "sms", "alone_ns"),
+    ("name", "category"),
+    grouped=False,
+    is_needed=may_run_kernels_notably,
 )
 
 

@@ -2,9 +2,10 @@
 
 import json
 
+import pyarrow as pa
 import pytest
 
-from gputrace.render import render
+from gputrace.render import layout, render
 from support.cli import run
 from support.traces import open_events
 
@@ -84,3 +85,10 @@ def test_no_row_limit_cuts_a_histogram():
     assert len(result.reports["gaps"]) == 2
     assert render(result, "table").count("rows not shown") == 1
     assert "not shown" not in str(alone) + alone._repr_markdown_()
+
+
+@pytest.mark.parametrize(("last_device", "is_shown"), [(0, True), (1, False)])
+def test_the_process_is_shown_if_only_the_last_row_needs_it(last_device, is_shown, monkeypatch):
+    monkeypatch.setattr(layout, "_COMPARED_ROWS", 2)
+    rows = pa.table({"process": [7, 7, 7, 7, 8], "device": [0, 0, 0, 0, last_device]})
+    assert layout._tells_apart("process", rows) == is_shown

@@ -45,6 +45,19 @@ def test_what_was_asked_before_reads_no_events(store, sweeps):
     assert len(sweeps) == 1
 
 
+def test_a_large_report_is_kept_compressed(store, sweeps, monkeypatch):
+    def kept_bytes():
+        return sum(path.stat().st_size for path in store.glob("_derived/*"))
+
+    plain = answer(store, "activity")
+    plain_bytes = kept_bytes()
+    shutil.rmtree(store / "_derived")
+    monkeypatch.setattr(derived, "_WORTH_COMPRESSING_BYTES", 0)
+    assert answer(store, "activity") == answer(store, "activity") == plain
+    assert len(sweeps) == 2
+    assert kept_bytes() < plain_bytes
+
+
 @pytest.mark.parametrize(
     "options",
     [

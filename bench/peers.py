@@ -13,9 +13,10 @@ import shutil
 import sys
 import tempfile
 import uuid
+from functools import partial
 from pathlib import Path
 
-from timing import GPUTRACE, Run, run, typical
+from timing import GPUTRACE, Run, in_turns, run, typical
 
 ROOT = Path(__file__).parents[1]
 CORPUS = Path(os.environ.get("GPUTRACE_CORPUS", ROOT.parent / "shared/corpus"))
@@ -135,13 +136,14 @@ class Bench:
 
     def cold(self, path, *flags, command="aggregate", times=5):
         """With no store yet. The input is in the page cache, and the kernels are compiled."""
-        (measured,) = self.cold_in_turns([path, *flags], command=command, times=times)
-        return measured
+        work = self.cold_work(path, *flags, command=command)
+        return typical(work() for _ in range(times))
 
-    def cold_in_turns(self, *works, command="aggregate", times=5):
-        """`cold` of each list of arguments. Taking turns evens out the machine's drift."""
-        rounds = [[self.without_store(command, *work) for work in works] for _ in range(times + 1)]
-        return [typical(runs) for runs in zip(*rounds[1:], strict=True)]
+    def cold_work(self, *arguments, command="aggregate"):
+        """A function that makes one `cold` run. It has been run once."""
+        work = partial(self.without_store, command, *arguments)
+        work()
+        return work
 
     def without_store(self, *arguments):
         shutil.rmtree(self.store, ignore_errors=True)
@@ -154,32 +156,40 @@ class Bench:
             "-c",
             "import duckdb_extensions as d; d.import_extension('sqlite_scanner')",
         )
-        shutil.rmtree(copy, ignore_errors=True)
-        copy.mkdir()
         skill = [bin / "nsys-ai", "skill", "run"]
-        path = shutil.copy(self.nsys(), copy)  # It may write to its input.
-        runs = [run(*skill, name, path) for name in SKILLS]
-        theirs = Run(sum(r.seconds for r in runs), max(r.megabytes for r in runs))
-        yield "nsys-10m, no store", self.cold(self.nsys()), "nsys-ai, four commands", theirs
+        path = copy / self.nsys().name
+
+        def their_commands():
+            shutil.rmtree(copy, ignore_errors=True)
+            copy.mkdir()
+            shutil.copy(self.nsys(), path)  # It may write to its input.
+            os.sync()
+            runs = [run(*skill, name, path) for name in SKILLS]
+            os.sync()
+            return Run(sum(r.seconds for r in runs), max(r.megabytes for r in runs))
+
+        ours, theirs = in_turns(self.cold_work(self.nsys()), their_commands, times=5)
+        yield "nsys-10m, no store", ours, "nsys-ai, four commands", theirs
         for reports in ("", "-r kernels", "-r critical_path"):
             ours = [GPUTRACE, "aggregate", self.nsys(), *reports.split(), "--store", self.store]
             run(*ours)
-            pairs = [(run(*ours), run(*skill, SKILLS[0], path)) for _ in range(11)]
-            cached, their_cached = map(typical, zip(*pairs, strict=True))
+            works = partial(run, *ours), partial(run, *skill, SKILLS[0], path)
+            cached, their_cached = in_turns(*works, times=11)
             label = f"nsys-10m, `{reports}`" if reports else "nsys-10m, the default reports"
             yield f"{label} asked again", cached, "nsys-ai's cached `top_kernels`", their_cached
 
-    def against_hta(self):
+    def hta_work(self, script, *arguments):
         (folder := self.folder / "hta-input").mkdir(exist_ok=True)
         shutil.copy(self.kineto(), folder)
-        theirs = run(self.peer("hta") / "python", "-c", HTA, folder)
-        yield "kineto-1m, no store", self.cold(self.kineto()), "HolisticTraceAnalysis", theirs
+        return partial(run, self.peer("hta") / "python", "-c", script, folder, *arguments)
+
+    def against_hta(self):
+        ours, theirs = in_turns(self.cold_work(self.kineto()), self.hta_work(HTA), times=5)
+        yield "kineto-1m, no store", ours, "HolisticTraceAnalysis", theirs
 
     def critical_path(self):
-        (folder := self.folder / "hta-input").mkdir(exist_ok=True)
-        shutil.copy(self.kineto(), folder)
-        ours = self.cold(self.kineto(), "-r", "critical_path")
-        theirs = run(self.peer("hta") / "python", "-c", HTA_PATH, folder, KINETO_STEPS)
+        our_work = self.cold_work(self.kineto(), "-r", "critical_path")
+        ours, theirs = in_turns(our_work, self.hta_work(HTA_PATH, KINETO_STEPS), times=3)
         yield "kineto-1m, `critical_path`, no store", ours, "HolisticTraceAnalysis", theirs
 
     def paths(self):
@@ -190,9 +200,9 @@ class Bench:
                 yield f"{path.stem}, `{flags}`, no store", ours, "the default reports", default
 
     def small_trace(self):
-        ours = self.cold(CORPUS / "kineto/alexnet.json.gz", times=11)
+        our_work = self.cold_work(CORPUS / "kineto/alexnet.json.gz")
         for label, code in (("", OUR_LIBRARIES), (" and Numba", f"import numba{OUR_LIBRARIES}")):
-            empty = typical(run(sys.executable, "-c", code) for _ in range(11))
+            ours, empty = in_turns(our_work, partial(run, sys.executable, "-c", code), times=11)
             yield "alexnet, no store", ours, f"importing our libraries{label}; one query", empty
 
     def large_json(self):
@@ -226,9 +236,8 @@ class Bench:
         yield "a window of 0.1% of its store", window, "the whole store", whole
 
     def many_sources(self):
-        ranks, kineto, processes = self.cold_in_turns(
-            [self.ranks()], [self.kineto()], [self.generated(1, processes=1000)], times=7
-        )
+        paths = self.ranks(), self.kineto(), self.generated(1, processes=1000)
+        ranks, kineto, processes = in_turns(*map(self.cold_work, paths), times=7)
         yield "ranks-128, no stores", ranks, "kineto-1m", kineto
         yield "1,000 processes in one file of 1M events", processes, "kineto-1m", kineto
 
@@ -249,15 +258,13 @@ class Bench:
         yield "2M `B`/`E` marks, 512MB", self.cold(self.marks(), limit, times=1), "", None
 
     def first_run(self):
-        for label, path in (("nsys-10m", self.nsys()), ("kineto-1m", self.kineto())):
+        def first(path):
             with tempfile.TemporaryDirectory() as empty:
-                first = run(GPUTRACE, "aggregate", path, "--store", empty, NUMBA_CACHE_DIR=empty)
-            yield (
-                f"{label}, first run after installing",
-                first,
-                "later runs",
-                self.cold(path, times=3),
-            )
+                return run(GPUTRACE, "aggregate", path, "--store", empty, NUMBA_CACHE_DIR=empty)
+
+        for label, path in (("nsys-10m", self.nsys()), ("kineto-1m", self.kineto())):
+            ours, later = in_turns(partial(first, path), self.cold_work(path), times=3)
+            yield f"{label}, first run after installing", ours, "later runs", later
         yield "`--help`", typical(run(GPUTRACE, "--help") for _ in range(9)), "", None
 
 

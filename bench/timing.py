@@ -42,3 +42,9 @@ def typical(runs):
     """The median time, and the highest peak."""
     runs = list(runs)
     return Run(statistics.median(r.seconds for r in runs), max(r.megabytes for r in runs))
+
+
+def in_turns(*works, times):
+    """The `typical` run of each function. Taking turns evens out the machine's drift."""
+    rounds = [[work() for work in works] for _ in range(times)]
+    return [typical(runs) for runs in zip(*rounds, strict=True)]

@@ -73,6 +73,10 @@ class Selection:
         self._regions: dict[str, Instances] = {}
         self._work_within: dict[Process, Counter[str]] = {}
 
+    @property
+    def processes_with_ops(self) -> list[Process]:
+        return [process for process in self.processes if process.runs["ops"]]
+
     def grouped_by(self, by: Grouping) -> Self:
         return self._with(self.options.grouped_by(by))
 
@@ -146,7 +150,7 @@ class Selection:
 
     def bounds(self) -> Bounds | None:
         """None if some events are left out, or a process is too small to have an outline."""
-        processes = [process for process in self.processes if process.runs["ops"]]
+        processes = self.processes_with_ops
         if self.options.narrowed or any(map(cuts.is_one_slice, processes)):
             return None
         parts = [self._outline(process).bounds for process in processes]

@@ -38,7 +38,7 @@ def _of_one_rank(selection: Selection) -> Iterator[pa.Table]:
 
 
 def _is_one_rank(selection: Selection) -> bool:
-    processes = [process for process in selection.processes if process.runs["ops"]]
+    processes = selection.processes_with_ops
     if not selection.is_only_source or len(processes) > 1:
         return False
     return all(len(selection.devices_of(process)) == 1 for process in processes)

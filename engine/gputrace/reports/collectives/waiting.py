@@ -94,8 +94,8 @@ def _exposure(selection: Selection, transfers: pa.Table) -> pa.Table:
     order = order_by(ids)
     matched = Rows.of(id=ids[order], transfer=to_numpy(transfers["transfer_ns"])[order])
     totals: dict[tuple[int | None, int | None], Counter[str]] = defaultdict(Counter)
-    members = {known(key) for key in distinct_values(to_numpy(transfers["process"]))}
-    processes = [process for process in selection.processes if process.id in members]
+    members = set(distinct_values(to_numpy(transfers["process"])).tolist())
+    processes = [process for process in selection.processes if process.key in members]
     sweep = partial(selection.sweep, partial(_measure, matched))
     for process, devices in selection.for_processes(sweep, processes):
         for device, times in devices.items():

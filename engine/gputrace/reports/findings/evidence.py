@@ -13,8 +13,8 @@ from gputrace.runtime.sql import sql_file
 NOTABLE_PCT = 10
 
 
-def is_notable(time: float, spans: int) -> bool:
-    return time > 0 and 100 * time >= NOTABLE_PCT * spans
+def is_notable(time: float, whole: int) -> bool:
+    return time > 0 and 100 * time >= NOTABLE_PCT * whole
 
 
 class Evidence:

@@ -23,7 +23,7 @@ from gputrace.model.tables import Kind
 from gputrace.model.units import format_instant, format_time
 from gputrace.reports.durations.partials import durations
 from gputrace.reports.finding import Finding, Moment
-from gputrace.reports.findings.evidence import NOTABLE_PCT, Evidence
+from gputrace.reports.findings.evidence import Evidence, is_notable
 from gputrace.reports.spec import Search
 from gputrace.reports.wording import quoted
 from gputrace.timeline.process import Process
@@ -101,7 +101,7 @@ def _start_up(selection: Selection, process: Process, stretches: Rows) -> dict[s
         name_id = max(sorted(calls), key=calls.__getitem__)
         row["call"] = process.names.texts[name_id].as_py()
     # Time with nothing on record proves nothing: a capture may begin long after its zero.
-    is_setting_up = 100 * calls.total() >= NOTABLE_PCT * (main - zero)
+    is_setting_up = is_notable(calls.total(), main - zero)
     repeats = stretches["ops"][place:].sum() >= max(MANY_OPS, stretches["ops"][:place].sum())
     row["dominates"] = bool(is_setting_up or (repeats and main - first_op > to_beat))
     return row

@@ -7,7 +7,7 @@ from gputrace.reports.finding import Finding
 from gputrace.reports.findings.attention import unfused_attention
 from gputrace.reports.findings.copy_rules import copy_findings
 from gputrace.reports.findings.dominant import dominant_work
-from gputrace.reports.findings.evidence import NOTABLE_PCT, Evidence
+from gputrace.reports.findings.evidence import Evidence, is_notable
 from gputrace.reports.findings.flop_rules import slow_products
 from gputrace.reports.findings.rank_rules import exposed_communication, straggler
 from gputrace.reports.findings.small_grids import small_grid
@@ -41,7 +41,7 @@ def region_gap(evidence: Evidence) -> Iterator[Finding]:
     rows = [row for row in rows if row["gap_ns"] is not None]
     whole = sum(row["region_ns"] for row in rows)
     for row in rows:
-        if row["gap_ns"] > 0 and 100 * row["gap_ns"] >= NOTABLE_PCT * whole:
+        if is_notable(row["gap_ns"], whole):
             yield Finding(
                 rule="region_gap",
                 at_stake_ns=row["gap_ns"],

@@ -53,7 +53,7 @@ def open(
         memory_limit=memory_limit,
         scheduler=scheduler,
     )
-    return Trace(open_session(_as_names(inputs), options, progress or silent))
+    return Trace(open_session(_as_names(inputs), options, progress or silent, for_reports=True))
 
 
 def convert(

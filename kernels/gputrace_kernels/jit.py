@@ -46,6 +46,13 @@ def kernel(function: Function) -> Function:
     return cast(Function, update_wrapper(Kernel(function), function))
 
 
+def prepare_loader() -> None:
+    """Do now what loading the first kernel would."""
+    from gputrace_kernels import machine_code
+
+    machine_code.prepare()
+
+
 class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function

@@ -36,6 +36,11 @@ def load(symbol: str, compile: Callable[[], bytes]) -> Callable[[Sequence[Any]],
     return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(_libraries[-1][symbol])
 
 
+def prepare() -> None:
+    _digest()
+    _jit()
+
+
 def host_features() -> str:
     try:
         return str(llvm.get_host_cpu_features().flatten())

@@ -1,4 +1,4 @@
-"""The command hands many small sources to forked copies of itself."""
+"""The command hands many small sources, or the reading of one, to forked copies of itself."""
 
 import json
 import signal
@@ -9,6 +9,7 @@ import time
 import psutil
 import pytest
 
+from gputrace.cli.status import Status
 from gputrace.runtime.processes import allow_forking
 from support.cli import run
 
@@ -16,27 +17,27 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason=allow_forking.__
 
 # Each child writes its process id to a file, and then does what the test asks.
 WITH_AN_ACTION_IN_CHILDREN = """
-import os, pathlib, signal, time
+import os, pathlib, signal, subprocess, time
 from gputrace.cli import main
 from gputrace.ingest import convert
 
-parent, build = os.getpid(), convert._build
-def build_after_the_action(conversion, machine):
+parent, fill_store = os.getpid(), convert.fill_store
+def fill_after_the_action(store, *arguments):
     if os.getpid() != parent:
         pathlib.Path(f"child-{{os.getpid()}}").touch()
         {action}
-    return build(conversion, machine)
-convert._build = build_after_the_action
+    return fill_store(store, *arguments)
+convert.fill_store = fill_after_the_action
 signal.signal(signal.SIGINT, signal.default_int_handler)
 main()
 """
 
 
-@pytest.fixture
-def ranks(tmp_path):
+@pytest.fixture(params=[range(10), range(2, 3)], ids=["many", "one"])
+def ranks(request, tmp_path):
     folder = tmp_path / "ranks"
     folder.mkdir()
-    for rank in range(10):
+    for rank in request.param:
         events = [
             {"ph": "X", "cat": "kernel", "name": f"k{n % 3}", "ts": 100 * n, "dur": 1 + n + rank}
             for n in range(1, 20)
@@ -80,10 +81,10 @@ def test_children_give_the_answer_of_one_thread(ranks):
 
 
 def test_a_bad_file_is_named_from_a_child(ranks):
-    (ranks / "rank-7.json").write_text('{"traceEvents": [{"ph": "X", "na')
+    (ranks / "rank-2.json").write_text('{"traceEvents": [{"ph": "X", "na')
     failed = with_action("pass", ranks)
     assert failed.returncode == 3
-    assert "rank-7.json: cut short" in failed.stderr
+    assert "rank-2.json: cut short" in failed.stderr
 
 
 def test_a_killed_child_is_an_error(ranks):
@@ -93,7 +94,7 @@ def test_a_killed_child_is_an_error(ranks):
 
 
 def test_ctrl_c_stops_the_children_quietly(ranks):
-    action = 'conversion.labels[0].endswith("2.json") and os.killpg(0, signal.SIGINT)'
+    action = 'store.manifest.path.endswith("2.json") and os.killpg(0, signal.SIGINT)'
     stopped = with_action(action, ranks)
     assert (stopped.returncode, stopped.stdout, stopped.stderr) == (130, "", "")
     assert not list(ranks.glob(".*staging*"))
@@ -102,3 +103,43 @@ def test_ctrl_c_stops_the_children_quietly(ranks):
 def test_children_end_with_a_killed_command(ranks):
     killed = with_action("os.kill(parent, signal.SIGKILL); time.sleep(600)", ranks)
     assert killed.returncode == -signal.SIGKILL
+
+
+only_one = pytest.mark.parametrize("ranks", [range(2, 3)], indirect=True)
+
+
+@only_one
+def test_a_terminated_command_ends_the_program_that_its_reader_started(ranks):
+    script = "echo > child-$$; kill -TERM {parent}; exec sleep 600"
+    stopped = with_action(f'subprocess.run(["sh", "-c", f"{script}"])', ranks)
+    assert (stopped.returncode, stopped.stdout, stopped.stderr) == (143, "", "")
+    assert [path.name for path in ranks.iterdir()] == ["rank-2.json"]
+
+
+@only_one
+def test_an_interrupt_of_the_child_alone_is_an_error(ranks):
+    failed = with_action("os.kill(os.getpid(), signal.SIGINT); time.sleep(600)", ranks)
+    assert (failed.returncode, failed.stdout) == (3, "")
+    assert "a worker process was killed" in failed.stderr
+
+
+@only_one
+def test_a_fault_in_the_child_is_shown_with_its_place(ranks):
+    failed = with_action("raise type('Unpicklable', (Exception,), {})('oops')", ranks)
+    assert failed.returncode == Status.OUR_FAULT
+    assert "Unpicklable: oops" in failed.stderr
+    assert "in fill_after_the_action" in failed.stderr
+
+
+def test_what_a_reader_prints_stays_out_of_the_answer(ranks):
+    ended = with_action("print('said by a plug-in')", ranks)
+    assert json.loads(ended.stdout)["reports"]
+    assert "said by a plug-in" in ended.stderr
+
+
+@only_one
+def test_the_progress_of_the_child_reaches_the_command(ranks):
+    ended = with_action(
+        "arguments[-1].progress('compiling kernels, once after installing', 0, 0)", ranks
+    )
+    assert ended.stderr.count("compiling kernels") == 1

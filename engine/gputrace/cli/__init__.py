@@ -9,9 +9,9 @@ import traceback
 from contextlib import suppress
 from types import FrameType
 
-from gputrace.cli.allocator import reuse_freed_memory
 from gputrace.cli.status import GateTripped, Status
 from gputrace.errors import TraceError, UsageError
+from gputrace.runtime.allocator import reuse_freed_memory
 from gputrace.runtime.processes import allow_forking
 
 

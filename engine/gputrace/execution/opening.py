@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gputrace.errors import InputError, UsageError
+from gputrace.execution.preparing import prepare_reports
 from gputrace.execution.session import Session
 from gputrace.ingest.arrow_tables import store_of_tables
 from gputrace.ingest.convert import Conversion, convert_source
@@ -14,14 +16,22 @@ from gputrace.ingest.discover import discover
 from gputrace.model.labels import label_of
 from gputrace.model.notes import make_note
 from gputrace.model.options import ReadOptions
+from gputrace.runtime.machine import Machine
+from gputrace.runtime.processes import may_fork
 from gputrace.runtime.progress import Progress, reporting_compilation
 from gputrace.store.location import SUFFIX
+from gputrace.store.store import Store
 
 _MOST_NAMED = 5
 
 
 def open_session(
-    inputs: Sequence[str], options: ReadOptions, progress: Progress, output: Path | None = None
+    inputs: Sequence[str],
+    options: ReadOptions,
+    progress: Progress,
+    output: Path | None = None,
+    *,
+    for_reports: bool = False,
 ) -> Session:
     """With `output`, that folder is the store; several stores go inside it."""
     with ExitStack() as on_failure, reporting_compilation(progress):
@@ -33,7 +43,9 @@ def open_session(
         errors = found.errors
         _check(errors, skipping=options.skip_bad and bool(found.conversions))
         conversions = _redirected(found.conversions, output) if output else found.conversions
-        outcomes = dict(session.for_each("reading", convert_source, conversions))
+        prepares = for_reports and len(conversions) == 1 and _has_room_for_a_child(session)
+        convert = _convert_and_prepare if prepares else convert_source
+        outcomes = dict(session.for_each("reading", convert, conversions))
         for _, outcome in sorted(outcomes.items()):
             if isinstance(outcome, InputError):
                 errors.append(outcome)
@@ -64,6 +76,17 @@ def open_arrow_session(
         session.stores.append(store_of_tables(tables, session.machine))
         on_failure.pop_all()
     return session
+
+
+def _has_room_for_a_child(session: Session) -> bool:
+    at_once, _ = session.machine.resources.split(2)
+    return at_once == 2 and may_fork() and session.options.scheduler is None
+
+
+def _convert_and_prepare(conversion: Conversion, machine: Machine) -> Store | InputError:
+    """Several sources keep every core busy, but one does not."""
+    prepare = partial(prepare_reports, machine)
+    return convert_source(conversion, replace(machine, while_reading=prepare))
 
 
 def _redirected(conversions: list[Conversion], output: Path) -> list[Conversion]:

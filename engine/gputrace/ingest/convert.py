@@ -17,6 +17,8 @@ from gputrace.model.options import ReadOptions
 from gputrace.model.record import record
 from gputrace.readers.plumbing.files import CHANGED_MEANWHILE, InputFile
 from gputrace.runtime.machine import Machine
+from gputrace.runtime.progress import Progress
+from gputrace.runtime.side_by_side import run_in_child
 from gputrace.store import staging
 from gputrace.store.files import is_store
 from gputrace.store.location import is_writable
@@ -166,10 +168,6 @@ def _unpack_members(conversion: Conversion, scratch: Path) -> list[Path]:
 
 
 def _build(conversion: Conversion, machine: Machine) -> Store:
-    # Imported here, since a fresh store needs no reader.
-    from gputrace.readers.registry import read_files
-
-    options = conversion.options
     manifest = Manifest(conversion.labels[0], origin=conversion.origin())
     with staging.Staging(conversion.target) as staged:
         paths = conversion.unpacked_paths() or _unpack_members(conversion, staged.path / "archive")
@@ -179,9 +177,7 @@ def _build(conversion: Conversion, machine: Machine) -> Store:
             InputFile(path, label) for path, label in zip(paths, conversion.labels, strict=True)
         ]
         store = Store(manifest, staged.folder)
-        fill_store(
-            store, partial(read_files, files), options, replace(machine, scratch=staged.scratch)
-        )
+        manifest = _read_into(store, files, conversion, replace(machine, scratch=staged.scratch))
         if manifest.origin != conversion.origin():
             raise files[0].error(CHANGED_MEANWHILE)
         manifest.write(staged.folder)
@@ -195,3 +191,21 @@ def _build(conversion: Conversion, machine: Machine) -> Store:
                 return theirs
             raise
     return Store(manifest, conversion.target)
+
+
+def _read_into(
+    store: Store, files: list[InputFile], conversion: Conversion, machine: Machine
+) -> Manifest:
+    """The store's folder stays this process's to publish or remove, even if a child fills it."""
+
+    def read(progress: Progress) -> Manifest:
+        # Imported here, since a fresh store needs no reader.
+        from gputrace.readers.registry import read_files
+
+        reading = replace(machine, progress=progress)
+        fill_store(store, partial(read_files, files), conversion.options, reading)
+        return store.manifest
+
+    if machine.while_reading:
+        return run_in_child(read, machine.progress, machine.while_reading)
+    return read(machine.progress)

@@ -1,6 +1,6 @@
 """What a task may use, on whichever machine it runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -17,6 +17,8 @@ class Machine:
     scratch: Path
     database: Database
     progress: Progress
+    while_reading: Callable[[], None] | None = None
+    """If given, it runs here while a forked child reads a source."""
 
 
 @contextmanager

@@ -17,6 +17,11 @@ from gputrace_kernels.jit import compile_listeners
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
+WORKER_KILLED = "a worker process was killed; try --threads 1"
+
+_STANDARD_ERROR = 2
+
 _is_allowed = False
 _inherited: list[Callable[[int], Any]] = []
 """In a child: what gives the result of each item, by its number."""
@@ -45,40 +50,49 @@ def map_in_children(
 
     pool = ProcessPoolExecutor(children, get_context("fork"), _start_child, (result_of,))
     try:
-        with _interrupts_blocked():  # Children keep them blocked, so the parent alone answers.
-            results = _submitted(pool.map, len(items))
+        # Children keep them blocked, so the parent alone answers.
+        with interrupts_blocked(), starting_workers():
+            results = pool.map(_run_in_child, range(len(items)))
         yield from results
     except BrokenProcessPool as error:
-        raise TraceError("a worker process was killed; try --threads 1") from error
+        raise TraceError(WORKER_KILLED) from error
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _submitted(pool_map: Callable[..., Iterator[Any]], count: int) -> Iterator[Any]:
+@contextmanager
+def starting_workers() -> Iterator[None]:
     try:
-        return pool_map(_run_in_child, range(count))
+        yield
     except (OSError, RuntimeError) as error:
         raise TraceError(f"a worker cannot be started ({error}); try --threads 1") from error
 
 
 @contextmanager
-def _interrupts_blocked() -> Iterator[None]:
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+def interrupts_blocked() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTS)
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start_child(result_of: Callable[[int], Any]) -> None:
-    _inherited.append(result_of)
+def detach_from_parent() -> None:
+    """The first thing that a child does."""
     # Progress is the parent's to show, and its bar may have held these objects' locks.
     compile_listeners.clear()
-    sys.stdout = sys.stderr = None
+    if sys.stderr:
+        sys.stderr = os.fdopen(_STANDARD_ERROR, "w", buffering=1, errors="replace", closefd=False)
+    sys.stdout = sys.stderr
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _start_child(result_of: Callable[[int], Any]) -> None:
+    detach_from_parent()
+    _inherited.append(result_of)
     # When one child dies, the pool ends the others with this signal.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
 def _exit_with_parent() -> None:

@@ -1,0 +1,95 @@
+"""One long task in a forked child, while this process does other work.
+
+A thread would gain nothing where that work is importing, which holds Python's lock throughout.
+"""
+
+import signal
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from gputrace.errors import TraceError
+from gputrace.runtime.processes import (
+    INTERRUPTS,
+    WORKER_KILLED,
+    detach_from_parent,
+    interrupts_blocked,
+    starting_workers,
+)
+from gputrace.runtime.progress import Progress, reporting_compilation
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+Result = TypeVar("Result")
+
+_PROGRESS, _RESULT, _ERROR = range(3)
+
+
+def run_in_child(
+    task: Callable[[Progress], Result], progress: Progress, meanwhile: Callable[[], None]
+) -> Result:
+    """The task's progress, result and error arrive here. The child has ended when this returns."""
+    from multiprocessing import get_context
+
+    context = get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=_serve, args=(task, receiver, sender))
+    try:
+        with interrupts_blocked(), starting_workers(), sender:
+            child.start()
+        meanwhile()
+        return cast(Result, _await_result(receiver, progress))
+    finally:
+        receiver.close()
+        if child.is_alive():
+            child.terminate()
+            child.join()
+
+
+def _await_result(receiver: "Connection", progress: Progress) -> Any:
+    while True:
+        try:
+            kind, content = receiver.recv()
+        except (EOFError, OSError) as error:
+            raise TraceError(WORKER_KILLED) from error
+        if kind == _RESULT:
+            return content
+        if kind == _ERROR:
+            raise content
+        progress(*content)
+
+
+def _serve(task: Callable[[Progress], Any], receiver: "Connection", sender: "Connection") -> None:
+    receiver.close()
+    detach_from_parent()
+    lock = threading.Lock()
+
+    def send(kind: int, content: Any) -> None:
+        with lock, suppress(BrokenPipeError):  # The parent is about to end us.
+            sender.send((kind, content))
+
+    def progress(stage: str, done: int, total: int) -> None:
+        send(_PROGRESS, (stage, done, total))
+
+    with suppress(KeyboardInterrupt), reporting_compilation(progress):
+        outcome = _outcome_of(task, progress)
+        send(*outcome)
+
+
+def _outcome_of(task: Callable[[Progress], Any], progress: Progress) -> tuple[int, Any]:
+    # An interrupt unwinds the task, so that any program that it has started is ended too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPTS)
+        return _RESULT, task(progress)
+    except (TraceError, OSError, MemoryError) as error:
+        return _ERROR, error
+    except Exception:
+        # Any other may not survive pickling, and its traceback would not.
+        return _ERROR, RuntimeError(traceback.format_exc())
+    finally:
+        for number in INTERRUPTS:
+            signal.signal(number, signal.SIG_IGN)

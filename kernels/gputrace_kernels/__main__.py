@@ -20,6 +20,7 @@ MODULES = (
     "nesting",
     "neighbours",
     "counters",
+    "storing",
     "sqlite_pages",
     "json_events",
     "json_texts",

@@ -147,7 +147,9 @@ def _constant_of(serial: int) -> int:
 
 
 @large_helper
-def _make_plan(data: Bytes, start: int, slots: Longs, plans: OutTable, plan: int) -> int:
+def _make_plan(
+    data: Bytes, start: int, slots: Longs, plans: OutTable, plan: int, may_be_null: OutBytes
+) -> int:
     """For the record at `start`, whose header is known to fit."""
     body, cursor = _varint(data, start, len(data))
     header_stop = start + body
@@ -165,6 +167,8 @@ def _make_plan(data: Bytes, start: int, slots: Longs, plans: OutTable, plan: int
         if slot >= 0:
             if serial == _FLOAT or serial >= _FIRST_STRING:
                 status = UNUSUAL
+            if serial == 0 or size == 8:
+                may_be_null[slot] = 1
             shift = (64 - 8 * size) & 63
             plans[plan, PLAN_FIELDS + 2 * slot] = (body << 6) | shift
             plans[plan, PLAN_FIELDS + 2 * slot + 1] = _STORED if size else _constant_of(serial)
@@ -187,6 +191,7 @@ def _decode_record(
     plans: OutTable,
     row: int,
     values: OutTable,
+    may_be_null: OutBytes,
     text_ends: OutLongs,
     has_text: OutBytes,
     text: OutBytes,
@@ -201,7 +206,7 @@ def _decode_record(
     status = DONE
     if plans[plan, _DIGEST] != digest | 1:
         plans[plan, _DIGEST] = digest | 1
-        status = _make_plan(data, start, slots, plans, plan)
+        status = _make_plan(data, start, slots, plans, plan, may_be_null)
     if status == CORRUPT or plans[plan, _LENGTH] > stop - start:
         return CORRUPT
     if status != DONE:
@@ -233,6 +238,7 @@ def decode_rows(
     rowid_slot: int,
     plans: OutTable,
     values: OutTable,
+    may_be_null: OutBytes,
     text_ends: OutLongs,
     has_text: OutBytes,
     text: OutBytes,
@@ -243,8 +249,9 @@ def decode_rows(
 
     `slots` says where each leading column goes; `rowid_slot` is SKIP or a row of `values`.
     `text_ends` is one longer than the rows. `whole`, at least a page long, is scratch space.
-    `plans` and `lacking` come zeroed. A row that overflows to a page outside `data` is left
-    undecoded, and gets that page's number in `lacking`.
+    `plans`, `may_be_null` and `lacking` come zeroed. `may_be_null` stays so for the rows of
+    `values` that have no NULL. A row that overflows to a page outside `data` is left undecoded, and
+    gets that page's number in `lacking`.
     """
     row = text_ends[0] = 0
     overflow_left = file_size  # Rows that share one long chain must not make this quadratic.
@@ -284,7 +291,17 @@ def decode_rows(
             elif record_stop > stop:
                 return CORRUPT, page
             status = _decode_record(
-                record, position, record_stop, slots, plans, row, values, text_ends, has_text, text
+                record,
+                position,
+                record_stop,
+                slots,
+                plans,
+                row,
+                values,
+                may_be_null,
+                text_ends,
+                has_text,
+                text,
             )
             if status != DONE:
                 is_cut = size > len(whole) - SPARE_BYTES

@@ -27,6 +27,12 @@ def to_arrow(values: Array, valid: Array | None = None) -> pa.Array:
     return pa.Array.from_buffers(kind, len(values), [_bitmap(valid), pa.py_buffer(data)])
 
 
+def known_to_arrow(values: Array) -> pa.Array:
+    """Of contiguous numbers that need no search for NULL."""
+    buffers = [None, pa.py_buffer(values)]
+    return pa.Array.from_buffers(_arrow_type(values.dtype), len(values), buffers)
+
+
 def to_binary(text: Array, ends: Array, valid: Array | None = None) -> pa.Array:
     """Byte strings as Arrow. `ends` starts with 0."""
     buffers = [_bitmap(valid), pa.py_buffer(ends), pa.py_buffer(text)]
@@ -44,21 +50,26 @@ def from_binary(column: pa.Array) -> tuple[Array, Array]:
 
 def to_numpy(column: pa.Array | pa.ChunkedArray, null: int = NULL) -> Array:
     """Numbers or flags as NumPy, perhaps read-only, with `null` where they are null."""
-    if isinstance(column, pa.ChunkedArray):
-        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    # Arrow's own to_numpy imports pandas where that is installed, which takes 0.3 s.
-    is_flag = pa.types.is_boolean(column.type)
-    dtype = np.dtype(np.uint8) if is_flag else _dtype(column.type)
+    column = in_one_chunk(column)
     if column.null_count == len(column):
+        dtype = _dtype(column.type)
         return np.full(len(column), null, dtype) if len(column) else np.empty(0, dtype)
-    validity, data = column.buffers()
-    if is_flag:
-        values = _bits(data, column)
-    else:
-        values = np.frombuffer(data, dtype, len(column), column.offset * dtype.itemsize)
     if not column.null_count:
-        return values
-    return np.where(_bits(validity, column).view(np.bool_), values, dtype.type(null))
+        return _values(column)
+    values, is_valid = values_and_validity(column)
+    return np.where(is_valid, values, values.dtype.type(null))
+
+
+def values_and_validity(column: pa.Array) -> tuple[Array, Array]:
+    """Of a column with nulls. Their values mean nothing."""
+    return _values(column), _bits(column.buffers()[0], column).view(np.bool_)
+
+
+def in_one_chunk(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` would copy even a single one."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def columns_of(rows: pa.Table) -> dict[str, pa.ChunkedArray]:
@@ -70,9 +81,7 @@ def take_rows(rows: pa.Table, places: Array) -> pa.Table:
     """`places` are not checked."""
     import pyarrow.compute as pc
 
-    buffers = [None, pa.py_buffer(places)]
-    indices = pa.Array.from_buffers(_arrow_type(places.dtype), len(places), buffers)
-    return pc.take(rows, indices, boundscheck=False)
+    return pc.take(rows, known_to_arrow(places), boundscheck=False)
 
 
 def order_by(*keys: Array) -> Array:
@@ -102,6 +111,16 @@ def distinct_values(values: Array) -> Array:
     return in_order[is_first]
 
 
+def _values(column: pa.Array) -> Array:
+    """Arrow's own `to_numpy` imports pandas where that is installed, which takes 0.3 s."""
+    _, data = column.buffers()
+    kind = column.type
+    if pa.types.is_boolean(kind):
+        return _bits(data, column)
+    dtype = _dtype(kind)
+    return np.frombuffer(data, dtype, len(column), column.offset * dtype.itemsize)
+
+
 def _bits(bitmap: pa.Buffer, column: pa.Array) -> Array:
     stop = column.offset + len(column)
     bits = np.unpackbits(np.frombuffer(bitmap, np.uint8), count=stop, bitorder="little")
@@ -113,6 +132,8 @@ _arrow_type = cache(pa.from_numpy_dtype)
 
 @cache
 def _dtype(kind: pa.DataType) -> np.dtype[Any]:
+    if pa.types.is_boolean(kind):
+        return np.dtype(np.uint8)
     letter = "f" if pa.types.is_floating(kind) else str(kind)[0]
     return np.dtype(f"{letter}{kind.byte_width}")
 

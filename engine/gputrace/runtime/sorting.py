@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gputrace.model.arrays import order_by, take_rows, to_numpy
+from gputrace.model.arrays import NULL, order_by, take_rows, to_numpy
 from gputrace.model.record import record
 from gputrace.runtime.spill import read_group, write_groups
 
@@ -72,7 +72,8 @@ def merged(chunks: Iterable[Chunk], keys: Sequence[str]) -> Iterator[pa.Table]:
 
 
 def key_at(rows: pa.Table, keys: Sequence[str], row: int) -> Key:
-    return tuple(int(to_numpy(rows[key].slice(row, 1))[0]) for key in keys)
+    values = (rows[key][row].as_py() for key in keys)
+    return tuple(NULL if value is None else value for value in values)
 
 
 def _sorted(tables: list[pa.Table], keys: Sequence[str]) -> pa.Table:

@@ -1,18 +1,19 @@
 """Rows to one Parquet file, and back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from isal.isal_zlib import crc32
 
-from gputrace.model.arrays import NULL, columns_of, known, to_numpy
+from gputrace.model.arrays import NULL, columns_of, in_one_chunk, known, to_numpy
 from gputrace.model.tables import EVENT_TABLES, SCHEMAS
+from gputrace.store import integer_parquet
 from gputrace.store.files import Files
 from gputrace.store.manifest import Part, Run
+from gputrace_kernels.storing import find_bounds
 
 PART_ROWS = 1 << 16
 
@@ -62,58 +63,61 @@ def _shared_nulls(kind: pa.DataType, length: int) -> pa.Array:
 
 def write_part(files: Files, table: str, name: str, rows: pa.Table) -> Part:
     """Events come in order of process and start."""
-    rows = with_columns(rows, SCHEMAS[table])
-    content = _encoded(SCHEMAS[table], rows)
+    runs: tuple[Run, ...] = ()
+    if table in EVENT_TABLES:
+        arrays = {
+            name: in_one_chunk(column)
+            for name, column in columns_of(rows).items()
+            if column.null_count < len(rows)
+        }
+        content = integer_parquet.encode(_event_columns(table), arrays, len(rows))
+        runs = tuple(_runs(arrays, len(rows)))
+    else:
+        content = _encoded(with_columns(rows, SCHEMAS[table]))
     files.write(name, content)
-    runs = tuple(_runs(rows)) if table in EVENT_TABLES else ()
     return Part(table, name, len(content), crc32(content), runs)
 
 
-def _runs(rows: pa.Table) -> Iterator[Run]:
-    processes = to_numpy(rows["process"])
-    starts = to_numpy(rows["start_ns"])
-    ends = starts + to_numpy(rows["duration_ns"])
-    has_ids = "correlation" in rows.column_names
-    correlations = to_numpy(rows["correlation"]) if has_ids else np.empty(0, np.int64)
-    changes = np.flatnonzero(processes[1:] != processes[:-1]) + 1
-    for first, stop in pairwise([0, *changes.tolist(), len(rows)]):
-        linking = correlations[first:stop]
-        linking = linking[(linking != NULL) & (linking != 0)]
+def _runs(arrays: Mapping[str, pa.Array], rows: int) -> Iterator[Run]:
+    processes = to_numpy(arrays["process"]) if "process" in arrays else np.full(rows, NULL)
+    starts = to_numpy(arrays["start_ns"])
+    durations = to_numpy(arrays["duration_ns"])
+    has_ids = "correlation" in arrays
+    correlations = to_numpy(arrays["correlation"]) if has_ids else np.empty(0, np.int64)
+    changes = []
+    if processes[0] != processes[-1]:
+        changes = (np.flatnonzero(processes[1:] != processes[:-1]) + 1).tolist()
+    for first, stop in pairwise([0, *changes, rows]):
+        run = slice(first, stop)
+        last_end_ns, least, greatest = find_bounds(starts[run], durations[run], correlations[run])
         yield Run(
             process=known(processes[first]),
             offset=first,
             rows=stop - first,
             first_start_ns=int(starts[first]),
-            last_end_ns=int(ends[first:stop].max()),
-            least_correlation=int(linking.min()) if len(linking) else 1,
-            greatest_correlation=int(linking.max()) if len(linking) else 0,
+            last_end_ns=last_end_ns,
+            least_correlation=least,
+            greatest_correlation=greatest,
         )
 
 
-def _encoded(stored: pa.Schema, rows: pa.Table) -> bytes:
-    import pyarrow.parquet as pq
-
-    schema, settings = _encoding(stored)
-    output = pa.BufferOutputStream()
-    with pq.ParquetWriter(output, schema, **settings) as writer:
-        writer.write_table(pa.Table.from_arrays(rows.columns, schema=schema), len(rows))
-    return bytes(output.getvalue())
-
-
 @cache
-def _encoding(stored: pa.Schema) -> tuple[pa.Schema, dict[str, Any]]:
-    # A column that cannot be null is written faster.
-    schema = pa.schema(f.with_nullable(f.name not in _NEVER_NULL) for f in stored)
+def _event_columns(table: str) -> tuple[integer_parquet.Column, ...]:
     # Integers that merely repeat are written fastest plain, and LZ4 keeps them small. The others
     # are split into their bytes, which takes two thirds of the time of differences, and less room.
-    varying = [name for name in schema.names if name in _VARYING_COLUMNS]
-    numbers = [field.name for field in schema if pa.types.is_primitive(field.type)]
-    return schema, {
-        "compression": dict.fromkeys(schema.names, "zstd") | dict.fromkeys(numbers, "lz4"),
-        "use_dictionary": [field.name for field in schema if field.type == pa.string()],
-        "column_encoding": dict.fromkeys(varying, "BYTE_STREAM_SPLIT"),
-        "write_statistics": False,
-        "store_schema": len(numbers) < len(schema),  # Only texts need it.
-        "write_batch_size": 1 << 14,
-        "max_rows_per_page": 1 << 17,
-    }
+    return integer_parquet.columns_for(SCHEMAS[table], _NEVER_NULL, _VARYING_COLUMNS)
+
+
+def _encoded(rows: pa.Table) -> bytes:
+    import pyarrow.parquet as pq
+
+    output = pa.BufferOutputStream()
+    pq.write_table(
+        rows,
+        output,
+        row_group_size=len(rows),
+        compression="zstd",
+        use_dictionary=[field.name for field in rows.schema if field.type == pa.string()],
+        write_statistics=False,
+    )
+    return bytes(output.getvalue())

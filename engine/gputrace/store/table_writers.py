@@ -26,6 +26,7 @@ ORDER = ("process", "start_ns", "id")
 
 _PARTS_BUFFERED = 6
 _PARTS_QUEUED = 4
+_PARTS_SPLIT_AT_ONCE = 2
 _MINOR_SHARE = 1 / 32
 """A process with less than this of a batch, or of the buffer, is handled together with others."""
 _MOST_PARTS_MERGED = 4
@@ -105,8 +106,7 @@ class EventWriter:
 
     def add(self, rows: pa.Table) -> None:
         """`rows` have the columns of `ORDER`."""
-        for start in range(0, len(rows), parts.PART_ROWS):
-            batch = rows.slice(start, parts.PART_ROWS)
+        for batch in _even_pieces(rows, _PARTS_SPLIT_AT_ONCE * parts.PART_ROWS):
             is_small = len(batch) < _SMALL_BATCH_ROWS
             self._splitting.append(self._workers.submit(_by_process, batch, is_small=is_small))
             self._buffer_split(leaving=self._workers.threads)
@@ -121,7 +121,7 @@ class EventWriter:
             for process, events in self._splitting.popleft().result():
                 self._buffers[process].append(events)
                 self._buffered[process] += len(events)
-                if self._buffered[process] >= 2 * parts.PART_ROWS:
+                while self._buffered[process] >= 2 * parts.PART_ROWS:
                     self._write_earliest(process, parts.PART_ROWS)
             if self._buffered.total() >= _PARTS_BUFFERED * parts.PART_ROWS:
                 self._make_room()
@@ -192,13 +192,7 @@ class EventWriter:
         self._buffered[process] -= how_many
 
     def _write(self, rows: pa.Table) -> None:
-        """In parts of about equal size."""
-        if not len(rows):
-            return
-        part_count = math.ceil(len(rows) / parts.PART_ROWS)
-        size = math.ceil(len(rows) / part_count)
-        for start in range(0, len(rows), size):
-            piece = rows.slice(start, size)
+        for piece in _even_pieces(rows, parts.PART_ROWS):
             part = self._output.write(f"{self._output.table}.{next(self._numbers)}.draft", piece)
             first = key_at(piece, ORDER, 0)
             last = key_at(piece, ORDER, len(piece) - 1)
@@ -223,6 +217,14 @@ class EventWriter:
         rows = parts.OpenPart(self._output.files, part).read()
         self._output.files.remove(part.file)
         return rows
+
+
+def _even_pieces(rows: pa.Table, most_rows: int) -> Iterator[pa.Table]:
+    if not len(rows):
+        return
+    size = math.ceil(len(rows) / math.ceil(len(rows) / most_rows))
+    for start in range(0, len(rows), size):
+        yield rows.slice(start, size)
 
 
 def _joined(tables: list[pa.Table]) -> pa.Table:

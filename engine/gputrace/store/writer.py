@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gputrace.errors import InputError
-from gputrace.model.arrays import NULL, columns_of, to_arrow, to_numpy
+from gputrace.model.arrays import NULL, columns_of, known_to_arrow, to_arrow, to_numpy
 from gputrace.model.notes import make_note, merge_notes
 from gputrace.model.options import ReadOptions
 from gputrace.model.tables import (
@@ -28,6 +28,7 @@ from gputrace.runtime.threads import Workers
 from gputrace.store.interning import Details, coded
 from gputrace.store.store import Store
 from gputrace.store.table_writers import EventWriter, PlainWriter
+from gputrace_kernels.storing import find_durations
 
 _UNNAMED = "[unknown]"
 _NAME_COLUMNS = ("name", "base_name", "mangled_name", "operator")
@@ -65,7 +66,7 @@ class StoreWriter:
         self._next_ids: Counter[str] = Counter()
         self._unclosed: list[tuple[str, pa.Table]] = []
         self._from_zero: list[tuple[str, pa.Table]] = []
-        self._first_start_ns: int | None = None
+        self._first_start_ns = MAX_TIME_NS
         self._zero_ns: int | None = None
         self._earlier_notes = list(self.store.manifest.notes)
 
@@ -165,19 +166,27 @@ class StoreWriter:
         """The events that have a usable time, with their ids and durations."""
         starts = to_numpy(columns["start_ns"])
         ends = to_numpy(columns.pop("end_ns"))
-        timed = (starts <= ends) & (starts > -MAX_TIME_NS) & (ends < MAX_TIME_NS)
-        if table not in EVIDENCE_TABLES:  # An instant may well lie at time 0.
-            timed &= (starts != 0) | (ends != 0)
-        count = int(np.count_nonzero(timed))
-        columns["duration_ns"] = to_arrow(ends - starts, timed)
+        durations = np.empty(len(starts), np.int64)
+        timed = np.empty(len(starts), np.uint8)
+        may_be_at_zero = table in EVIDENCE_TABLES  # An instant may well lie there.
+        count, first_start_ns = find_durations(
+            starts, ends, MAX_TIME_NS, may_be_at_zero, durations, timed
+        )
+        columns["duration_ns"] = known_to_arrow(durations)
         columns = _without_empty(columns, len(timed))
         if count < len(timed):
             self._note_untimed(table, len(timed) - count)
-            columns = columns_of(pa.table(columns).filter(to_arrow(timed)))
+            columns = columns_of(pa.table(columns).filter(to_arrow(timed.view(np.bool_))))
         first = self._next_ids[table]
         self._next_ids[table] += count
-        columns["id"] = to_arrow(np.arange(first, first + count))
-        return self._without_events_from_zero(table, pa.table(columns))
+        columns["id"] = known_to_arrow(np.arange(first, first + count))
+        rows = pa.table(columns)
+        if first_start_ns <= 0:
+            rows = self._without_events_from_zero(table, rows)
+            first_start_ns = int(to_numpy(rows["start_ns"]).min(initial=MAX_TIME_NS))
+        if table not in EVIDENCE_TABLES:
+            self._first_start_ns = min(self._first_start_ns, first_start_ns)
+        return rows
 
     def _note_untimed(self, table: str, count: int) -> None:
         if table in EVIDENCE_TABLES:
@@ -188,24 +197,18 @@ class StoreWriter:
     def _without_events_from_zero(self, table: str, rows: pa.Table) -> pa.Table:
         """Profilers write 0 for a start that they lost. Only the other events can tell."""
         starts = to_numpy(rows["start_ns"])
-        if len(starts) and starts.min() <= 0:
-            is_suspect = (starts == 0) & (to_numpy(rows["duration_ns"]) >= _SECOND_NS)
-            if is_suspect.any():
-                self._from_zero.append((table, rows.filter(to_arrow(is_suspect))))
-                rows = rows.filter(to_arrow(~is_suspect))
-                starts = starts[~is_suspect]
-        if len(starts) and table not in EVIDENCE_TABLES:
-            first = int(starts.min())
-            if self._first_start_ns is None or first < self._first_start_ns:
-                self._first_start_ns = first
-        return rows
+        is_suspect = (starts == 0) & (to_numpy(rows["duration_ns"]) >= _SECOND_NS)
+        if not is_suspect.any():
+            return rows
+        self._from_zero.append((table, rows.filter(to_arrow(is_suspect))))
+        return rows.filter(to_arrow(~is_suspect))
 
     def _add_events_from_zero(self) -> None:
         while self._from_zero:
             table, rows = self._from_zero.pop(0)
             ends = to_numpy(rows["duration_ns"])
             is_lost = ends >= _YEAR_NS
-            if self._first_start_ns is not None:
+            if self._first_start_ns < MAX_TIME_NS:
                 is_lost |= ends // 100 * _LOST_START_PCT <= self._first_start_ns
             self._note_untimed(table, int(np.count_nonzero(is_lost)))
             self._tables[table].add(rows.filter(to_arrow(~is_lost)))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import distinct_values, to_arrow, to_numpy
+from gputrace.model.arrays import distinct_values, in_one_chunk, to_arrow, to_numpy
 from gputrace.model.conventions import MPI_DOMAIN
 from gputrace.readers.base import Sink
 from gputrace.readers.nsys import mpi
@@ -55,7 +55,7 @@ class NvtxRanges:
     def _add(self, ranges: pa.Table) -> None:
         if not len(ranges):
             return
-        names = ranges["name"].combine_chunks()
+        names = in_one_chunk(ranges["name"])
         texts = names.dictionary.to_pylist()
         codes = to_numpy(names.indices)
         ids = self._sink.intern(texts).take(codes)
@@ -78,6 +78,8 @@ class NvtxRanges:
 def _domains_of(ranges: pa.Table) -> set[_Domain]:
     """Those in use, but for the default domain."""
     domains = to_numpy(ranges["domain"])
+    if domains.max(initial=0) == 0:
+        return set()
     chosen = np.flatnonzero(domains > 0)
     processes = to_numpy(ranges["process"])[chosen]
     domains = domains[chosen]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.arrays import Array, known_to_arrow, to_arrow, to_numpy
 from gputrace.model.tables import DIRECTIONS, LAUNCH_CONFIG, Kind
 from gputrace.readers.nsys.strings import Strings
 from gputrace.readers.plumbing.copies import (
@@ -27,6 +27,7 @@ OP = ("start", "end", "deviceId", "contextId", "streamId", "correlationId", "glo
 KERNEL_NAMES = {"name": "demangledName", "base_name": "shortName", "mangled_name": "mangledName"}
 KERNEL_CONFIG = ("gridX", "gridY", "gridZ", "blockX", "blockY", "blockZ")
 
+_ID_BITS = 24
 _REPEAT_WITH_BACKTRACE = 67
 _OS_TRACING_MARKS = (31, 32)
 """The instants at which tracing starts and finishes, which are filed among the OS calls."""
@@ -80,12 +81,12 @@ def graphs(rows: pa.Table) -> pa.Table:
 
 
 def cpu_page_faults(rows: pa.Table) -> pa.Table:
-    process = process_and_thread(rows["globalPid"])["process"]
+    process = _process(rows["globalPid"])
     return pa.table(cpu_faults(rows["start"]) | {"process": process})
 
 
 def gpu_page_faults(rows: pa.Table) -> pa.Table:
-    process = process_and_thread(rows["globalPid"])["process"]
+    process = _process(rows["globalPid"])
     columns = gpu_faults(
         rows["start"], rows["end"], devices=rows["deviceId"], faults=rows["numberOfPageFaults"]
     )
@@ -141,7 +142,7 @@ def nvtx(strings: Strings, unread: Unread, rows: pa.Table) -> tuple[pa.Table, pa
         name = pa.DictionaryArray.from_arrays(to_arrow(indices), both)
     columns = {
         "name": name,
-        "any_thread": to_arrow(any_thread[is_range]),
+        "any_thread": to_arrow(any_thread if is_range.all() else any_thread[is_range]),
         "counter_1": to_arrow(counters[0]),
         "counter_2": to_arrow(counters[1]),
         "domain": rows["domainId"],
@@ -172,12 +173,18 @@ def _construct_name(kind: int, file: str | None, line: int) -> str:
 
 
 def process_and_thread(global_ids: pa.ChunkedArray) -> dict[str, pa.Array]:
+    return {"process": _process(global_ids), "thread": _part_of_ids(global_ids, 0)}
+
+
+def _process(global_ids: pa.ChunkedArray) -> pa.Array:
+    return _part_of_ids(global_ids, _ID_BITS)
+
+
+def _part_of_ids(global_ids: pa.ChunkedArray, lowest_bit: int) -> pa.Array:
     ids = to_numpy(global_ids)
-    known = ids != NULL if global_ids.null_count else None
-    return {
-        "process": to_arrow((ids >> 24) & 0xFFFFFF, known),
-        "thread": to_arrow(ids & 0xFFFFFF, known),
-    }
+    part = ids >> lowest_bit
+    part &= (1 << _ID_BITS) - 1
+    return to_arrow(part, ids != NULL) if global_ids.null_count else known_to_arrow(part)
 
 
 def _host(rows: pa.Table) -> dict[str, Any]:
@@ -194,7 +201,7 @@ def _on_stream(rows: pa.Table) -> dict[str, Any]:
     return {
         "start_ns": rows["start"],
         "end_ns": rows["end"],
-        "process": process_and_thread(rows["globalPid"])["process"],
+        "process": _process(rows["globalPid"]),
         "device": rows["deviceId"],
         "stream": rows["streamId"],
         "correlation": rows["correlationId"],

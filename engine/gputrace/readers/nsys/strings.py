@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.arrays import Array, in_one_chunk, to_arrow, to_numpy
 from gputrace.model.conventions import PLACEHOLDERS
 from gputrace.readers.nsys.tables import Tables
 from gputrace.readers.plumbing.texts import decode_texts, split_counters
@@ -39,7 +39,7 @@ class Strings:
 
     def names(self, ids: pa.ChunkedArray) -> pa.DictionaryArray:
         """The strings, whole. A null id gives null."""
-        encoded = ids.combine_chunks().dictionary_encode()
+        encoded = in_one_chunk(ids).dictionary_encode()
         distinct = to_numpy(encoded.dictionary)
         texts = [
             self._whole(row) if row else self._unread.missing_name(number)

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import Array, to_arrow, to_binary
+from gputrace.model.arrays import Array, known_to_arrow, to_arrow, to_binary
 from gputrace.model.record import record
 from gputrace.model.units import format_bytes
 from gputrace.readers.plumbing.files import CHANGED_MEANWHILE, MAX_VALUE_BYTES, InputFile
@@ -21,6 +21,7 @@ BATCH_BYTES = 8 << 20
 WIDE_COLUMNS = 10
 """Tables of ops have more, and several are read at once. So their batches are half as large."""
 
+_USUAL_ROW_BYTES = 1 << 17
 _INTERIOR = 5
 _MAX_DEPTH = 20  # SQLite's own limit.
 _MOST_SKIPPED = 4  # Reading this many unwanted pages costs less than one more read.
@@ -141,10 +142,11 @@ class PageFile:
         ends = np.empty(rows + 1, np.int64)
         present = np.empty(rows, np.uint8)
         lacking = np.zeros(rows, np.int64)
-        whole = np.empty(min(MAX_VALUE_BYTES, self._size) + kernels.SPARE_BYTES, np.uint8)
+        may_be_null = np.zeros(len(integers), np.uint8)
+        longest_row = min(MAX_VALUE_BYTES, _USUAL_ROW_BYTES)
         room = len(pages.data) if texts else 0
-        status = kernels.NO_ROOM
-        while status == kernels.NO_ROOM:
+        while True:
+            whole = np.empty(longest_row + kernels.SPARE_BYTES, np.uint8)
             content = np.empty(room, np.uint8)
             plans = np.zeros((kernels.PLANS, kernels.PLAN_FIELDS + 2 * len(integers)), np.int64)
             status, page = kernels.decode_rows(
@@ -158,20 +160,27 @@ class PageFile:
                 rowid_slot,
                 plans,
                 values,
+                may_be_null,
                 ends,
                 present,
                 content,
                 whole,
                 lacking,
             )
-            room *= 4
-            if status == kernels.NO_ROOM and room > 4 * self._size:
-                status = kernels.CORRUPT
+            if status == kernels.NO_ROOM and room <= self._size:
+                room *= 4
+            elif status == kernels.TOO_LONG and longest_row < MAX_VALUE_BYTES:
+                longest_row = MAX_VALUE_BYTES
+            else:
+                break
         self._check(status, page)
-        columns = {name: to_arrow(values[slot]) for slot, name in enumerate(integers)}
+        columns = {
+            name: to_arrow(values[slot]) if may_be_null[slot] else known_to_arrow(values[slot])
+            for slot, name in enumerate(integers)
+        }
         for name in texts:
             columns[name] = to_binary(content, ends, present)
-        return columns, lacking[lacking > 0]
+        return columns, lacking[lacking.nonzero()]
 
     def _check(self, status: int, page: int) -> None:
         if status == kernels.UNUSUAL:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from gputrace.execution.kept import keep_health
 from gputrace.execution.measuring import Measuring, Sweeps
 from gputrace.execution.plan import Plan
-from gputrace.model.arrays import to_arrow
+from gputrace.model.arrays import known_to_arrow
 from gputrace.model.groupings import SOURCE, Grouping, keys_of
 from gputrace.model.options import ReportOptions
 from gputrace.model.record import record
@@ -79,10 +79,9 @@ def reduce_source(task: ReduceTask, machine: Machine) -> Reduced:
 
 def with_source(rows: pa.Table, source_index: int, grouping: Grouping) -> pa.Table:
     """The two columns lead, so that keys sort by source first."""
-    indexes = to_arrow(np.full(len(rows), source_index, np.int32))
+    indexes = known_to_arrow(np.full(len(rows), source_index, np.int32))
     by_source = indexes if SOURCE in keys_of(grouping) else pa.nulls(len(rows), pa.int32())
-    names = ["source_index", "by_source", *rows.column_names]
-    return pa.table([indexes, by_source, *rows.columns], names=names)
+    return rows.add_column(0, "by_source", by_source).add_column(0, "source_index", indexes)
 
 
 class _Reduction:

@@ -84,6 +84,20 @@ def take_rows(rows: pa.Table, places: Array) -> pa.Table:
     return pc.take(rows, known_to_arrow(places), boundscheck=False)
 
 
+def to_stream(rows: pa.Table, compression: str | None = None) -> bytes:
+    """In Arrow's streaming format."""
+    output = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pa.ipc.new_stream(output, rows.schema, options=options) as writer:
+        writer.write_table(rows)
+    return bytes(output.getvalue())
+
+
+def from_stream(content: bytes) -> pa.Table:
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    return pa.ipc.open_stream(content, options=options).read_all()
+
+
 def order_by(*keys: Array) -> Array:
     """Like a stable `np.lexsort` with the main key first, but quick on what is nearly in order."""
     order = None

@@ -9,15 +9,18 @@ from gputrace_kernels import grouping, sorting
 
 _FEW_SLOTS = 1 << 13
 """Most columns have few distinct values, and a table for those stays in the nearest cache."""
+_FEW_ROWS = 256
+"""Hashing a column of these takes less time than asking whether it varies."""
 
 
 def number_rows(columns: Sequence[Array], length: int) -> tuple[Array, Array]:
     """A number for each row, shared by equal rows; and the first row that has each number."""
-    varying = [column for column in columns if length and varies(column)]
-    if not varying:
+    varying = columns if length < _FEW_ROWS else list(filter(varies, columns))
+    if not varying or not length:
         return np.zeros(length, np.int32), np.zeros(min(1, length), np.int32)
     table = np.asarray(varying[0][np.newaxis] if len(varying) == 1 else varying, np.int64, "C")
-    numbers, firsts = np.empty((2, length), np.int32)
+    numbers = np.empty(length, np.int32)
+    firsts = np.empty(length, np.int32)
     most_slots = 2 << length.bit_length()
     slots = np.empty(min(_FEW_SLOTS, most_slots), np.int32)
     count = grouping.number_rows(table, slots, numbers, firsts)

@@ -18,12 +18,12 @@ _MODULES = ("nsys", "chrome", "closed", "nvprof", "rocprof", "nsys_csv", "counte
 _LAST_MODULES = ("nvprof.trace_text", "summaries", "refusals")
 """These search any text, which can also hold one of the other formats or a plug-in's."""
 
+_FOLDER_MODULES = ("nsys",)
+"""Those with a format that is a folder."""
+
 
 def find_reader(file: InputFile) -> Reader | None:
-    is_empty = not file.head and not file.path.is_dir()
-    # Only a summary is known by its name alone.
-    readers = import_module("gputrace.readers.summaries").READERS if is_empty else _readers()
-    return next((reader for reader in readers if reader.recognises(file)), None)
+    return next((reader for reader in _readers_for(file) if reader.recognises(file)), None)
 
 
 def read_files(files: Sequence[InputFile], sink: Sink) -> str:
@@ -70,12 +70,21 @@ def _read_compressed_database(files: Sequence[InputFile], sink: Sink) -> None:
     read_exported(InputFile(plain, files[0].label), sink)
 
 
-def _readers() -> Iterator[Reader]:
-    yield Reader("sqlite", _is_compressed_database, _read_compressed_database)
-    for module in _MODULES:
-        yield from import_module(f"gputrace.readers.{module}").READERS
-    yield from _registered()
-    for module in _LAST_MODULES:
+def _readers_for(file: InputFile) -> Iterator[Reader]:
+    if file.path.is_dir():
+        yield from _readers_in(_FOLDER_MODULES)
+        yield from _registered()
+    elif not file.head:
+        yield from _readers_in(["summaries"])  # Only a summary is known by its name alone.
+    else:
+        yield Reader("sqlite", _is_compressed_database, _read_compressed_database)
+        yield from _readers_in(_MODULES)
+        yield from _registered()
+        yield from _readers_in(_LAST_MODULES)
+
+
+def _readers_in(modules: Sequence[str]) -> Iterator[Reader]:
+    for module in modules:
         yield from import_module(f"gputrace.readers.{module}").READERS
 
 

@@ -9,46 +9,48 @@ WITH keys AS MATERIALIZED (
         SELECT key_id, unnest(histogram) AS bin
         FROM query_table(partials) AS p JOIN keys AS k ON p.key IS NOT DISTINCT FROM k.key
     )
-), buckets AS MATERIALIZED (
-    -- Sorting every value is what takes the time, so only the buckets that hold a quantile are sorted.
+), totals AS MATERIALIZED (
     SELECT
-        key_id, bucket, sum(n) AS size,
-        sum(sum(n)) OVER (PARTITION BY key_id ORDER BY bucket) - sum(n) AS below,
-        sum(sum(n)) OVER (PARTITION BY key_id) AS members,
-        sum(sum(n * value::HUGEINT)) OVER (PARTITION BY key_id) AS summed
+        key_id, sum(n)::BIGINT AS members, sum(n * value::HUGEINT) AS summed,
+        min(value) AS least_value, max(value) AS greatest_value
     FROM bins
-    GROUP BY key_id, bucket
+    GROUP BY key_id
+), buckets AS (
+    SELECT key_id, bucket, size, sum(size) OVER (PARTITION BY key_id ORDER BY bucket)::BIGINT - size AS below
+    FROM (SELECT key_id, bucket, sum(n)::BIGINT AS size FROM bins GROUP BY key_id, bucket)
+), chosen AS (
+    -- Sorting every value is what takes the time, so only the buckets that hold a quantile are sorted.
+    -- Their ranks count from the bucket's start.
+    SELECT
+        key_id, bucket, (members + 1) // 2 - below AS lower_rank, members // 2 + 1 - below AS upper_rank,
+        (99 * members + 99) // 100 - below AS p99_rank
+    FROM buckets JOIN totals USING (key_id)
+    WHERE lower_rank BETWEEN 1 AND size OR upper_rank BETWEEN 1 AND size OR p99_rank BETWEEN 1 AND size
 ), quantiles AS (
     SELECT
         key_id,
-        min(value) FILTER (upto >= ranks[1]) AS lower_middle,
-        min(value) FILTER (upto >= ranks[2]) AS upper_middle,
-        min(value) FILTER (upto >= ranks[3]) AS p99
+        min(value) FILTER (upto >= lower_rank) AS lower_middle,
+        min(value) FILTER (upto >= upper_rank) AS upper_middle,
+        min(value) FILTER (upto >= p99_rank) AS p99
     FROM (
-        SELECT key_id, value, ranks, below + sum(n) OVER (PARTITION BY key_id, bucket ORDER BY value) AS upto
-        FROM bins
-        JOIN (
-            SELECT key_id, bucket, below, [(members + 1) // 2, members // 2 + 1, (99 * members + 99) // 100] AS ranks
-            FROM buckets
-            WHERE ranks[1] - below BETWEEN 1 AND size
-                OR ranks[2] - below BETWEEN 1 AND size
-                OR ranks[3] - below BETWEEN 1 AND size
-        ) USING (key_id, bucket)
+        SELECT *, sum(n) OVER (PARTITION BY key_id, bucket ORDER BY value)::BIGINT AS upto
+        FROM bins JOIN chosen USING (key_id, bucket)
     )
     GROUP BY key_id
-), figures AS (
-    SELECT
-        key_id, members::BIGINT AS members, summed, min(value) AS least_value, max(value) AS greatest_value,
-        -- Squares about the whole part of the mean are integers, so no order of adding matters.
-        sum(n * (value - mean) * (value - mean))::DOUBLE - pow(summed % members, 2) / members AS squares
-    FROM bins
-    JOIN (SELECT key_id, members, summed, summed // members AS mean FROM buckets WHERE below = 0) USING (key_id)
-    GROUP BY key_id, members, summed
+), spreads AS (
+    -- Squares about the whole part of the mean are integers, so no order of adding matters.
+    SELECT key_id, sum(n * (value - mean) * (value - mean))::DOUBLE AS squares
+    FROM bins JOIN (SELECT key_id, summed // members AS mean FROM totals) USING (key_id)
+    GROUP BY key_id
 )
 SELECT
     key, coalesce(members, 0) AS count, coalesce(summed, 0)::BIGINT AS total_ns,
     summed / members AS avg_ns, lower_middle + (upper_middle - lower_middle) / 2 AS median_ns,
     least_value AS min_ns, greatest_value AS max_ns,
-    if(members IS NULL, NULL, sqrt(greatest(squares, 0) / greatest(members - 1, 1))) AS stddev_ns,
+    if(
+        members IS NULL, NULL,
+        sqrt(greatest(squares - pow(summed % members, 2) / members, 0) / greatest(members - 1, 1))
+    ) AS stddev_ns,
     p99 AS p99_ns
-FROM keys LEFT JOIN figures USING (key_id) LEFT JOIN quantiles USING (key_id)
+FROM keys
+LEFT JOIN totals USING (key_id) LEFT JOIN quantiles USING (key_id) LEFT JOIN spreads USING (key_id)

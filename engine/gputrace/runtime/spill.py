@@ -3,10 +3,12 @@
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from gputrace.errors import InputError
+from gputrace.model.arrays import from_stream, to_stream
 from gputrace.runtime.scratch import made
 
 HELD_BYTES = 16 << 20
@@ -35,8 +37,13 @@ class Spill:
         yield from self.in_memory
 
     def __getstate__(self) -> dict[str, object]:
-        """Another machine may not see our files, so the rows themselves travel."""
-        return vars(self) | {"files": [], "in_memory": list(self)}
+        """Another machine may not see our files, so the rows themselves travel. Pickled as
+        tables, each of their buffers would be an object."""
+        return vars(self) | {"files": [], "in_memory": list(map(to_stream, self))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.in_memory = list(map(from_stream, state["in_memory"]))
 
     def add(self, rows: pa.Table) -> None:
         if self.bytes_in_memory > self._held_bytes:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from isal.isal_zlib import crc32
 
 import gputrace_kernels
+from gputrace.model.arrays import from_stream, to_stream
 from gputrace.model.version import VERSION
 from gputrace.store.files import DERIVED_FOLDER
 from gputrace.store.location import is_writable
@@ -41,8 +42,7 @@ def find_derived(store: Store, key: object) -> pa.Table | None:
     rows = content[_CHECKSUM_BYTES:]
     if not rows or content[:_CHECKSUM_BYTES] != crc32(rows).to_bytes(_CHECKSUM_BYTES):
         return None
-    options = pa.ipc.IpcReadOptions(use_threads=False)
-    return pa.ipc.open_stream(rows, options=options).read_all()
+    return from_stream(rows)
 
 
 def keep_derived(store: Store, key: object, table: pa.Table) -> None:
@@ -50,12 +50,7 @@ def keep_derived(store: Store, key: object, table: pa.Table) -> None:
     path = _path(store, key)
     if path is None or table.nbytes > MOST_ENTRY_BYTES:
         return
-    output = pa.BufferOutputStream()
-    compression = "lz4" if table.nbytes > _WORTH_COMPRESSING_BYTES else None
-    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
-    with pa.ipc.new_stream(output, table.schema, options=options) as writer:
-        writer.write_table(table)
-    rows = bytes(output.getvalue())
+    rows = to_stream(table, "lz4" if table.nbytes > _WORTH_COMPRESSING_BYTES else None)
     draft = path.with_name(uuid.uuid4().hex)
     with suppress(OSError):
         if not is_writable(path.parent.parent):

@@ -15,8 +15,9 @@ from gputrace.model.collectives import Record
 from gputrace.model.group_by import take_or
 from gputrace.timeline.names import Names
 from gputrace.timeline.nesting import innermost_at
-from gputrace.timeline.process import Process, joined, launches_of
+from gputrace.timeline.process import Process, launches_of
 from gputrace.timeline.rows import Rows
+from gputrace.timeline.stored import unknown_of
 from gputrace.timeline.texts import Texts
 from gputrace.timeline.window import Window
 
@@ -27,15 +28,15 @@ _PLACE = ("start", "end", "thread", "any_thread")
 
 def find_recorded(process: Process, ops: Rows) -> dict[str, Array]:
     """Of ops with their launches: the ids and numbers that `describe` takes."""
-    operators = _open_at_launch(process, ops, "operators")
-    regions = _open_at_launch(process, ops, "regions")
-    layers = [ops, operators, regions]
-    return {
-        "kernel_id": ops["name_id"],
-        "operator_id": operators["name_id"],
-        "region_id": regions["name_id"],
-        **{column: _first_known(layers, column) for column in _FACTS},
-    }
+    launches = launches_of(ops)
+    name_ids = {"kernel_id": ops["name_id"]}
+    layers = [ops]
+    for column, table in (("operator_id", "operators"), ("region_id", "regions")):
+        ranges = _open_at_launch(process, launches, len(ops), table)
+        name_ids[column] = ranges["name_id"] if ranges else np.full(len(ops), -1, np.int32)
+        if ranges:
+            layers.append(ranges)
+    return name_ids | {column: _first_known(layers, column) for column in _FACTS}
 
 
 def describe(names: Names, recorded: Rows) -> dict[str, Array | Texts]:
@@ -71,27 +72,24 @@ def describe(names: Names, recorded: Rows) -> dict[str, Array | Texts]:
     }
 
 
-def _unknown(column: str) -> int:
-    return -1 if column.endswith("_id") else NULL
-
-
 def _first_known(layers: Sequence[Rows], column: str) -> Array:
     values = layers[0][column]
     for layer in layers[1:]:
-        values = np.where(values == _unknown(column), layer[column], values)
+        values = np.where(values == unknown_of(values.dtype), layer[column], values)
     return values
 
 
-def _open_at_launch(process: Process, ops: Rows, table: str) -> Rows:
-    """For each op, the `_RECORDED` of the innermost range of a collective around its launch."""
-    launches = launches_of(ops)
+def _open_at_launch(process: Process, launches: Rows, ops: int, table: str) -> Rows | None:
+    """For each op, the `_RECORDED` of the innermost range of a collective around its launch.
+    None if there is no such range near any."""
     found = []
     for run in process.touching(table, Window.of_instants(launches["start"])):
         is_named = process.names.satisfy(run["name_id"], collectives.names_collective)
-        is_wanted = is_named | (run["collective_id"] >= 0)
-        if is_wanted.any():
-            found.append(run.where(is_wanted).copy((*_PLACE, *_RECORDED)))
-    ranges = joined(table, found)
-    places = np.full(len(ops), -1, np.int32)
+        if wanted := run.where(is_named | (run["collective_id"] >= 0)):
+            found.append(wanted.copy((*_PLACE, *_RECORDED)))
+    if not found:
+        return None
+    ranges = Rows.concat(found)
+    places = np.full(ops, -1, np.int32)
     places[launches["op"]] = innermost_at(ranges, launches)
-    return Rows(len(ops), lambda name: take_or(ranges[name], places, _unknown(name)))
+    return Rows(ops, lambda name: take_or(ranges[name], places, unknown_of(ranges[name].dtype)))

@@ -43,6 +43,11 @@ class Runs:
     def __getitem__(self, number: int) -> StoredRun:
         return self._cache.rows(*self.listed[number])
 
+    @property
+    def last_end(self) -> int:
+        """There is at least one run."""
+        return max(run.last_end_ns for _, run in self.listed)
+
     @lazy
     def facts(self) -> Rows:
         """What the manifest says of each, under the names of `Run`."""

@@ -8,6 +8,8 @@ from gputrace.model.arrays import Array
 from gputrace.model.group_by import number_rows, order_by_group, varies
 
 _FEW_STRETCHES = 16
+_FEW_ROWS = 1024
+"""For these, a test that may spare a copy takes longer than the copy."""
 
 
 def _no_such_column(name: str) -> Array:
@@ -29,9 +31,10 @@ class Rows:
         return self._length
 
     def __getitem__(self, name: str) -> Array:
-        if name not in self._columns:
-            self._columns[name] = self._fetch(name)
-        return self._columns[name]
+        column = self._columns.get(name)
+        if column is None:
+            column = self._columns[name] = self._fetch(name)
+        return column
 
     def __setitem__(self, name: str, values: Array) -> None:
         self._columns[name] = values
@@ -65,12 +68,15 @@ class Rows:
         return Rows(len(places), lambda name: self[name].take(places))
 
     def where(self, mask: Array) -> "Rows":
-        if np.count_nonzero(mask) == self._length:
+        if self._length > _FEW_ROWS and np.count_nonzero(mask) == self._length:
             return self
         (places,) = mask.nonzero()
-        if len(places) and places[-1] - places[0] + 1 == len(places):
+        count = len(places)
+        if count == self._length:
+            return self
+        if count > _FEW_ROWS and places[-1] - places[0] + 1 == count:
             return self._between(places[0], places[-1] + 1)
-        return self.take(places)
+        return Rows(count, lambda name: self[name].take(places))
 
     def pieces_where(self, mask: Array) -> list["Rows"]:
         """Like `where`, for rows that will be concatenated. A few stretches need no copy first."""

@@ -110,6 +110,13 @@ class Selection:
         """In order, on the threads that sweeps use."""
         return self._workers.map(function, items)
 
+    def map_runs(
+        self, function: Callable[[int], Result], process: Process, table: str
+    ) -> Iterator[Result]:
+        """Likewise, of the number of each of a process's runs."""
+        is_small = process.size < WORTH_A_THREAD
+        return self._workers.map(function, range(len(process.runs[table])), lambda _: is_small)
+
     @property
     def children(self) -> int:
         """How many forked processes may share the work. Several sources share the cores already,

@@ -115,4 +115,8 @@ def _as_array(column: pa.ChunkedArray) -> Array:
 
 
 def unknowns(dtype: np.dtype[Any], length: int) -> Array:
-    return np.full(length, _UNKNOWN_BY_SIZE[dtype.itemsize], dtype)
+    return np.full(length, unknown_of(dtype), dtype)
+
+
+def unknown_of(dtype: np.dtype[Any]) -> int:
+    return _UNKNOWN_BY_SIZE[dtype.itemsize]

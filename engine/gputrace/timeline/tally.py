@@ -192,7 +192,9 @@ def _pieces(offsets: Array) -> tuple[Array, Array]:
 
 def _as_arrow(columns: Mapping[str, Array | Texts]) -> dict[str, pa.Array]:
     return {
-        name: column.to_arrow() if isinstance(column, Texts) else to_arrow(column.astype("i8"))
+        name: column.to_arrow()
+        if isinstance(column, Texts)
+        else to_arrow(np.asarray(column, np.int64))
         for name, column in columns.items()
     }
 

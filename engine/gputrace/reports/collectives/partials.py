@@ -74,11 +74,18 @@ def _table(names: Names, rows: Rows) -> pa.Table:
 
 def _runs(selection: Selection, processes: Sequence[Process]) -> Iterator[Rows]:
     for process in processes:
-        for number, run in enumerate(process.scan("ops")):
-            is_communication = classes_of(run, process.names, selection.options) == COMMUNICATION
-            if is_communication.any():
-                ops = process.ops_of_run(number).where(is_communication)
-                yield _rows(process, ops, _are_selected(selection, process, ops))
+        selection.scope_of(process)  # It may need the threads itself.
+        of_run = partial(_of_run, selection, process)
+        yield from filter(None, selection.map_runs(of_run, process, "ops"))
+
+
+def _of_run(selection: Selection, process: Process, number: int) -> Rows | None:
+    run = process.runs["ops"][number]
+    is_communication = classes_of(run, process.names, selection.options) == COMMUNICATION
+    if not is_communication.any():
+        return None
+    ops = process.ops_of_run(number).where(is_communication)
+    return _rows(process, ops, _are_selected(selection, process, ops))
 
 
 def _are_selected(selection: Selection, process: Process, ops: Rows) -> Array:

@@ -9,7 +9,7 @@ later one.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,11 +67,13 @@ def _stretches(piece: Slice, keys: Keys) -> Iterator[Tally]:
 def _study(selection: Selection, total: Tally) -> pa.Table:
     stretches = Rows.of(**{name: total.integers(name) for name in total.keys}, **total.sums)
     stretches = stretches.take(order_by(stretches["start"], stretches["id"]))
-    processes = {process.key: process for process in selection.processes}
-    rows = [
-        _start_up(selection, processes[own["process"][0]], own)
-        for own in stretches.split("process")
-    ]
+    process_of_key = {process.key: process for process in selection.processes}
+    own_stretches = {process_of_key[own["process"][0]]: own for own in stretches.split("process")}
+
+    def start_ups(processes: Sequence[Process]) -> Iterator[dict[str, Any]]:
+        return (_start_up(selection, process, own_stretches[process]) for process in processes)
+
+    rows = list(selection.for_processes(start_ups, list(own_stretches)))
     return pa.Table.from_pylist(rows, _SCHEMA)
 
 
@@ -79,8 +81,8 @@ def _start_up(selection: Selection, process: Process, stretches: Rows) -> dict[s
     manifest = selection.store.manifest
     zero = manifest.zero_ns
     first_op = int(stretches["start"][0])
-    last_op = int(process.runs["ops"].facts["last_end_ns"].max())
-    ends = [int(runs.facts["last_end_ns"].max()) for runs in process.runs.values() if runs]
+    last_op = process.runs["ops"].last_end
+    ends = [runs.last_end for runs in process.runs.values() if runs]
     end = max(zero + (manifest.duration_ns or 0), *ends)
     place = _first_of_main_work(stretches, last_op)
     main = int(stretches["start"][place])

@@ -1,12 +1,13 @@
 """The sweeps of `flops`."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
 from gputrace.model.arrays import NULL, Array
 from gputrace.model.flops.inputs import Work
-from gputrace.model.flops.peaks import UNKNOWN, peaks_of
+from gputrace.model.flops.peaks import peaks_of
 from gputrace.model.group_by import number_rows
 from gputrace.model.groupings import DEVICE, Keys
 from gputrace.model.tables import Kind
@@ -55,12 +56,16 @@ def measure_instances(piece: Slice, keys: Keys) -> Iterator[Tally]:
 def _figures(piece: Slice, work: Work, device: int) -> tuple[int, ...]:
     """`_OF_EACH`. A peak in billions a second is also one per nanosecond."""
     gpu = piece.names.gpu(piece.process.id, None if device == NULL else device)
-    peaks = peaks_of(gpu["name"] or "", gpu["sms"]) if gpu else UNKNOWN
-    type_name = work.type.name if work.type else ""
+    name, sms = (gpu["name"], gpu["sms"]) if gpu else (None, None)
+    peaks = _peak_figures(name or "", sms, work.type.name if work.type else "")
+    return work.flops, NULL if work.bytes is None else work.bytes, *peaks
+
+
+@cache
+def _peak_figures(gpu: str, sms: int | None, type_name: str) -> tuple[int, ...]:
+    peaks = peaks_of(gpu, sms)
     tflops = (peaks.tflops_for(type_name, is_tf32=is_tf32) for is_tf32 in (False, True))
     return (
-        work.flops,
-        NULL if work.bytes is None else work.bytes,
         *(NULL if peak is None else round(1000 * peak) for peak in tflops),
         peaks.gigabytes_per_second or NULL,
     )

@@ -28,7 +28,8 @@ WITH names AS MATERIALIZED (
     ) = 1
 ), every_row AS (
     SELECT
-        unnest(s.key), s.*, causes.* EXCLUDE (key), main_waits.* EXCLUDE (key),
+        unnest(s.key), s.key, count, total_ns, median_ns, max_ns,
+        causes.* EXCLUDE (key), main_waits.* EXCLUDE (key),
         percent(total_ns, sum(total_ns) OVER ()) AS pct_of_idle_time
     FROM exact_statistics(partials) AS s
     JOIN causes ON s.key IS NOT DISTINCT FROM causes.key

@@ -17,8 +17,8 @@ def number_rows(columns: Table, slots: OutIndexes, numbers: OutIndexes, firsts: 
     count = 0
     mask = len(slots) - 1
     for row in range(len(numbers)):
-        digest = 0
-        for column in range(len(columns)):
+        digest = mixed(0, columns[0, row])  # Outside the loop, which would halve the speed for one.
+        for column in range(1, len(columns)):
             digest = mixed(digest, columns[column, row])
         slot = (digest >> 32) & mask
         while True:
@@ -30,8 +30,8 @@ def number_rows(columns: Table, slots: OutIndexes, numbers: OutIndexes, firsts: 
                 numbers[row] = count
                 count += 1
                 break
-            equal = True
-            for column in range(len(columns)):
+            equal = columns[0, other] == columns[0, row]
+            for column in range(1, len(columns)):
                 equal &= columns[column, other] == columns[column, row]
             if equal:
                 numbers[row] = numbers[other]

@@ -16,7 +16,7 @@ import pytest
 
 from gputrace import intervals
 from gputrace.model import group_by
-from gputrace.model.arrays import distinct_values, order_by
+from gputrace.model.arrays import distinct_values, is_among, order_by
 from gputrace.model.conventions import with_counters
 from gputrace.readers.plumbing.texts import decode_texts, split_counters
 from gputrace.timeline.rows import Rows
@@ -64,6 +64,11 @@ def test_sorting_is_stable(rng):
     group_by.sort_within(longs(cuts), keys, order)
     expected = [i for a, b in pairwise(cuts) for i in sorted(range(a, b), key=values.__getitem__)]
     assert (order.tolist(), keys.tolist()) == (expected, [values[i] for i in expected])
+
+
+def test_being_among(rng):
+    values, known = (longs(rng.choices(range(9), k=rng.randrange(12))) for _ in range(2))
+    assert is_among(values, known).tolist() == [value in known.tolist() for value in values]
 
 
 def test_grouping(rng):

@@ -125,6 +125,13 @@ def distinct_values(values: Array) -> Array:
     return in_order[is_first]
 
 
+def is_among(values: Array, known: Array) -> Array:
+    """`np.isin` would import `numpy.ma` too."""
+    in_order = np.sort(known)
+    found: Array = in_order.searchsorted(values) < in_order.searchsorted(values, "right")
+    return found
+
+
 def _values(column: pa.Array) -> Array:
     """Arrow's own `to_numpy` imports pandas where that is installed, which takes 0.3 s."""
     _, data = column.buffers()

@@ -31,22 +31,24 @@ _PROGRESS, _RESULT, _ERROR = range(3)
 def run_in_child(
     task: Callable[[Progress], Result], progress: Progress, meanwhile: Callable[[], None]
 ) -> Result:
-    """The task's progress, result and error arrive here. The child has ended when this returns."""
+    """Its progress, result and error arrive here, and the task has stopped when this returns."""
     from multiprocessing import get_context
 
     context = get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_serve, args=(task, receiver, sender))
     try:
-        with interrupts_blocked(), starting_workers(), sender:
-            child.start()
-        meanwhile()
-        return cast(Result, _await_result(receiver, progress))
-    finally:
-        receiver.close()
+        with receiver:
+            with interrupts_blocked(), starting_workers(), sender:
+                child.start()
+            meanwhile()
+            # Freeing the child's memory takes a while, so `multiprocessing` joins it at exit.
+            return cast(Result, _await_result(receiver, progress))
+    except BaseException:
         if child.is_alive():
             child.terminate()
             child.join()
+        raise
 
 
 def _await_result(receiver: "Connection", progress: Progress) -> Any:

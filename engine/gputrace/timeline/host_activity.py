@@ -14,7 +14,7 @@ judged all together, so `share_out` turns their total into the answer.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -38,6 +38,9 @@ NOT_RECORDED = "(not recorded)"
 
 _EVERY_THREAD = NULL + 3
 
+_Edges = tuple[int, int]
+_Map = Callable[[Callable[[_Edges], list[Tally]], Iterable[_Edges]], Iterable[list[Tally]]]
+
 
 @record
 class Stretches:
@@ -58,9 +61,10 @@ def measure_activity(
     stretches: Stretches,
     keys: Mapping[str, Array | Texts],
     window: Window = ALL_TIME,
+    map_parts: _Map = map,
 ) -> Iterator[Tally]:
     """Of the parts of `stretches` in `window`, by the `keys` that each has. It reads a bounded
-    number of events at a time, however long they are."""
+    number of events at a time, however long they are. `map_parts` may share that among threads."""
     needed = Window.union(stretches.starts, stretches.ends).inside(window)
     if not needed:
         return
@@ -68,11 +72,15 @@ def measure_activity(
     cuts = [time for time in process.once("even cuts", even_cuts) if first < time < last]
     numbers = np.arange(len(stretches.ends))
     whole = Rows.of(start=stretches.starts, end=stretches.ends, stretch=numbers)
-    for start, end in pairwise([first, *cuts, last]):
-        if pieces := _inside(whole, needed.cut(start, end)):
-            for found in _Search(process, options, stretches).activities(pieces):
-                if len(found.stretch):
-                    yield _tally_of(found, keys)
+    search = _Search(process, options, stretches)
+
+    def measure_part(edges: _Edges) -> list[Tally]:
+        pieces = _inside(whole, needed.cut(*edges))
+        activities = search.activities(pieces) if pieces else ()
+        return [_tally_of(found, keys) for found in activities if len(found.stretch)]
+
+    for tallies in map_parts(measure_part, pairwise([first, *cuts, last])):
+        yield from tallies
 
 
 def _tally_of(found: "_Activities", keys: Mapping[str, Array | Texts]) -> Tally:

@@ -110,12 +110,11 @@ class Selection:
         """In order, on the threads that sweeps use."""
         return self._workers.map(function, items)
 
-    def map_runs(
-        self, function: Callable[[int], Result], process: Process, table: str
+    def map_for(
+        self, process: Process, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
-        """Likewise, of the number of each of a process's runs."""
-        is_small = process.size < WORTH_A_THREAD
-        return self._workers.map(function, range(len(process.runs[table])), lambda _: is_small)
+        """Likewise, but in the caller's thread for a small process."""
+        return self._workers.map(function, items, lambda _: process.size < WORTH_A_THREAD)
 
     @property
     def children(self) -> int:

@@ -45,7 +45,8 @@ class Strings:
             self._whole(row) if row else self._unread.missing_name(number)
             for number, row in zip(distinct.tolist(), self._rows(distinct).tolist(), strict=True)
         ]
-        return pa.DictionaryArray.from_arrays(encoded.indices, pa.array(texts, pa.large_string()))
+        dictionary = pa.array(texts, pa.large_string())
+        return pa.DictionaryArray.from_arrays(encoded.indices, dictionary, safe=False)
 
     def patterns(self, ids: Array) -> tuple[Array, list[str], Array]:
         """For each id its place in a list of patterns; that list; and two rows of counters."""
@@ -68,7 +69,7 @@ class Strings:
 
     def _whole(self, row: int) -> str:
         text: str = self._texts[self._patterns[row]]
-        for placeholder, counter in zip(PLACEHOLDERS, self._counters[:, row], strict=True):
+        for placeholder, counter in zip(PLACEHOLDERS, self._counters[:, row].tolist(), strict=True):
             if counter != NULL:
                 text = text.replace(placeholder, str(counter))
         return text

@@ -76,7 +76,8 @@ def _runs(selection: Selection, processes: Sequence[Process]) -> Iterator[Rows]:
     for process in processes:
         selection.scope_of(process)  # It may need the threads itself.
         of_run = partial(_of_run, selection, process)
-        yield from filter(None, selection.map_runs(of_run, process, "ops"))
+        numbers = range(len(process.runs["ops"]))
+        yield from filter(None, selection.map_for(process, of_run, numbers))
 
 
 def _of_run(selection: Selection, process: Process, number: int) -> Rows | None:

@@ -1,6 +1,8 @@
 """`critical_path`: the chain of work and waits that decided how long a run took."""
 
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -108,7 +110,11 @@ def _on_the_host(selection: Selection, graph: Graph, steps: Rows) -> Iterator[Ta
         helpers=np.where(is_handed, others, NO_THREAD),
         shares_regions=np.isin(steps["thread"], graph.engine_threads),
     )
-    measured = list(measure_activity(graph.process, selection.options, stretches, {}, graph.run))
+    process = graph.process
+    on_threads = partial(selection.map_for, process)
+    measured = list(
+        measure_activity(process, selection.options, stretches, {}, graph.run, on_threads)
+    )
     if measured:
         named = share_out(Tally.total(measured))
         kinds = np.where(named.integers("evidence") == HostEvidence.CALL, _CALL, _HOST)
@@ -129,11 +135,13 @@ def _merge(merger: Merger) -> pa.Table:
 
 def _by_kind(rows: pa.Table) -> str:
     rows, whose = longest_run(rows, "total_ns")
-    totals = rows.group_by("kind").aggregate([("total_ns", "sum")]).to_pylist()
-    totals.sort(key=lambda row: -row["total_ns_sum"])
-    whole = sum(row["total_ns_sum"] for row in totals)
+    # Arrow's `group_by` would import more than all else that a kept report needs.
+    totals: Counter[str] = Counter()
+    for row in rows.select(["kind", "total_ns"]).to_pylist():
+        totals[row["kind"]] += row["total_ns"]
     shares = [
-        f"{row['kind'].replace('_', ' ')} {row['total_ns_sum'] / whole:.1%}" for row in totals
+        f"{kind.replace('_', ' ')} {time / totals.total():.1%}"
+        for kind, time in totals.most_common()
     ]
     return f"{whose}The path is {', '.join(shares)}." if shares else ""
 

@@ -81,9 +81,9 @@ def sum_causes(edges: Table, sums: OutTable) -> None:
 @kernel
 def measure_extents(
     starts: Longs,
-    order: Indexes,
     ends: Longs,
     groups: Indexes,
+    latest: int,
     edges: Longs,
     sums: Table,
     reaches: OutLongs,
@@ -92,13 +92,13 @@ def measure_extents(
     """Add to each group's row of `totals` the idle time of each cause within the union of its
     intervals, and then the length of that union.
 
-    `starts` is sorted, and `order` gives the position of each in `ends` and `groups`. `edges` is
-    flat, and covers all time. `reaches` comes as -FAR.
+    `starts` is sorted. `edges` is flat, and covers all time. `reaches` comes as the earliest time
+    that counts, and `latest` is the last.
     """
     position = 0
     last = len(edges) - 1
     for i in range(len(starts)):
-        group, end = groups[order[i]], ends[order[i]]
+        group, end = groups[i], min(ends[i], latest)
         if group < 0:
             continue
         start = max(starts[i], reaches[group])

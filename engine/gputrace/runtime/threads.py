@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from gputrace.errors import TraceError
@@ -15,30 +16,68 @@ _QUEUED = 2
 """Items beyond one for each thread, so that none waits while the caller handles a result."""
 
 
+class _SharedWork(Future[Result]):
+    def __init__(self, run_next: Callable[[], bool]) -> None:
+        super().__init__()
+        self._run_next = run_next
+
+    def result(self, timeout: float | None = None) -> Result:
+        """Until it is there, the caller works on the items that no thread has begun."""
+        while not self.done() and self._run_next():
+            pass
+        return super().result(timeout)
+
+    def compute(self, function: Callable[[Item], Result], item: Item) -> None:
+        if not self.set_running_or_notify_cancel():
+            return
+        try:
+            self.set_result(function(item))
+        except Exception as error:
+            self.set_exception(error)
+        except BaseException as interrupt:
+            self.set_exception(interrupt)
+            raise
+
+
 class Workers:
-    """With one thread, work runs in the caller's."""
+    """The caller is one of the threads. One more would only take Python's lock from the others."""
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
-        self._pool = ThreadPoolExecutor(threads, "gputrace") if threads > 1 else None
+        self._pool = ThreadPoolExecutor(threads - 1, "gputrace") if threads > 1 else None
+        self._waiting: deque[Callable[[], None]] = deque()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._waiting.clear()
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
     def submit(
         self, function: Callable[[Item], Result], item: Item, *, is_small: bool = False
     ) -> Future[Result]:
-        """A small item runs in the caller's thread, since threads would contend for the GIL."""
+        """A small item runs at once, since threads would contend for the GIL."""
+        future: _SharedWork[Result] = _SharedWork(self._run_next)
         if self._pool is None or is_small:
-            return _done(function(item))
+            future.set_result(function(item))
+            return future
+        self._waiting.append(partial(future.compute, function, item))
         try:
-            return self._pool.submit(function, item)
+            self._pool.submit(self._run_next)
         except RuntimeError as error:
             raise TraceError(f"a thread cannot be started ({error}); try --threads 1") from error
+        return future
+
+    def _run_next(self) -> bool:
+        """Says whether there was one."""
+        try:
+            run = self._waiting.popleft()
+        except IndexError:
+            return False
+        run()
+        return True
 
     def map(
         self,
@@ -55,12 +94,6 @@ class Workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-
-
-def _done(result: Result) -> Future[Result]:
-    future: Future[Result] = Future()
-    future.set_result(result)
-    return future
 
 
 class lazy(Generic[Result]):

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from gputrace.model import conventions
-from gputrace.model.arrays import NULL, Array, order_by
+from gputrace.model.arrays import NULL, Array, is_ascending, order_by
 from gputrace.model.group_by import take_or
 from gputrace.model.groupings import Keys
 from gputrace.timeline.faults import Faults
@@ -95,18 +95,23 @@ class IdleTime:
         self._sums = np.empty((len(edges) + 1, idle.CAUSES), np.int64)
         idle.sum_causes(edges, self._sums)
 
-    def within(self, starts: Array, ends: Array, groups: Array, count: int) -> tuple[Array, Array]:
-        """For each group, the length of the union of its intervals, and its idle time by cause."""
-        order = order_by(starts)
+    def within(
+        self, starts: Array, ends: Array, groups: Array, count: int, limits: Array
+    ) -> tuple[Array, Array]:
+        """For each group, the length of the union of its intervals, and its idle time by cause.
+        Only the time between the two `limits` counts."""
+        if not is_ascending(starts):
+            order = order_by(starts)
+            starts, ends, groups = starts.take(order), ends.take(order), groups.take(order)
         totals = np.zeros((count, idle.CAUSES + 1), np.int64)
         idle.measure_extents(
-            starts.take(order),
-            order.astype(np.int32),
+            starts,
             ends,
             groups,
+            limits[1],
             self._edges,
             self._sums,
-            np.full(count, -FAR),
+            np.full(count, limits[0]),
             totals,
         )
         return totals[:, idle.CAUSES], totals[:, : idle.CAUSES]

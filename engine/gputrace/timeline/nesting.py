@@ -17,7 +17,10 @@ MAX_PATH_DEPTH = 100
 
 
 def threads_of(ranges: Rows) -> Array:
-    return np.where(ranges["any_thread"] == 1, ANY_THREAD, ranges["thread"])
+    is_any = ranges["any_thread"] == 1
+    if not np.count_nonzero(is_any):
+        return ranges["thread"]
+    return np.where(is_any, ANY_THREAD, ranges["thread"])
 
 
 def nesting_order(events: Rows) -> Array:

@@ -109,7 +109,9 @@ class Ownership:
         owned = self._measure_owned(claims)
         starts, ends = self._extents(claims)
         idle = piece.once("idle time", partial(_idle_time, piece))
-        region, causes = idle.within(piece.clock(starts), piece.clock(ends), groups, count)
+        region, causes = idle.within(
+            piece.window.clock(starts), piece.window.clock(ends), groups, count, piece.edges
+        )
         starts, ends = self._stretches
         elapsed = piece.own_time.overlap_by_group(starts, ends, groups, count)
         busy = piece.busy_time.overlap_by_group(starts, ends, groups, count)

@@ -14,7 +14,7 @@ import time
 from collections import Counter, defaultdict
 from functools import wraps
 
-from gputrace.cli.allocator import reuse_freed_memory
+from gputrace.runtime.allocator import reuse_freed_memory
 from gputrace.runtime.limits import allowed_threads
 
 ROUNDS = 5

@@ -101,7 +101,7 @@ def test_forked_passes_over_ranks_give_the_same_as_one(tmp_path, monkeypatch):
     monkeypatch.setattr(selection, "map_in_children", map_in_children)
     assert reports(threads=2) == alone
     assert len(alone["collectives"])
-    assert len(forked) == 2  # For the communication ops, and then for what their waits expose.
+    assert len(forked) == 3  # For start-ups, communication ops, and what their waits expose.
 
 
 def steady_work(count):

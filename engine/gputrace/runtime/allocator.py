@@ -1,7 +1,6 @@
 """The command's use of memory. The library leaves such settings to its host."""
 
 import ctypes
-import mmap
 import os
 import platform
 
@@ -13,6 +12,7 @@ _TOP_PAD = -2
 _MMAP_THRESHOLD = -3
 _ARENA_MAX = -8
 
+_MADV_HUGEPAGE = 14
 _HUGE_PAGE_BYTES = 384 << 20
 _USUAL_TOP_PAD = 128 << 10
 _MORE_THAN_IS_FREE = 16 << 20
@@ -49,7 +49,7 @@ def grow_heap_in_huge_pages() -> None:
     libc.free(ctypes.c_size_t(libc.malloc(ctypes.c_size_t(_MORE_THAN_IS_FREE))))
     libc.mallopt(_TOP_PAD, _USUAL_TOP_PAD)
     added = libc.sbrk(ctypes.c_ssize_t(0)) - start
-    libc.madvise(ctypes.c_size_t(start), ctypes.c_size_t(added), mmap.MADV_HUGEPAGE)
+    libc.madvise(ctypes.c_size_t(start), ctypes.c_size_t(added), _MADV_HUGEPAGE)
 
 
 def _has_glibc() -> bool:

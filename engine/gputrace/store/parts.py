@@ -109,6 +109,7 @@ def _event_columns(table: str) -> tuple[integer_parquet.Column, ...]:
 
 
 def _encoded(rows: pa.Table) -> bytes:
+    """Of the tables with texts, which are small beside those of events."""
     import pyarrow.parquet as pq
 
     output = pa.BufferOutputStream()

@@ -236,14 +236,24 @@ def _in_order(tables: list[pa.Table]) -> pa.Table:
     rows = _joined(tables)
     if not tables:
         return rows
-    starts = to_numpy(rows["start_ns"])
-    if is_ascending(starts):
+    if _is_ascending(rows["start_ns"]):
         return rows
+    starts = to_numpy(rows["start_ns"])
     processes = to_numpy(rows["process"])
     changes = np.flatnonzero(processes[1:] != processes[:-1]) + 1
     order = np.arange(len(rows), dtype=np.int32)
     sort_within(np.concatenate([[0], changes, [len(rows)]]), starts.copy(), order)
     return rows if is_ascending(order) else take_rows(rows, order)
+
+
+def _is_ascending(column: pa.ChunkedArray) -> bool:
+    """Chunk by chunk, which spares joining them."""
+    last = NULL
+    for values in map(to_numpy, filter(len, column.iterchunks())):
+        if values[0] < last or not is_ascending(values):
+            return False
+        last = values[-1]
+    return True
 
 
 def _by_process(rows: pa.Table) -> list[tuple[int, pa.Table]]:

@@ -13,7 +13,7 @@ _MMAP_THRESHOLD = -3
 _ARENA_MAX = -8
 
 _MADV_HUGEPAGE = 14
-_HUGE_PAGE_BYTES = 384 << 20
+_HEAP_BYTES_IN_HUGE_PAGES = 384 << 20
 _USUAL_TOP_PAD = 128 << 10
 _MORE_THAN_IS_FREE = 16 << 20
 
@@ -45,7 +45,7 @@ def grow_heap_in_huge_pages() -> None:
     libc.sbrk.restype = ctypes.c_size_t
     libc.malloc.restype = ctypes.c_size_t
     start = libc.sbrk(ctypes.c_ssize_t(0))
-    libc.mallopt(_TOP_PAD, _HUGE_PAGE_BYTES)
+    libc.mallopt(_TOP_PAD, _HEAP_BYTES_IN_HUGE_PAGES)
     libc.free(ctypes.c_size_t(libc.malloc(ctypes.c_size_t(_MORE_THAN_IS_FREE))))
     libc.mallopt(_TOP_PAD, _USUAL_TOP_PAD)
     added = libc.sbrk(ctypes.c_ssize_t(0)) - start

@@ -231,8 +231,9 @@ class Bench:
     def hundred_million(self):
         tenth = self.cold(self.nsys(), times=3)
         yield "nsys-100m, no store", self.cold(self.nsys(100), times=1), "nsys-10m", tenth
-        whole = self.from_store("aggregate", self.nsys(100), times=1)
-        window = self.from_store("aggregate", self.nsys(100), "--start=1000s", "--end=1003.55s")
+        of_store = partial(self.from_store, "aggregate", self.nsys(100), times=1)
+        of_window = partial(of_store, "--start=1000s", "--end=1003.55s")
+        whole, window = in_turns(of_store, of_window, times=5)
         yield "a window of 0.1% of its store", window, "the whole store", whole
 
     def many_sources(self):

@@ -1,10 +1,12 @@
 """Findings leave out the sweeps whose rules cannot speak, and say the same."""
 
+import pyarrow as pa
 import pytest
 
 import gputrace
 import gputrace_datagen
 from gputrace.execution import reduce
+from gputrace.reports.collectives import partials
 from gputrace.timeline.selection import Selection
 from support.seeds import seeds
 from support.traces import cut_finely, open_events, random_events
@@ -78,3 +80,25 @@ def test_a_busy_source_is_swept_in_a_window_and_beside_others(tmp_path, swept, m
     swept.clear()
     findings_of(paths, tmp_path / "stores")
     assert "region_idle" in swept
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "is_read"),
+    [
+        ("gemm", {}, False),
+        ("ncclDevKernel_AllReduce", {}, True),
+        ("my_exchange", {"communication": "EXCHANGE"}, True),
+    ],
+)
+def test_ops_are_searched_for_collectives_only_if_a_name_allows_one(
+    name, options, is_read, monkeypatch
+):
+    read = []
+    of_run = partials._of_run
+    monkeypatch.setattr(partials, "_of_run", lambda *each: read.append(True) or of_run(*each))
+    starts = [*range(1000, 3_001_000, 1000)]
+    ends = [start + 500 for start in starts]
+    ops = {"start_ns": starts, "end_ns": ends, "name": [name] * 3000, "process": [1, 2] * 1500}
+    with gputrace.from_arrow(pa.table(ops)) as trace:
+        rows = trace.report("collectives", **options)
+    assert (bool(read), bool(len(rows))) == (is_read, is_read)

@@ -30,9 +30,15 @@ def styled_names(ops: Rows, names: Names, options: ReportOptions) -> Texts:
 def classes_of(ops: Rows, names: Names, options: ReportOptions) -> Array:
     ids = ops["name_id"]
     classes = np.full(len(ids), COMPUTE, np.uint8)
-    classes[names.satisfy(ids, conventions.is_communication)] = COMMUNICATION
-    for pattern in options.communication:
-        classes[names.match(ids, pattern, re.IGNORECASE)] = COMMUNICATION
+    classes[names_communication(ids, names, options)] = COMMUNICATION
     classes[names.match(ids, conventions.BLIT_KERNEL)] = MEMORY
     classes[ops["kind"] != Kind.KERNEL] = MEMORY
     return classes
+
+
+def names_communication(ids: Array, names: Names, options: ReportOptions) -> Array:
+    """Whether a kernel with each of these names would be a communication op."""
+    found = names.satisfy(ids, conventions.is_communication)
+    for pattern in options.communication:
+        found = found | names.match(ids, pattern, re.IGNORECASE)
+    return found

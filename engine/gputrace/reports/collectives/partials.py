@@ -11,7 +11,7 @@ from gputrace.reports.spec import Extract
 from gputrace.runtime.sql import Macro, sql_file
 from gputrace.timeline.collectives import describe, find_recorded
 from gputrace.timeline.names import Names
-from gputrace.timeline.op_labels import COMMUNICATION, classes_of
+from gputrace.timeline.op_labels import COMMUNICATION, classes_of, names_communication
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
@@ -24,6 +24,7 @@ _SCHEMA = pa.schema(
     | {"selected": pa.bool_()}
 )
 _ENOUGH_ROWS = 4096
+_EVENTS_WORTH_A_NAME = 1000
 
 
 def _of_several_ranks(selection: Selection) -> Iterator[pa.Table]:
@@ -45,7 +46,19 @@ def _is_one_rank(selection: Selection) -> bool:
 
 
 def _communication_ops(selection: Selection) -> Iterator[pa.Table]:
-    return selection.for_processes(partial(_tables, selection), selection.processes)
+    if _may_communicate(selection):
+        yield from selection.for_processes(partial(_tables, selection), selection.processes)
+
+
+def _may_communicate(selection: Selection) -> bool:
+    """Where names are few beside the events, a look at them may spare reading every op."""
+    processes = selection.processes_with_ops
+    if not processes:
+        return False
+    names = processes[0].names
+    if len(names.texts) * _EVENTS_WORTH_A_NAME > sum(process.size for process in processes):
+        return True
+    return bool(names_communication(np.arange(len(names.texts)), names, selection.options).any())
 
 
 def _tables(selection: Selection, processes: Sequence[Process]) -> Iterator[pa.Table]:

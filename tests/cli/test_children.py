@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -143,3 +144,19 @@ def test_the_progress_of_the_child_reaches_the_command(ranks):
         "arguments[-1].progress('compiling kernels, once after installing', 0, 0)", ranks
     )
     assert ended.stderr.count("compiling kernels") == 1
+
+
+@only_one
+def test_a_store_that_a_child_finds_damaged_is_rebuilt(ranks):
+    program = "from gputrace.cli import main; from gputrace.ingest import convert; "
+    program += "convert._LARGE_STORE_BYTES = 0; main()"
+    command = [sys.executable, "-c", program, "aggregate", "ranks", "-f", "json", "--store", "kept"]
+    command += ["--threads", "2", "--memory-limit", "2GB"]
+    answer = partial(subprocess.check_output, command, cwd=ranks.parent, timeout=120)
+    first = answer()
+    assert answer() == first
+    (part,) = ranks.parent.glob("kept/*/ops.*.parquet")
+    whole = part.read_bytes()
+    part.write_bytes(whole[:-1])
+    assert answer() == first
+    assert part.read_bytes() == whole

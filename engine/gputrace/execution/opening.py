@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gputrace.errors import InputError, UsageError
-from gputrace.execution.preparing import prepare_reports
+from gputrace.execution.preparing import preparing_steps
 from gputrace.execution.session import Session
 from gputrace.ingest.arrow_tables import store_of_tables
 from gputrace.ingest.convert import Conversion, convert_source
@@ -85,8 +84,8 @@ def _has_room_for_a_child(session: Session) -> bool:
 
 def _convert_and_prepare(conversion: Conversion, machine: Machine) -> Store | InputError:
     """Several sources keep every core busy, but one does not."""
-    prepare = partial(prepare_reports, machine)
-    return convert_source(conversion, replace(machine, while_reading=prepare))
+    steps = preparing_steps(machine.database)
+    return convert_source(conversion, replace(machine, while_reading=steps))
 
 
 def _redirected(conversions: list[Conversion], output: Path) -> list[Conversion]:

@@ -1,24 +1,33 @@
-"""Loading what reports will need, while a child of the command reads the source."""
+"""Loading what reports will need, while a child of the command reads the source or its store."""
 
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 
 from gputrace.reports.catalogue import DEFAULT_REPORTS, RUNNABLE
 from gputrace.runtime.allocator import grow_heap_in_huge_pages
-from gputrace.runtime.machine import Machine
+from gputrace.runtime.database import Database
 from gputrace.runtime.sql import Sql
 from gputrace_kernels.jit import prepare_loader
 
 
-def prepare_reports(machine: Machine) -> None:
-    for library in ("pyarrow.compute", "pyarrow.parquet"):
-        import_module(library)
-    prepare_loader()
-    for name in DEFAULT_REPORTS:
-        _import_report(name)
-    machine.database.query(Sql("SELECT 1"), {}, {})
-    grow_heap_in_huge_pages()  # DuckDB trims it when it starts.
+def preparing_steps(database: Database) -> list[Callable[[], object]]:
+    """Those that kept reports need too come first."""
+    return [
+        *(partial(_import_report, name) for name in DEFAULT_REPORTS),
+        partial(import_module, "pyarrow.compute"),
+        partial(import_module, "pyarrow.parquet"),
+        prepare_loader,
+        partial(import_module, "duckdb"),
+        partial(_start, database),
+    ]
 
 
 def _import_report(name: str) -> None:
     for other in RUNNABLE[name].builds_on:
         _import_report(other)
+
+
+def _start(database: Database) -> None:
+    database.query(Sql("SELECT 1"), {}, {})
+    grow_heap_in_huge_pages()  # DuckDB trims it when it starts.

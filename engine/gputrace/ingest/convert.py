@@ -26,6 +26,8 @@ from gputrace.store.manifest import DamagedStoreError, Manifest
 from gputrace.store.store import Store
 
 _SMALL_BYTES = 8 << 20
+_LARGE_STORE_BYTES = 128 << 20
+"""Checking fewer takes no longer than forking."""
 _USUAL_EXPANSION = {".gz": 15, ".zst": 15, ".xz": 25, ".bz2": 20}
 _CLOSED_SUFFIXES = (*NSYS_REPORT_SUFFIXES, *NCU_REPORT_SUFFIXES)
 
@@ -104,7 +106,7 @@ def _open_given_store(folder: Path, machine: Machine) -> Store:
     manifest = Manifest.read(folder)
     store = Store(manifest, folder)
     try:
-        store.check()
+        _check(store, machine)
     except DamagedStoreError:
         if rebuilt := _rebuilt(manifest, folder, machine):
             return rebuilt
@@ -128,10 +130,10 @@ def _rebuilt(manifest: Manifest, folder: Path, machine: Machine) -> Store | None
 def _store_of(conversion: Conversion, machine: Machine) -> Store:
     label, target = conversion.labels[0], conversion.target
     try:
-        if not staging.is_claimed(target) and (store := _fresh_store(conversion)):
+        if not staging.is_claimed(target) and (store := _fresh_store(conversion, machine)):
             return store
         with staging.claimed(target):
-            return _fresh_store(conversion) or _build(conversion, machine)
+            return _fresh_store(conversion, machine) or _build(conversion, machine)
     except OSError as error:
         cause = error.strerror or str(error)
         if error.filename and Path(error.filename) in conversion.paths:
@@ -142,7 +144,7 @@ def _store_of(conversion: Conversion, machine: Machine) -> Store:
         ) from error
 
 
-def _fresh_store(conversion: Conversion) -> Store | None:
+def _fresh_store(conversion: Conversion, machine: Machine) -> Store | None:
     if not is_store(conversion.target):
         return None
     try:
@@ -152,11 +154,17 @@ def _fresh_store(conversion: Conversion) -> Store | None:
         if manifest.salvaged and not conversion.options.salvage:
             return None
         store = Store(manifest, conversion.target)
-        store.check()
+        _check(store, machine)
     except DamagedStoreError:
         return None
     manifest.path = conversion.labels[0]
     return store
+
+
+def _check(store: Store, machine: Machine) -> None:
+    is_large = sum(part.size for part in store.manifest.parts) >= _LARGE_STORE_BYTES
+    meanwhile = machine.while_reading if is_large else ()
+    run_in_child(lambda _: store.check(), machine.progress, meanwhile)
 
 
 def _unpack_members(conversion: Conversion, scratch: Path) -> list[Path]:
@@ -182,12 +190,12 @@ def _build(conversion: Conversion, machine: Machine) -> Store:
             raise files[0].error(CHANGED_MEANWHILE)
         manifest.write(staged.folder)
         # Where locks do not hold, another run may have built the same store, and be reading it.
-        if theirs := _fresh_store(conversion):
+        if theirs := _fresh_store(conversion, machine):
             return theirs
         try:
             staged.publish()
         except OSError:
-            if theirs := _fresh_store(conversion):
+            if theirs := _fresh_store(conversion, machine):
                 return theirs
             raise
     return Store(manifest, conversion.target)
@@ -206,6 +214,4 @@ def _read_into(
         fill_store(store, partial(read_files, files), conversion.options, reading)
         return store.manifest
 
-    if machine.while_reading:
-        return run_in_child(read, machine.progress, machine.while_reading)
-    return read(machine.progress)
+    return run_in_child(read, machine.progress, machine.while_reading)

@@ -1,6 +1,6 @@
 """What a task may use, on whichever machine it runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -17,8 +17,8 @@ class Machine:
     scratch: Path
     database: Database
     progress: Progress
-    while_reading: Callable[[], None] | None = None
-    """If given, it runs here while a forked child reads a source."""
+    while_reading: Sequence[Callable[[], object]] = ()
+    """If there are any, a forked child does long reads, and these steps are taken meanwhile."""
 
 
 @contextmanager

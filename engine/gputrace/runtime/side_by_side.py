@@ -6,7 +6,8 @@ A thread would gain nothing where that work is importing, which holds Python's l
 import signal
 import threading
 import traceback
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -24,14 +25,18 @@ if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
 Result = TypeVar("Result")
+Step = Callable[[], object]
 
 _PROGRESS, _RESULT, _ERROR = range(3)
 
 
 def run_in_child(
-    task: Callable[[Progress], Result], progress: Progress, meanwhile: Callable[[], None]
+    task: Callable[[Progress], Result], progress: Progress, meanwhile: Sequence[Step]
 ) -> Result:
-    """Its progress, result and error arrive here, and the task has stopped when this returns."""
+    """Its progress, result and error arrive here, and the task has stopped when this returns.
+    The steps of `meanwhile` are taken only until then. With none, the task runs here."""
+    if not meanwhile:
+        return task(progress)
     from multiprocessing import get_context
 
     context = get_context("fork")
@@ -41,9 +46,8 @@ def run_in_child(
         with receiver:
             with interrupts_blocked(), starting_workers(), sender:
                 child.start()
-            meanwhile()
             # Freeing the child's memory takes a while, so `multiprocessing` joins it at exit.
-            return cast(Result, _await_result(receiver, progress))
+            return cast(Result, _await_result(receiver, progress, deque(meanwhile)))
     except BaseException:
         if child.is_alive():
             child.terminate()
@@ -51,8 +55,10 @@ def run_in_child(
         raise
 
 
-def _await_result(receiver: "Connection", progress: Progress) -> Any:
+def _await_result(receiver: "Connection", progress: Progress, steps: deque[Step]) -> Any:
     while True:
+        while steps and not receiver.poll():
+            steps.popleft()()
         try:
             kind, content = receiver.recv()
         except (EOFError, OSError) as error:

@@ -53,6 +53,12 @@ def prepare_loader() -> None:
     machine_code.prepare()
 
 
+def has_compiled_before() -> bool:
+    from gputrace_kernels import machine_code
+
+    return machine_code.has_cache()
+
+
 class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function

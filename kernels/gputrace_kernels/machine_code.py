@@ -41,6 +41,10 @@ def prepare() -> None:
     _jit()
 
 
+def has_cache() -> bool:
+    return any(folder.is_dir() for folder in _folders())
+
+
 def host_features() -> str:
     try:
         return str(llvm.get_host_cpu_features().flatten())

@@ -22,6 +22,7 @@ import os, pathlib, signal, subprocess, time
 from gputrace.cli import main
 from gputrace.ingest import convert
 
+convert.has_compiled_before = lambda: True
 parent, fill_store = os.getpid(), convert.fill_store
 def fill_after_the_action(store, *arguments):
     if os.getpid() != parent:

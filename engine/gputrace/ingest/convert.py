@@ -24,6 +24,7 @@ from gputrace.store.files import is_store
 from gputrace.store.location import is_writable
 from gputrace.store.manifest import DamagedStoreError, Manifest
 from gputrace.store.store import Store
+from gputrace_kernels.jit import has_compiled_before
 
 _SMALL_BYTES = 8 << 20
 _LARGE_STORE_BYTES = 128 << 20
@@ -214,4 +215,6 @@ def _read_into(
         fill_store(store, partial(read_files, files), conversion.options, reading)
         return store.manifest
 
-    return run_in_child(read, machine.progress, machine.while_reading)
+    # In a first run, a child and this process would each have to start Numba.
+    is_worth_a_child = machine.while_reading and has_compiled_before()
+    return run_in_child(read, machine.progress, machine.while_reading if is_worth_a_child else ())

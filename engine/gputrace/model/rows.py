@@ -10,6 +10,8 @@ from gputrace.model.arrays import is_ascending, to_numpy
 
 _WEIGHTS = ("total_ns", "elapsed_ns", "kernel_ns")
 
+_FEW_ROWS = 1000
+
 
 def depth_first(nodes: Sequence[Hashable], parents: Sequence[Hashable]) -> list[int]:
     """Row numbers with each row before its children. Siblings keep their order."""
@@ -49,9 +51,13 @@ def matching_rows(table: pa.Table, columns: Sequence[str], pattern: str) -> pa.T
 
 def largest_first(table: pa.Table, column: str) -> pa.Table:
     """By a column of integers. Sorting imports Arrow's functions, which takes 60 ms."""
-    if is_ascending(to_numpy(table[column])[::-1]):
+    values = to_numpy(table[column])
+    if is_ascending(values[::-1]):
         return table
-    return table.sort_by([(column, "descending")])
+    if len(table) > _FEW_ROWS:
+        return table.sort_by([(column, "descending")])
+    rows = sorted(range(len(table)), key=values.tolist().__getitem__, reverse=True)
+    return pa.concat_tables(table.slice(row, 1) for row in rows).combine_chunks()
 
 
 def top_rows(table: pa.Table, count: int) -> pa.Table:

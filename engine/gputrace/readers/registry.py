@@ -77,10 +77,14 @@ def _readers_for(file: InputFile) -> Iterator[Reader]:
     elif not file.head:
         yield from _readers_in(["summaries"])  # Only a summary is known by its name alone.
     else:
-        yield Reader("sqlite", _is_compressed_database, _read_compressed_database)
-        yield from _readers_in(_MODULES)
-        yield from _registered()
-        yield from _readers_in(_LAST_MODULES)
+        yield from _readers()
+
+
+def _readers() -> Iterator[Reader]:
+    yield Reader("sqlite", _is_compressed_database, _read_compressed_database)
+    yield from _readers_in(_MODULES)
+    yield from _registered()
+    yield from _readers_in(_LAST_MODULES)
 
 
 def _readers_in(modules: Sequence[str]) -> Iterator[Reader]:

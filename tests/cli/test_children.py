@@ -17,6 +17,7 @@ from support.cli import run
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason=allow_forking.__doc__)
 
 # Each child writes its process id to a file, and then does what the test asks.
+# With one thread there is no child, and the command does so.
 WITH_AN_ACTION_IN_CHILDREN = """
 import os, pathlib, signal, subprocess, time
 from gputrace.cli import main
@@ -25,7 +26,7 @@ from gputrace.ingest import convert
 convert.has_compiled_before = lambda: True
 parent, fill_store = os.getpid(), convert.fill_store
 def fill_after_the_action(store, *arguments):
-    if os.getpid() != parent:
+    if os.getpid() != parent or {is_alone}:
         pathlib.Path(f"child-{{os.getpid()}}").touch()
         {action}
     return fill_store(store, *arguments)
@@ -48,9 +49,10 @@ def ranks(request, tmp_path):
     return folder
 
 
-def with_action(action, ranks):
-    program = WITH_AN_ACTION_IN_CHILDREN.format(action=action)
-    arguments = ["aggregate", "ranks", "-f", "json", "--threads", "2", "--memory-limit", "2GB"]
+def with_action(action, ranks, threads=2):
+    program = WITH_AN_ACTION_IN_CHILDREN.format(action=action, is_alone=threads == 1)
+    arguments = ["aggregate", "ranks", "-f", "json", "--memory-limit", "2GB"]
+    arguments += ["--threads", str(threads)]
     ended = subprocess.run(
         [sys.executable, "-c", program, *arguments],
         cwd=ranks.parent,
@@ -116,6 +118,23 @@ def test_a_terminated_command_ends_the_program_that_its_reader_started(ranks):
     stopped = with_action(f'subprocess.run(["sh", "-c", f"{script}"])', ranks)
     assert (stopped.returncode, stopped.stdout, stopped.stderr) == (143, "", "")
     assert [path.name for path in ranks.iterdir()] == ["rank-2.json"]
+
+
+START_A_PROGRAM = "open(f\"child-{subprocess.Popen(['sleep', '600']).pid}\", \"w\").close()"
+
+
+@only_one
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_a_program_that_the_child_does_not_wait_for_yet_ends_too(ranks, number, status):
+    stopped = with_action(f"{START_A_PROGRAM}; os.kill(parent, {number}); time.sleep(600)", ranks)
+    assert (stopped.returncode, stopped.stderr) == (status, "")
+
+
+@only_one
+def test_a_program_that_the_command_does_not_wait_for_yet_ends_too(ranks):
+    action = f"{START_A_PROGRAM}; os.kill(parent, signal.SIGTERM); time.sleep(600)"
+    stopped = with_action(action, ranks, threads=1)
+    assert (stopped.returncode, stopped.stderr) == (143, "")
 
 
 @only_one

@@ -12,7 +12,7 @@ from types import FrameType
 from gputrace.cli.status import GateTripped, Status
 from gputrace.errors import TraceError, UsageError
 from gputrace.runtime.allocator import reuse_freed_memory
-from gputrace.runtime.processes import allow_forking
+from gputrace.runtime.processes import allow_forking, kill_descendants
 
 
 def main() -> None:
@@ -46,8 +46,11 @@ def _run() -> int:
         command = sys.argv[1] if sys.argv[1:] else None
         make_app(command)(prog_name="gputrace")
     except BaseException as error:
-        # A library may turn the interrupt into an error of its own.
-        return Status.SIGNALLED + signals[0] if signals else _status_after(error)
+        if not signals:  # A library may turn the interrupt into an error of its own.
+            return _status_after(error)
+        with suppress(KeyboardInterrupt):
+            kill_descendants()
+        return Status.SIGNALLED + signals[0]
     return Status.DONE
 
 

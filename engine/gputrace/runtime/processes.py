@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from gputrace.errors import TraceError
@@ -77,6 +77,15 @@ def interrupts_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def kill_descendants() -> None:
+    """`subprocess` leaves a program running if an interrupt comes while it starts that program."""
+    import psutil
+
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):  # It has ended, or is another user's.
+            process.kill()
+
+
 def detach_from_parent() -> None:
     """The first thing that a child does."""
     # Progress is the parent's to show, and its bar may have held these objects' locks.
@@ -100,6 +109,7 @@ def _exit_with_parent() -> None:
 
     if parent := parent_process():
         parent.join()
+        kill_descendants()
         os._exit(0)
 
 

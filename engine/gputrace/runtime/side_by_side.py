@@ -9,6 +9,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from gputrace.errors import TraceError
@@ -17,6 +18,7 @@ from gputrace.runtime.processes import (
     WORKER_KILLED,
     detach_from_parent,
     interrupts_blocked,
+    kill_descendants,
     starting_workers,
 )
 from gputrace.runtime.progress import Progress, reporting_compilation
@@ -82,14 +84,17 @@ def _serve(task: Callable[[Progress], Any], receiver: "Connection", sender: "Con
     def progress(stage: str, done: int, total: int) -> None:
         send(_PROGRESS, (stage, done, total))
 
-    with suppress(KeyboardInterrupt), reporting_compilation(progress):
-        outcome = _outcome_of(task, progress)
-        send(*outcome)
+    try:
+        with reporting_compilation(progress):
+            send(*_outcome_of(task, progress))
+    except KeyboardInterrupt:
+        kill_descendants()
 
 
 def _outcome_of(task: Callable[[Progress], Any], progress: Progress) -> tuple[int, Any]:
-    # An interrupt unwinds the task, so that any program that it has started is ended too.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _interrupt_once)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, _interrupt_once)
     try:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPTS)
         return _RESULT, task(progress)
@@ -99,5 +104,16 @@ def _outcome_of(task: Callable[[Progress], Any], progress: Progress) -> tuple[in
         # Any other may not survive pickling, and its traceback would not.
         return _ERROR, RuntimeError(traceback.format_exc())
     finally:
-        for number in INTERRUPTS:
-            signal.signal(number, signal.SIG_IGN)
+        _ignore_interrupts()
+
+
+def _interrupt_once(_number: int, _frame: FrameType | None) -> None:
+    """After Ctrl-C the parent's signal comes too, and must not cut the task's clean-up short."""
+    _ignore_interrupts()
+    raise KeyboardInterrupt
+
+
+def _ignore_interrupts() -> None:
+    # With SIG_IGN, Python would complain of a signal that is already on its way.
+    for number in INTERRUPTS:
+        signal.signal(number, lambda _number, _frame: None)

@@ -62,6 +62,9 @@ class _Call:
             self._address(number, [self.builder.add(position, _WORD(size - 1))])
         return self.builder.bitcast(self._address(number, [position]), kind.as_pointer())
 
+    def vector(self, number: int) -> Any:
+        return self.builder.load(self.bytes_at(number, _VECTOR, words.VECTOR), align=1)
+
     def as_item(self, number: int) -> Any:
         value, kind = self._values[number], self._types[number]
         return self._context.cast(self.builder, value, kind, self._types[0].dtype)
@@ -131,8 +134,7 @@ def _store_word(call: _Call) -> None:
 
 @_instruction(words.copy_vector)
 def _copy_vector(call: _Call) -> None:
-    vector = call.builder.load(call.bytes_at(2, _VECTOR, words.VECTOR), align=1)
-    call.builder.store(vector, call.bytes_at(0, _VECTOR, words.VECTOR), align=1)
+    call.builder.store(call.vector(2), call.bytes_at(0, _VECTOR, words.VECTOR), align=1)
 
 
 @_instruction(words.flag_equal)
@@ -143,6 +145,11 @@ def _flag_equal(call: _Call) -> Any:
 @_instruction(words.flag_below)
 def _flag_below(call: _Call) -> Any:
     return _compared(call, "<")
+
+
+@_instruction(words.flag_different)
+def _flag_different(call: _Call) -> Any:
+    return _flags(call.builder, "!=", call.vector(0), call.vector(2))
 
 
 @_instruction(words.wrapped_product)
@@ -157,10 +164,13 @@ def _lowest_bit(call: _Call) -> Any:
 
 def _compared(call: _Call, relation: str) -> Any:
     builder = call.builder
-    vector = builder.load(call.bytes_at(0, _VECTOR, words.VECTOR), align=1)
     first = builder.insert_element(_VECTOR(None), builder.trunc(call.integer(2), _BYTE), _WORD(0))
     repeated = builder.shuffle_vector(
         first, first, ir.VectorType(ir.IntType(32), words.VECTOR)(None)
     )
-    flags = builder.icmp_signed(relation, vector, repeated)
+    return _flags(builder, relation, call.vector(0), repeated)
+
+
+def _flags(builder: Any, relation: str, first: Any, second: Any) -> Any:
+    flags = builder.icmp_signed(relation, first, second)
     return builder.zext(builder.bitcast(flags, _FLAGS), _WORD)

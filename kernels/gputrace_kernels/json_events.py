@@ -16,6 +16,7 @@ from gputrace_kernels.arrays import (
     Table,
 )
 from gputrace_kernels.jit import helper, kernel, large_helper
+from gputrace_kernels.json_keys import recall_key, remember_key, slot_for
 from gputrace_kernels.json_tokens import (
     BROKEN,
     CLOSE_ARRAY,
@@ -228,6 +229,24 @@ def _read_value(
     return position, flaws
 
 
+@large_helper
+def _read_key(
+    vocabulary: Table, text: Bytes, start: int, section: int, known_keys: OutBytes, slot: int
+) -> tuple[int, int, int]:
+    """Its length up to the value, its code and its flaws. It is `BROKEN` if it is no key."""
+    if text[start] != QUOTE:
+        return 0, UNKNOWN, BROKEN
+    end, flaws = skip_string(text, start + 1)
+    colon = skip_space(text, end)
+    if flaws & BROKEN or at(text, colon) != COLON:
+        return 0, UNKNOWN, BROKEN
+    code = _look_up(vocabulary, text, start + 1, end - 1, section)
+    stop = skip_space(text, colon + 1)
+    if not flaws:
+        remember_key(known_keys, slot, text, start, stop, code)
+    return stop - start, code, flaws
+
+
 @helper
 def _read_event(
     vocabulary: Table,
@@ -237,6 +256,7 @@ def _read_event(
     table: OutTable,
     row: int,
     closers: OutBytes,
+    known_keys: OutBytes,
 ) -> tuple[int, int]:
     """Returns the position after the event, or -1 if the text ends first, and its flaws."""
     flaws = _DAMAGED
@@ -244,6 +264,7 @@ def _read_event(
         flaws = 0
         position += 1
     in_arguments = False
+    keys_read = 0
     while True:
         position = skip_space(text, position)
         byte = at(text, position)
@@ -272,20 +293,20 @@ def _read_event(
                 return position, flaws
             flaws |= _DAMAGED
             continue
-        found = BROKEN
-        colon = key_end = position
-        if byte == QUOTE:
-            key_end, found = skip_string(text, position + 1)
-            colon = skip_space(text, key_end)
-        if found & BROKEN or at(text, colon) != COLON:
+        slot = slot_for(table[PHASE, row], table[CATEGORY, row], keys_read, in_arguments)
+        keys_read += 1
+        length, code = recall_key(known_keys, slot, text, position)
+        found = 0
+        if not length:
+            section = ARGUMENT_KEYS if in_arguments else EVENT_KEYS
+            length, code, found = _read_key(vocabulary, text, position, section, known_keys, slot)
+        if found & BROKEN:
             position, found = skip_value(text, position + 1, byte, closers)
             if not in_arguments:
                 found |= BROKEN
         else:
             flaws |= found & REPAIRED
-            section = ARGUMENT_KEYS if in_arguments else EVENT_KEYS
-            code = _look_up(vocabulary, text, position + 1, key_end - 1, section)
-            position = skip_space(text, colon + 1)
+            position = skip_space(text, position + length)
             if code >> 8 == ARGUMENTS and at(text, position) == OPEN_OBJECT:
                 in_arguments = True
                 position += 1
@@ -350,13 +371,14 @@ def read_events(
     final: int,
     table: OutTable,
     closers: OutBytes,
+    known_keys: OutBytes,
     tallies: OutLongs,
 ) -> tuple[int, int, int]:
     """Read the events of an array that start from `position` up to `stop`.
 
     Returns a status, the position to go on from, and the number of rows. `table` is by column, and
     has room for a multiple of `ROW_BLOCK`. `final` says that nothing follows the text. The
-    length of `closers` limits the nesting inside a value.
+    length of `closers` limits the nesting inside a value. `known_keys` starts as zeros.
     """
     row = cleared = 0
     while True:
@@ -372,7 +394,7 @@ def read_events(
             _clear(table, row, ROW_BLOCK)
             cleared += ROW_BLOCK
         table[PHASE, row] = table[CATEGORY, row] = UNKNOWN
-        end, flaws = _read_event(vocabulary, text, position, final, table, row, closers)
+        end, flaws = _read_event(vocabulary, text, position, final, table, row, closers, known_keys)
         if flaws & TOO_DEEP:
             return NESTED_TOO_DEEPLY, position, row
         zeros = 0

@@ -40,6 +40,11 @@ def flag_below(data: Bytes, position: int, byte: int) -> int:
     return sum(1 << i for i in range(VECTOR) if not byte <= data[position + i] < 128)
 
 
+def flag_different(data: Bytes, position: int, other: Bytes, other_position: int) -> int:
+    """The same for those that differ from their counterparts in `other`."""
+    return sum(1 << i for i in range(VECTOR) if data[position + i] != other[other_position + i])
+
+
 def wrapped_product(first: int, second: int) -> int:
     """Modulo 2**64. With `*`, the compiler assumes that nothing overflows."""
     return (first * second + 2**63) % 2**64 - 2**63

@@ -95,6 +95,24 @@ def test_any_valid_json_reads_as_the_json_module_reads_it(read, monkeypatch, see
     assert read(text, query) == (expected, {})
 
 
+@pytest.mark.parametrize("seed", seeds(10))
+def test_a_key_that_resembles_the_one_before_it_keeps_its_own_meaning(read, seed):
+    rng = random.Random(seed)
+    keys = ("stream", "streams", "strea", "device", "dur", "ts", "s" * 29, "s" * 40)
+    events, expected = [], []
+    for number in range(1, 200):
+        arguments = {key: rng.randrange(1, 9) for key in rng.sample(keys, rng.randrange(4))}
+        colon = rng.choice((":", ": ", ":  ", " : "))
+        listed = [f'"{key}"{colon}{value}' for key, value in arguments.items()]
+        fields = [f'"ts": {100 * number}', '"dur": 20', f'"args": {{{", ".join(listed)}}}']
+        rng.shuffle(fields)
+        events.append(f'{{"ph": "X", "cat": "kernel", "pid": 0, "tid": 9, {", ".join(fields)}}}')
+        device, stream = arguments.get("device", 0), arguments.get("stream", 9)
+        expected.append((100_000 * number, 20_000, device, stream))
+    query = "select start_ns, duration_ns, device, stream from ops order by start_ns"
+    assert read(trace_text(*events), query) == (expected, {})
+
+
 def test_times_round_half_to_even(read):
     times = ("1.0005", "1.0015", "1.00251", "2e0", "-3.5", "0.4E+1")
     starts, _ = read(

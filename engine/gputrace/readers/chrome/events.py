@@ -15,6 +15,7 @@ from gputrace.readers.plumbing.texts import decode_texts, split_counters
 from gputrace_kernels import json_events as kernels
 from gputrace_kernels import json_texts
 from gputrace_kernels.arrays import FAR, NULL
+from gputrace_kernels.json_keys import KNOWN_KEYS_BYTES
 from gputrace_kernels.words import VECTOR
 
 MAX_NESTING = 1000
@@ -175,6 +176,7 @@ def tokenise(
     tallies[kernels.FIRST_SKIPPED] = FAR
     tallies[kernels.EARLIEST] = FAR
     closers = np.empty(MAX_NESTING, np.uint8)
+    known_keys = np.zeros(KNOWN_KEYS_BYTES, np.uint8)
     parts: list[Array] = []
     status = kernels.FULL
     while status == kernels.FULL:
@@ -183,7 +185,7 @@ def tokenise(
             blocks += 1
         table = np.empty((WIDTH, blocks * kernels.ROW_BLOCK), np.int64)
         status, position, count = kernels.read_events(
-            vocabulary, text, position, stop, int(final), table, closers, tallies
+            vocabulary, text, position, stop, int(final), table, closers, known_keys, tallies
         )
         parts.append(table[:, :count])
     table = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)

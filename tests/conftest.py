@@ -5,8 +5,6 @@ import pytest
 
 import gputrace_datagen
 
-os.environ.setdefault("NUMBA_OPT", "0")  # As the command does: it compiles sooner.
-
 
 @pytest.fixture(scope="session")
 def corpus():

@@ -1,24 +1,27 @@
-"""Compiles every kernel now: `python -m gputrace_kernels`. With `I N`, only the I-th of N shares.
+"""Compiles every kernel now: `python -m gputrace_kernels`.
 
-The sweeps come first, because a first run starts this beside itself while it compiles its reader.
+With `I N`, only the I-th of N shares of the sweeps' kernels. A first run starts those beside
+itself, while it compiles its reader.
 """
 
 import gc
-import os
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 
 from gputrace_kernels.jit import Kernel
 
-MODULES = (
+_SWEEP_MODULES = (
     "launches",
     "grouping",
     "sorting",
+    "neighbours",
     "intervals",
     "idle",
     "ownership",
     "nesting",
-    "neighbours",
+)
+_OTHER_MODULES = (
     "counters",
     "storing",
     "sqlite_pages",
@@ -31,16 +34,23 @@ MODULES = (
     "graphs",
 )
 
-KERNELS = {
-    name: value
-    for module in MODULES
-    for name, value in vars(import_module(f"gputrace_kernels.{module}")).items()
-    if isinstance(value, Kernel)
-}
+
+def _kernels_of(modules: Sequence[str]) -> dict[str, Kernel]:
+    return {
+        name: value
+        for module in modules
+        for name, value in vars(import_module(f"gputrace_kernels.{module}")).items()
+        if isinstance(value, Kernel)
+    }
+
+
+KERNELS = _kernels_of([*_SWEEP_MODULES, *_OTHER_MODULES])
 
 if __name__ == "__main__":
-    os.environ.setdefault("NUMBA_OPT", "0")  # As in the command.
     gc.disable()
-    share, shares = map(int, sys.argv[1:] or (0, 1))
-    for kernel in list(KERNELS.values())[share::shares]:
+    wanted = list(KERNELS.values())
+    if sys.argv[1:]:
+        share, shares = map(int, sys.argv[1:])
+        wanted = list(_kernels_of(_SWEEP_MODULES).values())[share::shares]
+    for kernel in wanted:
         kernel.load()

@@ -1,4 +1,4 @@
-"""Compiles a kernel with Numba. Only this and `instructions.py` import Numba."""
+"""Compiles a kernel with Numba. Only this, `pipeline.py` and `instructions.py` import Numba."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,22 +13,18 @@ from numba.extending import register_jitable
 from gputrace_kernels.entry import entry_module, native_types
 from gputrace_kernels.instructions import KernelArray
 from gputrace_kernels.machine_code import NoMachineCodeError, host_features
+from gputrace_kernels.pipeline import ToAssembly, always_inlined
 from gputrace_kernels.signature import Signature
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_NOT_FOR_PYTHON = _OPTIONS | {"no_cpython_wrapper": True}
-
-_inlined_names: list[str] = []
-"""As they stand in a mangled name."""
+_NOT_FOR_PYTHON = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": ToAssembly}
 
 
 def register_helpers(helpers: Sequence[tuple[Callable[..., Any], bool]]) -> None:
-    """Told to inline one, Numba would compile it anew for each kind of caller."""
     for function, inlined in helpers:
         register_jitable(**_NOT_FOR_PYTHON)(function)
         if inlined:
-            path = [*function.__module__.split("."), function.__name__]
-            _inlined_names.append("".join(f"{len(part)}{part}" for part in path))
+            always_inlined.add(function)
 
 
 def compile_to_object(function: Callable[..., Any], symbol: str) -> bytes:
@@ -42,7 +38,6 @@ def compile_to_object(function: Callable[..., Any], symbol: str) -> bytes:
     native = module.get_function(compiled.fndesc.mangled_name)
     if not _has_known_convention(native, signature):
         raise NoMachineCodeError
-    native.add_function_attribute("noinline")
     module.link_in(llvm.parse_assembly(entry_module(signature, symbol, native.name)))
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=llvm.get_host_cpu_name(),
@@ -57,12 +52,9 @@ def compile_to_object(function: Callable[..., Any], symbol: str) -> bytes:
 
 
 def _optimise(module: Any, symbol: str, machine: Any) -> None:
-    """Numba would do so again for each helper that it links in, so the command tells it not to."""
     for function in module.functions:
         if not function.is_declaration and function.name != symbol:
             function.linkage = "internal"
-            if any(name in function.name for name in _inlined_names):
-                function.add_function_attribute("alwaysinline")
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_unrolling = False
     passes = llvm.create_pass_builder(machine, tuning)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gputrace_kernels import intervals, machine_code
-from gputrace_kernels.arrays import Longs
+from gputrace_kernels.arrays import Bytes, Longs
 from gputrace_kernels.jit import kernel
 
 UNION = """
@@ -91,6 +91,17 @@ def test_a_call_keeps_no_reference_whether_or_not_it_fails():
     with suppress(TypeError):
         add_to_first(values, None)
     assert (sys.getrefcount(values), sys.getrefcount(number)) == before
+
+
+@kernel
+def is_listed(text: Bytes, number: int) -> bool:
+    return text[0] in (7, 200) and number not in (-1, 200, 2**40)
+
+
+@pytest.mark.parametrize("byte", [7, 8, 200])
+@pytest.mark.parametrize("number", [-1, 0, 7, 200, 255, 2**40])
+def test_a_search_of_a_tuple_gives_what_python_gives(byte, number):
+    assert is_listed(np.array([byte], np.uint8), number) == is_listed.__wrapped__([byte], number)
 
 
 NEW_CONVENTION = """

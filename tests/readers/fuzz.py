@@ -15,7 +15,6 @@ from collections import Counter
 from pathlib import Path
 
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
-os.environ["NUMBA_OPT"] = "0"  # As the command does: it compiles sooner.
 
 import gputrace
 import gputrace_datagen

@@ -20,7 +20,6 @@ def main() -> None:
     atexit.register(_exit_at_once, status)
     # We do no linear algebra, and NumPy would start a thread for it on every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("NUMBA_OPT", "0")  # Kernels are optimised once, when they are whole.
     reuse_freed_memory()
     allow_forking()
     gc.set_threshold(300_000)  # Importing our libraries makes many objects, and no garbage.

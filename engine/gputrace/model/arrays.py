@@ -1,6 +1,8 @@
 """Between Arrow, where unknown is null, and kernels, where it is `NULL`. Copies are avoided."""
 
+from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from numpy.typing import NDArray
 from gputrace_kernels.arrays import NULL as NULL
 
 Array = NDArray[Any]
+
+_FEW_STRETCHES = 1000
 
 
 def known(value: int) -> int | None:
@@ -84,6 +88,16 @@ def take_rows(rows: pa.Table, places: Array) -> pa.Table:
     return pc.take(rows, known_to_arrow(places), boundscheck=False)
 
 
+def take_stretches(rows: pa.Table, places: Sequence[int]) -> pa.Table:
+    """For showing a kept report, a sixth of which would be importing Arrow's functions."""
+    starts = np.flatnonzero(np.diff(places, prepend=-2) != 1).tolist()
+    if len(starts) > _FEW_STRETCHES:
+        return take_rows(rows, np.array(places))
+    bounds = pairwise([*starts, len(places)])
+    stretches = [rows.slice(places[start], stop - start) for start, stop in bounds]
+    return pa.concat_tables([rows[:0], *stretches]).combine_chunks()
+
+
 def to_stream(rows: pa.Table, compression: str | None = None) -> bytes:
     """In Arrow's streaming format."""
     output = pa.BufferOutputStream()
@@ -123,13 +137,6 @@ def distinct_values(values: Array) -> Array:
     is_first = np.ones(len(in_order), np.bool_)
     is_first[1:] = in_order[1:] != in_order[:-1]
     return in_order[is_first]
-
-
-def is_among(values: Array, known: Array) -> Array:
-    """`np.isin` would import `numpy.ma` too."""
-    in_order = np.sort(known)
-    found: Array = in_order.searchsorted(values) < in_order.searchsorted(values, "right")
-    return found
 
 
 def _values(column: pa.Array) -> Array:

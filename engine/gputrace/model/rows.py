@@ -4,13 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
+import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import is_ascending, to_numpy
+from gputrace.model.arrays import is_ascending, take_stretches, to_numpy
 
 _WEIGHTS = ("total_ns", "elapsed_ns", "kernel_ns")
-
-_FEW_ROWS = 1000
 
 
 def depth_first(nodes: Sequence[Hashable], parents: Sequence[Hashable]) -> list[int]:
@@ -50,14 +49,9 @@ def matching_rows(table: pa.Table, columns: Sequence[str], pattern: str) -> pa.T
 
 
 def largest_first(table: pa.Table, column: str) -> pa.Table:
-    """By a column of integers. Sorting imports Arrow's functions, which takes 60 ms."""
-    values = to_numpy(table[column])
-    if is_ascending(values[::-1]):
-        return table
-    if len(table) > _FEW_ROWS:
-        return table.sort_by([(column, "descending")])
-    rows = sorted(range(len(table)), key=values.tolist().__getitem__, reverse=True)
-    return pa.concat_tables(table.slice(row, 1) for row in rows).combine_chunks()
+    """By a column of integers. Rows that tie keep their order."""
+    places = np.argsort(~to_numpy(table[column]), kind="stable")
+    return table if is_ascending(places) else take_stretches(table, places.tolist())
 
 
 def top_rows(table: pa.Table, count: int) -> pa.Table:

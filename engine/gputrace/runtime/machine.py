@@ -1,6 +1,6 @@
 """What a task may use, on whichever machine it runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from gputrace.runtime.database import Database
 from gputrace.runtime.limits import Resources
 from gputrace.runtime.progress import Progress, silent
 from gputrace.runtime.scratch import temporary_scratch
+from gputrace.runtime.side_by_side import Step
 
 
 @record
@@ -17,7 +18,7 @@ class Machine:
     scratch: Path
     database: Database
     progress: Progress
-    while_reading: Sequence[Callable[[], object]] = ()
+    while_reading: Sequence[Step] = ()
     """If there are any, a forked child does long reads, and these steps are taken meanwhile."""
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from isal.isal_zlib import crc32
 
-from gputrace.model.arrays import NULL, columns_of, in_one_chunk, known, to_numpy
+from gputrace.model.arrays import columns_of, in_one_chunk, known, to_numpy
 from gputrace.model.tables import EVENT_TABLES, SCHEMAS
 from gputrace.store import integer_parquet
 from gputrace.store.files import Files
@@ -65,11 +65,7 @@ def write_part(files: Files, table: str, name: str, rows: pa.Table) -> Part:
     """Events come in order of process and start."""
     runs: tuple[Run, ...] = ()
     if table in EVENT_TABLES:
-        arrays = {
-            name: in_one_chunk(column)
-            for name, column in columns_of(rows).items()
-            if column.null_count < len(rows)
-        }
+        arrays = {name: in_one_chunk(column) for name, column in columns_of(rows).items()}
         content = integer_parquet.encode(_event_columns(table), arrays, len(rows))
         runs = tuple(_runs(arrays, len(rows)))
     else:
@@ -79,7 +75,7 @@ def write_part(files: Files, table: str, name: str, rows: pa.Table) -> Part:
 
 
 def _runs(arrays: Mapping[str, pa.Array], rows: int) -> Iterator[Run]:
-    processes = to_numpy(arrays["process"]) if "process" in arrays else np.full(rows, NULL)
+    processes = to_numpy(arrays["process"])
     starts = to_numpy(arrays["start_ns"])
     durations = to_numpy(arrays["duration_ns"])
     has_ids = "correlation" in arrays

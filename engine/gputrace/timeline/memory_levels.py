@@ -61,8 +61,8 @@ def outline_levels(process: Process, window: Window) -> dict[_DeviceKey, Rows]:
     runs = process.runs["memory_events"]
     if not window or not runs:
         return {}
-    first = max(int(window.starts[0]), int(runs.facts["first_start_ns"].min()))
-    last = min(int(window.ends[-1]) - 1, int(runs.facts["last_end_ns"].max()))
+    first = max(int(window.starts[0]), runs.first_start)
+    last = min(int(window.ends[-1]) - 1, runs.last_end)
     first = min(first, int(window.ends[-1]) - 1)
     width = max(0, last - first) // OUTLINE_BINS + 1
     outlines: dict[_DeviceKey, Rows] = {}

@@ -44,8 +44,13 @@ class Runs:
         return self._cache.rows(*self.listed[number])
 
     @property
-    def last_end(self) -> int:
+    def first_start(self) -> int:
         """There is at least one run."""
+        return min(run.first_start_ns for _, run in self.listed)
+
+    @property
+    def last_end(self) -> int:
+        """Likewise."""
         return max(run.last_end_ns for _, run in self.listed)
 
     @lazy

@@ -76,7 +76,7 @@ class Rows:
             return self
         if count > _FEW_ROWS and places[-1] - places[0] + 1 == count:
             return self._between(places[0], places[-1] + 1)
-        return Rows(count, lambda name: self[name].take(places))
+        return self.take(places)
 
     def pieces_where(self, mask: Array) -> list["Rows"]:
         """Like `where`, for rows that will be concatenated. A few stretches need no copy first."""

@@ -130,7 +130,8 @@ def nvtx(strings: Strings, unread: Unread, rows: pa.Table) -> tuple[pa.Table, pa
     if not is_range.all():
         others = to_arrow(kind[~is_range])
         unread.events_by_kind("NVTX_EVENTS of type", others, _MARKS_AND_NAMES)
-    rows = _where(rows, is_range)
+        rows = rows.filter(to_arrow(is_range))
+        any_thread = any_thread[is_range]
     patterns, counters = split_counters(rows["text"])
     name = decode_texts(patterns)
     if rows["text"].null_count:
@@ -142,7 +143,7 @@ def nvtx(strings: Strings, unread: Unread, rows: pa.Table) -> tuple[pa.Table, pa
         name = pa.DictionaryArray.from_arrays(to_arrow(indices), both)
     columns = {
         "name": name,
-        "any_thread": to_arrow(any_thread if is_range.all() else any_thread[is_range]),
+        "any_thread": to_arrow(any_thread),
         "counter_1": to_arrow(counters[0]),
         "counter_2": to_arrow(counters[1]),
         "domain": rows["domainId"],

@@ -29,13 +29,11 @@ def _extents(selection: Selection) -> pa.Table:
     for process in selection.processes:
         if not process.runs["ops"] or process.faults:  # Lost work may lie outside the span.
             continue
-        tables = [
-            runs.facts for table, runs in process.runs.items() if runs and table not in _UNCOUNTED
-        ]
-        start = min(facts["first_start_ns"].min() for facts in tables)
-        end = max(facts["last_end_ns"].max() for facts in tables)
-        first = process.runs["ops"].facts["first_start_ns"].min()
-        last = process.runs["ops"].facts["last_end_ns"].max()
+        tables = [runs for table, runs in process.runs.items() if runs and table not in _UNCOUNTED]
+        start = min(runs.first_start for runs in tables)
+        end = max(runs.last_end for runs in tables)
+        first = process.runs["ops"].first_start
+        last = process.runs["ops"].last_end
         rows.append({"before_ns": first - start, "span_ns": last - first, "after_ns": end - last})
     return pa.Table.from_pylist(rows, _SCHEMA)
 

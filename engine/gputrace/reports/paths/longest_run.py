@@ -1,12 +1,12 @@
 """Of several processes, people are shown the one whose run is longest."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import groupby
 from pathlib import PurePath
 from typing import NamedTuple
 
 import pyarrow as pa
+
+from gputrace.model.arrays import take_stretches
 
 Place = tuple[str, int | None]
 """A source and a process."""
@@ -28,19 +28,9 @@ def longest_run(rows: pa.Table, column: str) -> LongestRun:
         return LongestRun(rows, "")
     longest = max(totals, key=totals.__getitem__)
     who = _name_among(longest, list(totals))
-    own = pa.concat_tables(_stretches_of(longest, rows, places))
+    own = take_stretches(rows, [row for row, place in enumerate(places) if place == longest])
     sentence = f"This is the longest of {len(totals):,} runs, that of {who}; -f csv has all. "
     return LongestRun(own, sentence)
-
-
-def _stretches_of(wanted: Place, rows: pa.Table, places: list[Place]) -> Iterator[pa.Table]:
-    """`filter` would import `pyarrow.compute`, which is a seventh of showing a kept report."""
-    start = 0
-    for place, same in groupby(places):
-        length = len(list(same))
-        if place == wanted:
-            yield rows.slice(start, length)
-        start += length
 
 
 def _name_among(place: Place, places: list[Place]) -> str:

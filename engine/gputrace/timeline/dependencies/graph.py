@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gputrace.model.arrays import NULL, Array, is_among
+from gputrace.model.arrays import NULL, Array
 from gputrace.model.record import record
 from gputrace.timeline.dependencies.edges import Dependency, Edges, typical
 from gputrace.timeline.dependencies.host_waits import HostWaits
@@ -113,7 +113,7 @@ def _launch_moments(work: Work, launches: Rows, first_node: int) -> tuple[list[E
         met[delayed] = launches["start"][delayed]
         costs[delayed] = queue.cost
         ends = work.ops["end"][queue.awaited_ops]
-        is_delayed = is_among(queue.launches, delayed)
+        is_delayed = np.isin(queue.launches, delayed)
         latency = typical(finishes[queue.launches[is_delayed]] - ends[is_delayed])
         targets = queue.launches + first_node
         edges = Edges(

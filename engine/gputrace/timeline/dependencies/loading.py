@@ -88,6 +88,6 @@ def _run(process: Process, ops: Rows, window: Window) -> Window:
 
 def _extent(process: Process) -> tuple[int, int]:
     tables = [runs for table, runs in process.runs.items() if runs and table not in EVIDENCE_TABLES]
-    first = min(int(runs.facts["first_start_ns"].min()) for runs in tables)
-    last = max(int(runs.facts["last_end_ns"].max()) for runs in tables)
+    first = min(runs.first_start for runs in tables)
+    last = max(runs.last_end for runs in tables)
     return first, last

@@ -4,6 +4,9 @@ from gputrace_kernels.arrays import Indexes, Longs, OutIndexes, OutLongs
 from gputrace_kernels.jit import kernel, large_helper
 from gputrace_kernels.search import seek
 
+_FEW_GROUPS = 4
+"""A pass for each of these is quicker than counters that each row must wait for."""
+
 
 @large_helper
 def sort_slice(
@@ -60,8 +63,17 @@ def sort_segments(
 def order_by_group(groups: Indexes, offsets: OutLongs, order: OutIndexes) -> None:
     """Counting sort: `order[offsets[g]:offsets[g + 1]]` lists the members of group g.
 
-    `offsets` comes zeroed, one longer than the number of groups. A negative group is left out.
+    `offsets` comes zeroed, one longer than the number of groups, and `order` has a place to spare.
+    A negative group is left out.
     """
+    if len(offsets) - 1 <= _FEW_GROUPS:
+        position = 0
+        for group in range(len(offsets) - 1):
+            for i in range(len(groups)):
+                order[position] = i
+                position += groups[i] == group
+            offsets[group + 1] = position
+        return
     for group in groups:
         if group >= 0:
             offsets[group + 1] += 1

@@ -16,7 +16,7 @@ import pytest
 
 from gputrace import intervals
 from gputrace.model import group_by
-from gputrace.model.arrays import distinct_values, is_among, order_by
+from gputrace.model.arrays import distinct_values, order_by
 from gputrace.model.conventions import with_counters
 from gputrace.readers.plumbing.texts import decode_texts, split_counters
 from gputrace.timeline.rows import Rows
@@ -66,15 +66,11 @@ def test_sorting_is_stable(rng):
     assert (order.tolist(), keys.tolist()) == (expected, [values[i] for i in expected])
 
 
-def test_being_among(rng):
-    values, known = (longs(rng.choices(range(9), k=rng.randrange(12))) for _ in range(2))
-    assert is_among(values, known).tolist() == [value in known.tolist() for value in values]
-
-
 def test_grouping(rng):
-    codes = [rng.randrange(-1, 5) for _ in range(rng.randrange(50))]
-    order, offsets = group_by.order_by_group(np.array(codes, np.int32), 5)
-    for code in range(5):
+    count = rng.randrange(9)
+    codes = [rng.randrange(-1, count) for _ in range(rng.randrange(50))]
+    order, offsets = group_by.order_by_group(np.array(codes, np.int32), count)
+    for code in range(count):
         members = order[offsets[code] : offsets[code + 1]].tolist()
         assert members == [i for i, other in enumerate(codes) if other == code]
 

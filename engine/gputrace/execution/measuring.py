@@ -16,7 +16,6 @@ from gputrace.runtime.machine import Machine
 from gputrace.runtime.processes import map_in_children
 from gputrace.timeline.process import Process
 from gputrace.timeline.selection import (
-    GROUPS_FOR_A_CHILD,
     SMALL_PROCESSES_WORTH_FORKING,
     WORTH_A_THREAD,
     Selection,
@@ -104,13 +103,14 @@ def _is_worth_forking(slices: Sequence[Slice], children: int) -> bool:
 
 
 def _grouped(slices: Sequence[Slice], children: int) -> Iterator[deque[Slice]]:
-    """Neighbours, which read some of the same parts."""
-    size = min(_MOST_SLICES, max(1, len(slices) // (GROUPS_FOR_A_CHILD * children)))
+    """Neighbours, which read some of the same parts. The last groups are smaller, so that the
+    children finish together."""
     group: deque[Slice] = deque()
-    for piece in slices:
+    for place, piece in enumerate(slices):
         group.append(piece)
         is_large = piece.process.size >= WORTH_A_THREAD
-        if len(group) >= (min(size, _MOST_LARGE_SLICES) if is_large else size):
+        share = (len(slices) - place) // children
+        if len(group) >= min(share, _MOST_LARGE_SLICES if is_large else _MOST_SLICES):
             yield group
             group = deque()
     if group:

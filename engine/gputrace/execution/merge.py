@@ -85,14 +85,13 @@ class Merging:
     def run(self, plan: Plan, source_notes: Sequence[Note]) -> None:
         """Planning a small query takes longer than running it, and uses one thread."""
         self.source_notes = source_notes
-        for rows in self.partials.values():
-            rows.compact()
-        pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own.
         is_large = any(rows.files for rows in self.partials.values())
         independent = [wanted for wanted in plan.wanted if not RUNNABLE[wanted.report].builds_on]
         # Long queries then run beside the others, and not after them.
         independent.sort(key=self._input_rows, reverse=True)
         with Workers(1 if is_large else self.machine.resources.threads) as workers:
+            list(workers.map(Spill.compact, self.partials.values()))
+            pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own.
             futures = [workers.submit(self.report, wanted) for wanted in independent]
             for future in futures:
                 future.result()

@@ -43,7 +43,7 @@ def sum_by(groups: Array, values: Array, count: int) -> Array:
 
 def order_by_group(groups: Array, count: int) -> tuple[Array, Array]:
     """Positions ordered by group, and the offset of each group. Negative groups are left out."""
-    order = np.empty(len(groups), np.int32)
+    order = np.empty(len(groups) + 1, np.int32)
     offsets = np.zeros(count + 1, np.int64)
     sorting.order_by_group(groups, offsets, order)
     return order[: offsets[-1]], offsets

@@ -116,6 +116,8 @@ def share_out(measured: Tally) -> Tally:
 def _open_to_samples(measured: Tally) -> list[list[int]]:
     """For each value of the keys, the rows of `sample`, `region` and `none`. They are in order of
     name, so that rounding does not depend on the order in which they were found."""
+    if not measured.sums["sampled_ns"].any():
+        return []
     keys = [key for name, key in measured.keys.items() if name not in ("evidence", "name")]
     codes = [key.codes if isinstance(key, Texts) else key for key in keys]
     groups, _ = number_rows(codes, measured.length)

@@ -139,31 +139,51 @@ class RunningTotal:
     def __init__(self, *, in_one_piece: bool = False) -> None:
         """With `in_one_piece` it keeps all until `finish`, so the tallies must be small."""
         self._most_bytes = math.inf if in_one_piece else MOST_BYTES
-        self._tallies: list[Tally] = []
+        self._totals: list[Tally] = []
+        """Each is added up, and over twice as large as the next."""
+        self._recent: list[Tally] = []
         self._size = 0
         self._additions = 0
 
     def add(self, tallies: Iterable[Tally]) -> Iterator[Tally]:
         """Gives a total whenever one has grown too large to keep."""
         for tally in tallies:
-            self._tallies.append(tally)
+            self._recent.append(tally)
             self._size += tally.size
         self._additions += 1
-        if self._size <= self._most_bytes and self._additions < MOST_SMALL_RESULTS:
-            return
-        for total in self.finish():
+        if self._size > self._most_bytes:
+            (total,) = self.finish()
             if 2 * total.size > self._most_bytes:
                 yield total
             else:
-                self._tallies = [total]
-                self._size = total.size
+                self._keep(total)
+        elif self._additions >= MOST_SMALL_RESULTS and self._recent:
+            self._add_up_recent()
 
     def finish(self) -> list[Tally]:
-        tallies = self._tallies
-        self._tallies = []
+        tallies = [*self._totals, *self._take_recent()]
+        self._totals = []
         self._size = 0
-        self._additions = 0
         return [Tally.total(tallies)] if tallies else []
+
+    def _add_up_recent(self) -> None:
+        """A total that keeps growing, as with many processes, is not added up again each time."""
+        tallies = self._take_recent()
+        size = sum(tally.size for tally in tallies)
+        while self._totals and self._totals[-1].size <= 2 * size:
+            tallies.insert(0, self._totals.pop())
+            size += tallies[0].size
+        self._keep(Tally.total(tallies))
+
+    def _take_recent(self) -> list[Tally]:
+        tallies = self._recent
+        self._recent = []
+        self._additions = 0
+        return tallies
+
+    def _keep(self, total: Tally) -> None:
+        self._totals.append(total)
+        self._size = sum(total.size for total in self._totals)
 
 
 def _joined_bins(tallies: Sequence[Tally]) -> Bins | None:
@@ -172,7 +192,7 @@ def _joined_bins(tallies: Sequence[Tally]) -> Bins | None:
     offset = np.int64(0)
     for tally in tallies:
         if tally.bins:
-            parts.append(replace(tally.bins, rows=tally.bins.rows + offset))
+            parts.append(Bins(tally.bins.rows + offset, tally.bins.values, tally.bins.counts))
         offset += tally.length
     if not parts:
         return None

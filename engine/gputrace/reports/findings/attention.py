@@ -97,6 +97,8 @@ ATTENTION_PARTIALS = (
 
 
 def unfused_attention(evidence: Evidence) -> Iterator[Finding]:
+    if not evidence.merger.has_partial("attention_times"):
+        return
     (total,) = evidence.query("attention")
     time = total["products_ns"] + total["softmax_ns"]
     if 2 * total["between_products"] < max(1, total["softmaxes"]) or not evidence.notable(time):

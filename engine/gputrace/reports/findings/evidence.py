@@ -47,12 +47,14 @@ class Evidence:
 
     @cached_property
     def rank_zeros(self) -> list[Row]:
+        if not self.merger.has_rows("waiting"):
+            return []
         return self.query("rank_zeros", waiting=self.merger.relation("waiting"))
 
     @cached_property
     def small_grids(self) -> list[Row]:
         """No rows unless they are notable together."""
-        rows = self.query("small_grids")
+        rows = self.query("small_grids") if self.merger.has_partial("small_grids") else []
         return rows if self.notable(sum(row["alone_ns"] for row in rows)) else []
 
     @property

@@ -35,7 +35,7 @@ def slow_products(evidence: Evidence) -> Iterator[Finding]:
     """Of those that the roofline puts under the peak of arithmetic, not that of memory."""
     if 100 * evidence.total("busy_ns") < _BUSY_PCT * evidence.total("span_ns"):
         return
-    if _kernels_share_the_gpu(evidence):
+    if not evidence.merger.has_partial(PRODUCTS.name) or _kernels_share_the_gpu(evidence):
         return
     rows = evidence.query("slow_products", far_below_pct=_FAR_BELOW_PCT, large_ns=_LARGE_NS)
     time = sum(row["kernel_ns"] for row in rows)

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
+import pyarrow as pa
+
+from gputrace.model.arrays import columns_of
 from gputrace.model.columns import CAUSES, HOST_PARTS, Column
 from gputrace.model.groupings import Keys
 from gputrace.reports.common_columns import DEVICE_KEYS, LANE_GROUPINGS
 from gputrace.reports.durations.partials import SPANS
 from gputrace.reports.gaps.awaited import AWAITED_COLUMNS, AWAITED_PARTIALS
 from gputrace.reports.gaps.keys import gap_keys
-from gputrace.reports.spec import Report, Sweep, merge_in_sql
+from gputrace.reports.spec import Merger, Report, Sweep, merge_in_sql
+from gputrace.runtime.sql import sql_file
 from gputrace.timeline.gaps import explain_gaps
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
@@ -35,6 +39,15 @@ GAP_PARTIALS = Sweep(
     histogram=True,
 )
 
+
+def _merge_gaps(merger: Merger) -> Iterator[pa.Table]:
+    """Names run to kilobytes and recur in many rows, so numbers stand for them in the query."""
+    names = merger.query(sql_file(__file__, "gap_names"))
+    for rows in merger.batches(sql_file(__file__, "gaps"), names=names):
+        named = {column: names["name"].take(rows[column]) for column in ("before", "after")}
+        yield pa.table(columns_of(rows) | named)
+
+
 BEFORE = Column("before", "name", "The op whose end opens the gap.")
 AFTER = Column("after", "name", "The op that ends it; of several, the one launched first.")
 _COUNT = Column("count", "count", "How many gaps.")
@@ -57,7 +70,7 @@ GAPS = Report(
         _PCT,
         *AWAITED_COLUMNS,
     ),
-    merge=merge_in_sql(__file__, "gaps"),
+    merge=_merge_gaps,
     shown=(
         "source",
         "process",

@@ -1,5 +1,6 @@
 """The second step of a run: the partial tables of all sources into reports."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -87,8 +88,9 @@ class Merging:
         self.source_notes = source_notes
         is_large = any(rows.files for rows in self.partials.values())
         independent = [wanted for wanted in plan.wanted if not RUNNABLE[wanted.report].builds_on]
-        # Long queries then run beside the others, and not after them.
-        independent.sort(key=self._input_rows, reverse=True)
+        # Long merges then run beside the others, and not after them.
+        uses = Counter(name for wanted in plan.wanted for name in RUNNABLE[wanted.report].builds_on)
+        independent.sort(key=lambda wanted: (-uses[wanted.report], -self._input_rows(wanted)))
         with Workers(1 if is_large else self.machine.resources.threads) as workers:
             list(workers.map(Spill.compact, self.partials.values()))
             pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own.

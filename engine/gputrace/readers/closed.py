@@ -25,7 +25,7 @@ class _Exporter:
 
     def recognises(self, file: InputFile) -> bool:
         """By its first bytes; or by its name, if it is binary and so no renamed export."""
-        opening = file.head[:4096]
+        opening = file.opening[:4096]
         is_opaque = b"\0" in opening and not opening.startswith(b"SQLite")
         return opening.startswith(self.magic) or (is_opaque and file.path.suffix in self.suffixes)
 

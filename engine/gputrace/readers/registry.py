@@ -74,7 +74,7 @@ def _readers_for(file: InputFile) -> Iterator[Reader]:
     if file.path.is_dir():
         yield from _readers_in(_FOLDER_MODULES)
         yield from _registered()
-    elif not file.head:
+    elif not file.opening:
         yield from _readers_in(["summaries"])  # Only a summary is known by its name alone.
     else:
         yield from _readers()

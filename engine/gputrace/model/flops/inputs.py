@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from gputrace.model.record import record
@@ -42,7 +43,7 @@ class Work:
     operands: tuple[list[int], list[int]]
     """The shapes of the two tensors that set the size of the work."""
 
-    @property
+    @cached_property
     def operands_text(self) -> str:
         shapes = ", ".join("x".join(map(str, shape)) for shape in self.operands)
         return f"{self.type.name} {shapes}" if self.type else shapes

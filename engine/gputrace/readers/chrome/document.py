@@ -17,11 +17,11 @@ from gputrace.model.units import format_bytes
 from gputrace.readers.base import Sink
 from gputrace.readers.chrome.events import MAX_NESTING, Events, Outcome, tokenise
 from gputrace.readers.chrome.outside import (
-    BARE_ARRAY,
     EVENTS_KEY,
     MAX_OUTSIDE_BYTES,
     PHASE_KEY,
     Header,
+    bare_array,
     is_nested,
 )
 from gputrace.readers.chrome.vocabulary import VOCABULARY
@@ -50,8 +50,8 @@ class _Piece:
     final: bool
 
 
-def _piece_bytes(head: bytes) -> int:
-    sample = head[-_BOUNDARY_WINDOW:]
+def _piece_bytes(opening: bytes) -> int:
+    sample = opening[-_BOUNDARY_WINDOW:]
     event_bytes = len(sample) // max(1, sample.count(b'"ph"'))
     return min(PIECE_BYTES, _PIECE_EVENTS * max(1, event_bytes))
 
@@ -79,7 +79,7 @@ class Document(Generic[Result]):
         self._file = file
         self._sink = sink
         self._convert = convert
-        self._bare = BARE_ARRAY.match(file.head)
+        self._bare = bare_array(file)
         self._inside = self._opened = bool(self._bare)
         self._position = self._bare.end() if self._bare else 0
         self._searched = 0
@@ -104,7 +104,7 @@ class Document(Generic[Result]):
             self._sink.note("truncated", 1, f"They end at byte offset {self._position}.")
 
     def _pieces(self, stream: ContentStream) -> Iterator[_Piece]:
-        piece_bytes = _piece_bytes(self._file.head)
+        piece_bytes = _piece_bytes(self._file.opening)
         offset = 0
         tail = np.empty(0, np.uint8)
         while True:

@@ -161,4 +161,4 @@ def _columns(
         yield name, texts
 
 
-EXPORT_READER = Reader("gputrace-export", lambda file: bool(_HEADER.match(file.head)), _read)
+EXPORT_READER = Reader("gputrace-export", lambda file: bool(_HEADER.match(file.opening)), _read)

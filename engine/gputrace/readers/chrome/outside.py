@@ -11,9 +11,9 @@ MAX_OUTSIDE_BYTES = 128_000_000
 """The limit on text before or after the events."""
 
 EVENTS_KEY = re.compile(rb'"traceEvents"\s*:\s*\[')
-BARE_ARRAY = re.compile(rb"\s*\[(?=\s*(?:\{|\]\s*\Z))")
 PHASE_KEY = re.compile(rb'"ph"\s*:')
 
+_BARE_ARRAY = re.compile(rb"\s*\[(?=\s*(?:\{|\]\s*\Z))")
 _LONGEST_KEY = 4096
 _DISTRIBUTED = rb'"distributedInfo"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"%b"\s*:\s*(\d{1,9})'
 _RANK = re.compile(_DISTRIBUTED % b"rank")
@@ -68,12 +68,18 @@ def _gpus(text: bytes) -> list[Gpu]:
     return gpus
 
 
+def bare_array(file: InputFile) -> re.Match[bytes] | None:
+    """The opening bracket of a document that is only its events."""
+    is_object = file.opening.lstrip().startswith(b"{")
+    return None if is_object else _BARE_ARRAY.match(file.head)
+
+
 def has_events(file: InputFile) -> bool:
-    head = file.head
-    if BARE_ARRAY.match(head):
-        return bool(PHASE_KEY.search(head)) or b"{" not in head
-    if EVENTS_KEY.search(head):
+    if bare_array(file):
+        return bool(PHASE_KEY.search(file.head)) or b"{" not in file.head
+    if EVENTS_KEY.search(file.opening) or EVENTS_KEY.search(file.head):
         return True
+    head = file.head
     return len(head) == HEAD_BYTES and head.lstrip().startswith(b"{") and _has_late_events(file)
 
 

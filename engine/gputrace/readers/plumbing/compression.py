@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 SUFFIXES = (".gz", ".zst", ".xz", ".bz2")
 
 _INPUT_BYTES = 1 << 18
-_OUTPUT_BYTES = 1 << 20
+_OUTPUT_BYTES = 1 << 18
 _MAGIC = re.compile(
     rb"(?P<gzip>\x1f\x8b)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"  # It may open with a skippable frame.

@@ -27,6 +27,7 @@ EXPANSION_GRACE = 256 << 20
 
 CHANGED_MEANWHILE = "changed while it was being read. Wait until it is complete."
 
+_OPENING_BYTES = 1 << 17
 _STEP = 1 << 20
 _SAVED_AS = "|".join(map(re.escape, (".csv", ".tsv", ".txt", ".db", *compression.SUFFIXES)))
 
@@ -75,10 +76,18 @@ class InputFile:
     @cached_property
     def head(self) -> bytes:
         """The first bytes of what `open` gives; empty for a folder."""
+        return self._first(HEAD_BYTES)
+
+    @cached_property
+    def opening(self) -> bytes:
+        """The start of `head`. It tells the commonest formats, and spares inflating the rest."""
+        return self._first(_OPENING_BYTES)
+
+    def _first(self, count: int) -> bytes:
         if self.path.is_dir():
             return b""
         with self.open(salvage=True) as stream:
-            return stream.read(HEAD_BYTES)
+            return stream.read(count)
 
     @cached_property
     def head_text(self) -> str:

@@ -27,7 +27,7 @@ class _Column(NamedTuple):
 
 
 def is_sqlite(file: InputFile) -> bool:
-    return file.head.startswith(_MAGIC)
+    return file.opening.startswith(_MAGIC)
 
 
 def table_names(file: InputFile) -> frozenset[str]:

@@ -82,8 +82,9 @@ def _prefetch(data: Bytes, start: int, stop: int) -> int:
 
 @helper
 def _place_of(numbers: Longs, page: int) -> int:
-    """Which page of `data` this is, or -1."""
-    place = seek(numbers, 0, len(numbers), 0, page)
+    """Which page of `data` this is, or -1. They are often consecutive."""
+    hint = max(0, min(page - numbers[0], len(numbers) - 1))
+    place = seek(numbers, 0, len(numbers), hint, page)
     return place if place < len(numbers) and numbers[place] == page else -1
 
 

@@ -22,6 +22,7 @@ WIDE_COLUMNS = 10
 """Tables of ops have more, and several are read at once. So their batches are half as large."""
 
 _USUAL_ROW_BYTES = 1 << 17
+_VALUES_IN_A_LINE = 8
 _INTERIOR = 5
 _MAX_DEPTH = 20  # SQLite's own limit.
 _MOST_SKIPPED = 4  # Reading this many unwanted pages costs less than one more read.
@@ -138,7 +139,7 @@ class PageFile:
         if rows < 0:
             raise self._corrupt(-rows, "is not a page of rows")
         slots, rowid_slot = _slots(layout, integers, texts)
-        values = np.empty((len(integers), rows), np.int64)
+        values = np.empty((len(integers), _padded(rows)), np.int64)
         ends = np.empty(rows + 1, np.int64)
         present = np.empty(rows, np.uint8)
         lacking = np.zeros(rows, np.int64)
@@ -174,6 +175,7 @@ class PageFile:
             else:
                 break
         self._check(status, page)
+        values = values[:, :rows]
         columns = {
             name: to_arrow(values[slot]) if may_be_null[slot] else known_to_arrow(values[slot])
             for slot, name in enumerate(integers)
@@ -246,6 +248,11 @@ class PageFile:
 
     def _corrupt(self, page: int, cause: str) -> Exception:
         return self._source.error(f"corrupt SQLite file: page {page} {cause}. Export it again.")
+
+
+def _padded(rows: int) -> int:
+    """To an odd number of cache lines, or the columns would contend for one set of a cache."""
+    return (rows // _VALUES_IN_A_LINE + 1 | 1) * _VALUES_IN_A_LINE
 
 
 def _slots(layout: Layout, integers: Sequence[str], texts: Sequence[str]) -> tuple[Array, int]:

@@ -37,6 +37,7 @@ def varies(column: Array) -> bool:
 def sum_by(groups: Array, values: Array, count: int) -> Array:
     """Exact, which `np.bincount` is not. Negative groups are left out."""
     totals = np.zeros(count, np.int64)
+    groups = groups.astype(np.int32, copy=False)
     grouping.add_by_group(groups, np.ascontiguousarray(values, np.int64), totals)
     return totals
 

@@ -94,7 +94,7 @@ def _page_of(column: Column, array: pa.Array | None, rows: int) -> _Page:
         values, is_valid = values_and_validity(array)
         validity = np.packbits(is_valid, bitorder="little")
         levels = varint(len(validity) << 1 | 1) + validity.tobytes()
-        return _page_of_values(column, levels, values[is_valid], rows)
+        return _page_of_values(column, levels, values.compress(is_valid), rows)
     values = to_numpy(array)
     if not varies(values):
         return _constant_page(column, int(values[0]), rows)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from isal.isal_zlib import crc32
 
-from gputrace.model.arrays import columns_of, in_one_chunk, known, to_numpy
+from gputrace.model.arrays import columns_of, known, to_numpy
 from gputrace.model.tables import EVENT_TABLES, SCHEMAS
 from gputrace.store import integer_parquet
 from gputrace.store.files import Files
@@ -65,7 +65,8 @@ def write_part(files: Files, table: str, name: str, rows: pa.Table) -> Part:
     """Events come in order of process and start."""
     runs: tuple[Run, ...] = ()
     if table in EVENT_TABLES:
-        arrays = {name: in_one_chunk(column) for name, column in columns_of(rows).items()}
+        columns = columns_of(rows.combine_chunks())  # All at once, it takes Python's lock once.
+        arrays = {name: column.chunk(0) for name, column in columns.items()}
         content = integer_parquet.encode(_event_columns(table), arrays, len(rows))
         runs = tuple(_runs(arrays, len(rows)))
     else:

@@ -146,6 +146,7 @@ def _gaps_of_lane(piece: Slice, ops: Rows) -> Rows:
     else:
         found = find_explained_gaps(piece.process.faults, ops)
     edges, before, after = (array[1:-1] for array in found)
+    after = after.astype(np.intp)  # Or NumPy would do so for each column.
     in_window = piece.window.clock(edges)
     in_slice = piece.stopped_outside(in_window)
     gaps = Rows.of(

@@ -38,7 +38,7 @@ class _Moment(Slice):
         for name in ("start", "end", "launch_start", "launch_end"):
             op[name] = np.array([self.time])
         op["launch_thread"] = np.array([self.thread])
-        op["place"] = np.zeros(1, np.int32)
+        op["place"] = np.zeros(1, np.intp)
         return op
 
     def _around(self, moments: Array) -> Window:

@@ -81,9 +81,11 @@ class Slice:
 
     def holds(self, times: Array) -> Array:
         """Whether events that start at these times count in the slice's statistics."""
-        inside = self.scope.counting.holds(times)
-        if self.outline is not None:
-            inside &= (self.start <= times) & (times < self.end)
+        if self.outline is None:
+            return self.scope.counting.holds(times)
+        inside: Array = (self.start <= times) & (times < self.end)
+        if not self.scope.counting.is_everything:
+            inside &= self.scope.counting.holds(times)
         return inside
 
     @lazy
@@ -108,7 +110,7 @@ class Slice:
         if self.options.device is not None:
             ops = ops.where(ops["device"] == self.options.device)
         placed = ops.shallow_copy()
-        placed["place"] = np.arange(len(ops), dtype=np.int32)
+        placed["place"] = np.arange(len(ops))
         return placed
 
     @lazy
@@ -129,10 +131,9 @@ class Slice:
     @lazy
     def issued(self) -> Rows:
         """The ops in the order in which they were asked for, which they were at `issue`."""
-        issues = issue_times(self.ops)
-        order = order_by(issues)
+        order = order_by(self._issues)
         ops = self.ops.take(order)
-        ops["issue"] = issues.take(order)
+        ops["issue"] = self._issues.take(order)
         return ops
 
     @lazy
@@ -235,6 +236,10 @@ class Slice:
         return int(last - first)
 
     @lazy
+    def _issues(self) -> Array:
+        return issue_times(self.ops)
+
+    @lazy
     def _is_near(self) -> Array:
         assert self.outline is not None
         return self.outline.near(self.ops, self.start, self.end)
@@ -253,7 +258,7 @@ class Slice:
 
     @lazy
     def _around_issues(self) -> Window:
-        return self._around(issue_times(self.ops))
+        return self._around(self._issues)
 
     def _around(self, moments: Array) -> Window:
         """The slice, and a moment for each op that bears on it."""

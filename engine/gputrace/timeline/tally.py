@@ -58,7 +58,7 @@ class Tally:
         bins = None
         if values is not None:
             rows = np.arange(length) if counted is None else np.flatnonzero(counted)
-            bins = Bins(rows, values[rows], np.ones(len(rows), np.int64))
+            bins = Bins(rows, values.take(rows), np.ones(len(rows), np.int64))
         tally = Tally(length, columns, sums, bins)
         return tally.added_up() if length >= _WORTH_ADDING_UP else tally
 
@@ -85,7 +85,7 @@ class Tally:
         sums = {name: sum_by(numbers, values, len(firsts)) for name, values in self.sums.items()}
         if self.bins is None:
             return Tally(len(firsts), keys, sums)
-        rows = numbers[self.bins.rows]
+        rows = numbers.take(self.bins.rows)
         bin_numbers, first_bins = number_rows([rows, self.bins.values], len(rows))
         counts = sum_by(bin_numbers, self.bins.counts, len(first_bins))
         bins = Bins(rows[first_bins], self.bins.values[first_bins], counts)

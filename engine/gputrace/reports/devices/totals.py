@@ -46,9 +46,9 @@ def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
 def _figures(piece: Slice, ops: Rows) -> list[int]:
     """The `_SUMS` of one lane."""
     places = ops["place"]
-    starts, ends = (times[places] for times in piece.op_clocks)
-    counted = piece.counted[places]
-    classes = piece.classes[places]
+    starts, ends = (times.take(places) for times in piece.op_clocks)
+    counted = piece.counted.take(places)
+    classes = piece.classes.take(places)
     return [
         int(np.count_nonzero(counted)),
         int(durations(ops).sum(where=counted)),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numba
@@ -34,12 +34,18 @@ def compile_to_object(function: Callable[..., Any], symbol: str) -> bytes:
     signature = Signature(function)
     dispatcher = numba.njit(_declared(signature, KernelArray), **_NOT_FOR_PYTHON)(function)
     (compiled,) = dispatcher.overloads.values()
-    module = llvm.parse_assembly(compiled.library.get_llvm_str())
+    module = compiled.library.copy_of_module()
     native = module.get_function(compiled.fndesc.mangled_name)
     if not _has_known_convention(native, signature):
         raise NoMachineCodeError
     module.link_in(llvm.parse_assembly(entry_module(signature, symbol, native.name)))
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+    _optimise(module, symbol)
+    return bytes(_machine().emit_object(module))
+
+
+@cache
+def _machine() -> Any:
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=llvm.get_host_cpu_name(),
         features=host_features(),
         opt=3,
@@ -47,17 +53,15 @@ def compile_to_object(function: Callable[..., Any], symbol: str) -> bytes:
         # The small model aborts when code and constants land over 2 GiB apart.
         codemodel="large",
     )
-    _optimise(module, symbol, machine)
-    return bytes(machine.emit_object(module))
 
 
-def _optimise(module: Any, symbol: str, machine: Any) -> None:
+def _optimise(module: Any, symbol: str) -> None:
     for function in module.functions:
         if not function.is_declaration and function.name != symbol:
             function.linkage = "internal"
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_unrolling = False
-    passes = llvm.create_pass_builder(machine, tuning)
+    passes = llvm.create_pass_builder(_machine(), tuning)
     passes.getModulePassManager().run(module, passes)
 
 

@@ -5,7 +5,7 @@ The vectors are LLVM's own, which it maps to whatever the processor has.
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from llvmlite import ir
@@ -74,11 +74,20 @@ class _Call:
 
     def _address(self, number: int, indexes: list[Any]) -> Any:
         kind = self._types[number]
-        array = self._context.make_array(kind)(self._context, self.builder, self._values[number])
+        model = self._context.data_model_manager[kind]
+        field = partial(model.get, self.builder, self._values[number])
+        shape = cgutils.unpack_tuple(self.builder, field("shape"))
+        strides = cgutils.unpack_tuple(self.builder, field("strides"))
         indexes += [_WORD(0)] * (kind.ndim - len(indexes))
-        checked = self._context.enable_boundscheck
-        return cgutils.get_item_pointer(
-            self._context, self.builder, kind, array, indexes, boundscheck=checked
+        return cgutils.get_item_pointer2(
+            self._context,
+            self.builder,
+            field("data"),
+            shape,
+            strides,
+            kind.layout,
+            indexes,
+            boundscheck=self._context.enable_boundscheck,
         )
 
 

@@ -62,6 +62,10 @@ _PASSES = (
 
 
 class _Library(codegen.AOTCodeLibrary):  # type: ignore[misc]
+    def copy_of_module(self) -> Any:
+        """With all that it calls."""
+        return self._final_module.clone()
+
     def get_pointer_to_function(self, name: str) -> int:
         self._ensure_finalized()
         return 0

@@ -1,6 +1,5 @@
 """The second step of a run: the partial tables of all sources into reports."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -87,16 +86,18 @@ class Merging:
         """Planning a small query takes longer than running it, and uses one thread."""
         self.source_notes = source_notes
         is_large = any(rows.files for rows in self.partials.values())
-        independent = [wanted for wanted in plan.wanted if not RUNNABLE[wanted.report].builds_on]
-        # Long merges then run beside the others, and not after them.
-        uses = Counter(name for wanted in plan.wanted for name in RUNNABLE[wanted.report].builds_on)
-        independent.sort(key=lambda wanted: (-uses[wanted.report], -self._input_rows(wanted)))
         with Workers(1 if is_large else self.machine.resources.threads) as workers:
             list(workers.map(Spill.compact, self.partials.values()))
             pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own.
-            futures = [workers.submit(self.report, wanted) for wanted in independent]
-            for future in futures:
-                future.result()
+            for stage in plan.stages():
+                alone = [wanted for wanted in stage if RUNNABLE[wanted.report].revisits_sources]
+                together = [wanted for wanted in stage if wanted not in alone]
+                # Long merges then run beside the others, and not after them.
+                together.sort(key=lambda wanted: (-plan.uses_of(wanted), -self._input_rows(wanted)))
+                for future in [workers.submit(self.report, wanted) for wanted in together]:
+                    future.result()
+                for wanted in alone:
+                    self.report(wanted)
 
     @property
     def _most_bytes(self) -> int:
@@ -216,6 +217,7 @@ class _Merger:
         return partial(self.merging.machine.database.spilled, self._built_on(name).rows)
 
     def selections(self) -> AbstractContextManager[Iterator[Selection]]:
+        assert self.merged_report.revisits_sources
         return self.merging.open_selections(self.options)
 
     def has_rows(self, name: str) -> bool:
@@ -234,8 +236,7 @@ class _Merger:
         self.notes.extend(self.notes_of(name))
 
     def revisit(self, make: Make, given: Mapping[int, Any]) -> pa.Table:
-        # Reports that build on none are merged side by side, and a runner is for one thread.
-        assert self.merged_report.builds_on
+        assert self.merged_report.revisits_sources
         return self.merging.revisit(self.options, make, given)
 
     def note(self, code: str, count: int, detail: str = "") -> None:

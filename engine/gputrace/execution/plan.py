@@ -1,6 +1,6 @@
 """What a run must work out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from gputrace.errors import UsageError
@@ -46,6 +46,19 @@ class Plan:
                 needed.append(wanted)
                 waiting += map(Wanted, report.builds_on)
         return cls(options, needed)
+
+    def stages(self) -> Iterator[list[Wanted]]:
+        """Each report in the first stage after those that it builds on."""
+        waiting = list(self.wanted)
+        while waiting:
+            names = {wanted.report for wanted in waiting}
+            stage = [each for each in waiting if names.isdisjoint(RUNNABLE[each.report].builds_on)]
+            yield stage
+            waiting = [wanted for wanted in waiting if wanted not in stage]
+
+    def uses_of(self, wanted: Wanted) -> int:
+        """How many of the others build on it."""
+        return sum(wanted.report in RUNNABLE[other.report].builds_on for other in self.wanted)
 
     @property
     def partials(self) -> list[tuple[Partial, Grouping]]:

@@ -154,8 +154,7 @@ class Merger(Protocol):
         self, make: Callable[[Selection, Given], pa.Table], given: Mapping[int, Given]
     ) -> pa.Table:
         """A second pass over the sources in `given`, wherever the first ran: what `make` gives for
-        each, with `source_index`. `make` is a function of a module, and its tables are small. Only
-        a report that builds on another may call this."""
+        each, with `source_index`. `make` is a function of a module, and its tables are small."""
 
     def note(self, code: str, count: int, detail: str = "") -> None:
         """Add a note to this result."""
@@ -171,6 +170,8 @@ class Report(Description):
     merge: Merge
     partials: tuple[Partial, ...] = ()
     builds_on: tuple[str, ...] = ()
+    revisits_sources: bool = False
+    """Whether its merge calls `revisit` or `selections`. No other merge then runs beside it."""
     reads: tuple[Content, ...] = ("timeline",)
     """The report is empty unless a source holds one of these."""
     needs: tuple[str, ...] = ()

@@ -109,5 +109,12 @@ def _chance(rank: Row) -> float:
 
 
 STRAGGLERS = Report(
-    "stragglers", "", _COLUMNS, merge=_merge, shown=(), footer="", builds_on=("waiting",)
+    "stragglers",
+    "",
+    _COLUMNS,
+    merge=_merge,
+    shown=(),
+    footer="",
+    builds_on=("waiting",),
+    revisits_sources=True,
 )

@@ -143,4 +143,13 @@ def _transfers(ids: Array, matched: Rows) -> Array:
     return np.where(matched["id"][places] == ids, matched["transfer"][places], NULL)
 
 
-WAITING = Report("waiting", "", _COLUMNS, merge=_merge, shown=(), footer="", builds_on=("members",))
+WAITING = Report(
+    "waiting",
+    "",
+    _COLUMNS,
+    merge=_merge,
+    shown=(),
+    footer="",
+    builds_on=("members",),
+    revisits_sources=True,
+)

@@ -167,6 +167,7 @@ CRITICAL_PATH = Report(
     footer="% run: of the time from the first launch to the last op's end, or of the window.",
     partials=(Extract("path_partials", _extract, schema=lambda keys: _SCHEMA),),
     builds_on=("members",),
+    revisits_sources=True,
     needs=("ops", "calls", "synchronisations"),
     matched=("name", "kind"),
     drawing="path_bars",

@@ -234,6 +234,7 @@ WHAT_IF = Report(
     drawing="gain_bars",
     heading="What if",
     builds_on=("members",),
+    revisits_sources=True,
     needs=("ops", "calls", "synchronisations"),
     matched=("change", "description"),
     abridge=lambda rows: longest_run(rows, "run_ns").rows,

@@ -138,6 +138,13 @@ def test_a_program_that_the_command_does_not_wait_for_yet_ends_too(ranks):
 
 
 @only_one
+def test_an_interrupt_that_lands_in_a_finaliser_is_not_lost(ranks):
+    dropped = "type('Dropped', (), {'__del__': lambda _: signal.raise_signal(signal.SIGTERM)})()"
+    stopped = with_action(f"{dropped}; [time.sleep(0.01) for _ in range(6000)]", ranks, threads=1)
+    assert (stopped.returncode, stopped.stdout, stopped.stderr) == (143, "", "")
+
+
+@only_one
 def test_an_interrupt_of_the_child_alone_is_an_error(ranks):
     failed = with_action("os.kill(os.getpid(), signal.SIGINT); time.sleep(600)", ranks)
     assert (failed.returncode, failed.stdout) == (3, "")

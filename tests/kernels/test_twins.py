@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 from gputrace import intervals
-from gputrace.model import group_by
+from gputrace.model import arrays, group_by
 from gputrace.model.arrays import distinct_values, order_by
 from gputrace.model.conventions import with_counters
 from gputrace.readers.plumbing.texts import decode_texts, split_counters
@@ -64,6 +64,14 @@ def test_sorting_is_stable(rng):
     group_by.sort_within(longs(cuts), keys, order)
     expected = [i for a, b in pairwise(cuts) for i in sorted(range(a, b), key=values.__getitem__)]
     assert (order.tolist(), keys.tolist()) == (expected, [values[i] for i in expected])
+
+
+def test_taking_stretches(rng, monkeypatch):
+    monkeypatch.setattr(arrays, "_FEW_STRETCHES", rng.choice((2, 100)))
+    values = [rng.randrange(99) for _ in range(12)]
+    places = rng.choice((sorted, list))(rng.sample(range(12), rng.randrange(13)))
+    taken = arrays.take_stretches(pa.table({"value": values}), places)
+    assert taken["value"].to_pylist() == [values[place] for place in places]
 
 
 def test_grouping(rng):

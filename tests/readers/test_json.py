@@ -175,6 +175,16 @@ def test_the_first_or_last_event_may_be_the_damaged_one(read, place):
     assert (names, notes["skipped_events"].count) == (["k"], 1)
 
 
+@pytest.mark.parametrize("length", [100_000, 200_000, 2_000_000])
+def test_events_may_begin_far_into_a_file(read, length):
+    text = trace_text(event(), before=f'"notes": "{"x" * length}", ')
+    assert read(gzip.compress(text.encode())) == (["k"], {})
+
+
+def test_a_bare_array_may_follow_many_blank_lines(read):
+    assert read("\n" * 200_000 + f"[{event()}]") == (["k"], {})
+
+
 def test_broken_text_outside_the_events_is_passed_over(read):
     text = trace_text(
         event(),

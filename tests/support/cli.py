@@ -26,6 +26,7 @@ def run(*arguments, status=0, env=None, cwd=".", on_terminal=False):
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.getsignal(number))
+        stack.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
         stack.enter_context(patch.object(sys, "argv", arguments))
         stack.enter_context(patch.dict(os.environ, env or {}))
         stack.enter_context(chdir(cwd))

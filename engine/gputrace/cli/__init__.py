@@ -3,16 +3,15 @@
 import atexit
 import gc
 import os
-import signal
 import sys
 import traceback
 from contextlib import suppress
-from types import FrameType
 
+from gputrace.cli.interrupts import interrupt_on_signals
 from gputrace.cli.status import GateTripped, Status
 from gputrace.errors import TraceError, UsageError
 from gputrace.runtime.allocator import reuse_freed_memory
-from gputrace.runtime.processes import allow_forking, kill_descendants
+from gputrace.runtime.processes import INTERRUPTS, allow_forking, kill_descendants
 
 
 def main() -> None:
@@ -27,6 +26,9 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
     status.append(_run())
+    if status[0] - Status.SIGNALLED in INTERRUPTS:
+        with suppress(KeyboardInterrupt):
+            kill_descendants()
     sys.exit(status[0])
 
 
@@ -38,33 +40,16 @@ def _exit_at_once(status: list[int]) -> None:
 
 
 def _run() -> int:
-    signals = _interrupt_on_signals()
+    signals = interrupt_on_signals()
     try:
         from gputrace.cli.app import make_app
 
         command = sys.argv[1] if sys.argv[1:] else None
         make_app(command)(prog_name="gputrace")
     except BaseException as error:
-        if not signals:  # A library may turn the interrupt into an error of its own.
-            return _status_after(error)
-        with suppress(KeyboardInterrupt):
-            kill_descendants()
-        return Status.SIGNALLED + signals[0]
+        # A library may turn the interrupt into an error of its own.
+        return Status.SIGNALLED + signals[0] if signals else _status_after(error)
     return Status.DONE
-
-
-def _interrupt_on_signals() -> list[int]:
-    """So that temporary files are removed first. The list gets the signals that arrive."""
-    received = []
-
-    def interrupt(number: int, _frame: FrameType | None) -> None:
-        received.append(number)
-        raise KeyboardInterrupt
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, interrupt)
-    return received
 
 
 def _status_after(error: BaseException) -> int:

@@ -1,5 +1,5 @@
 """The keys that earlier events had. Events of one kind repeat them in one order, so comparing the
-text with the key that came here last time takes a quarter off the time of reading.
+text with the key that came here last time takes a quarter off the time of tokenising.
 
 A *slot* of `known` holds the text of a key up to its value, and then its length and its code.
 """

@@ -140,8 +140,17 @@ def test_a_program_that_the_command_does_not_wait_for_yet_ends_too(ranks):
 @only_one
 def test_an_interrupt_that_lands_in_a_finaliser_is_not_lost(ranks):
     dropped = "type('Dropped', (), {'__del__': lambda _: signal.raise_signal(signal.SIGTERM)})()"
-    stopped = with_action(f"{dropped}; [time.sleep(0.01) for _ in range(6000)]", ranks, threads=1)
+    stopped = with_action(f"{dropped}; time.sleep(600)", ranks, threads=1)
     assert (stopped.returncode, stopped.stdout, stopped.stderr) == (143, "", "")
+
+
+@only_one
+def test_an_interrupt_waits_for_the_end_of_an_import(ranks):
+    library = "import signal\nsignal.raise_signal(signal.SIGTERM)\nopen('loaded', 'w').close()"
+    (ranks.parent / "library.py").write_text(library)
+    stopped = with_action("import library; time.sleep(600)", ranks, threads=1)
+    assert (stopped.returncode, stopped.stdout, stopped.stderr) == (143, "", "")
+    assert (ranks.parent / "loaded").exists()
 
 
 @only_one

@@ -7,11 +7,16 @@ import sys
 import traceback
 from contextlib import suppress
 
-from gputrace.cli.interrupts import interrupt_on_signals
 from gputrace.cli.status import GateTripped, Status
 from gputrace.errors import TraceError, UsageError
 from gputrace.runtime.allocator import reuse_freed_memory
-from gputrace.runtime.processes import INTERRUPTS, allow_forking, kill_descendants
+from gputrace.runtime.interrupts import (
+    INTERRUPTS,
+    handle_interrupts,
+    interrupt_on_signals,
+    kill_descendants,
+)
+from gputrace.runtime.processes import allow_forking
 
 
 def main() -> None:
@@ -26,9 +31,9 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
     status.append(_run())
+    handle_interrupts(lambda _number, _frame: None)  # One that was put off may still come.
     if status[0] - Status.SIGNALLED in INTERRUPTS:
-        with suppress(KeyboardInterrupt):
-            kill_descendants()
+        kill_descendants()
     sys.exit(status[0])
 
 

@@ -94,7 +94,8 @@ class Merging:
                 together = [wanted for wanted in stage if wanted not in alone]
                 # Long merges then run beside the others, and not after them.
                 together.sort(key=lambda wanted: (-plan.uses_of(wanted), -self._input_rows(wanted)))
-                for future in [workers.submit(self.report, wanted) for wanted in together]:
+                futures = [workers.submit(self.report, wanted) for wanted in together]
+                for future in futures:
                     future.result()
                 for wanted in alone:
                     self.report(wanted)

@@ -89,7 +89,7 @@ def take_rows(rows: pa.Table, places: Array) -> pa.Table:
 
 
 def take_stretches(rows: pa.Table, places: Sequence[int]) -> pa.Table:
-    """For showing a kept report, a sixth of which would be importing Arrow's functions."""
+    """Like `take_rows`. A few stretches spare a kept report the import of Arrow's functions."""
     starts = np.flatnonzero(np.diff(places, prepend=-2) != 1).tolist()
     if len(starts) > _FEW_STRETCHES:
         return take_rows(rows, np.array(places))

@@ -8,16 +8,16 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from gputrace.errors import TraceError
+from gputrace.runtime.interrupts import interrupts_blocked, kill_descendants
 from gputrace_kernels.jit import compile_listeners
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 WORKER_KILLED = "a worker process was killed; try --threads 1"
 
 _STANDARD_ERROR = 2
@@ -68,24 +68,6 @@ def starting_workers() -> Iterator[None]:
         raise TraceError(f"a worker cannot be started ({error}); try --threads 1") from error
 
 
-@contextmanager
-def interrupts_blocked() -> Iterator[None]:
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTS)
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def kill_descendants() -> None:
-    """`subprocess` leaves a program running if an interrupt comes while it starts that program."""
-    import psutil
-
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):  # It has ended, or is another user's.
-            process.kill()
-
-
 def detach_from_parent() -> None:
     """The first thing that a child does."""
     # Progress is the parent's to show, and its bar may have held these objects' locks.
@@ -109,7 +91,13 @@ def _exit_with_parent() -> None:
 
     if parent := parent_process():
         parent.join()
+        exit_with_descendants()
+
+
+def exit_with_descendants() -> None:
+    try:
         kill_descendants()
+    finally:
         os._exit(0)
 
 

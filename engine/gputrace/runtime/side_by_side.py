@@ -9,16 +9,18 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from types import FrameType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from gputrace.errors import TraceError
-from gputrace.runtime.processes import (
+from gputrace.runtime.interrupts import (
     INTERRUPTS,
+    handle_interrupts,
+    interrupts_blocked,
+)
+from gputrace.runtime.processes import (
     WORKER_KILLED,
     detach_from_parent,
-    interrupts_blocked,
-    kill_descendants,
+    exit_with_descendants,
     starting_workers,
 )
 from gputrace.runtime.progress import Progress, reporting_compilation
@@ -75,6 +77,10 @@ def _await_result(receiver: "Connection", progress: Progress, steps: deque[Step]
 def _serve(task: Callable[[Progress], Any], receiver: "Connection", sender: "Connection") -> None:
     receiver.close()
     detach_from_parent()
+    # The parent removes what the task leaves. Unwinding it could wait for a thread for ever.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # The parent sends it, even if it ignores it.
+    handle_interrupts(lambda _number, _frame: exit_with_descendants())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPTS)
     lock = threading.Lock()
 
     def send(kind: int, content: Any) -> None:
@@ -84,36 +90,15 @@ def _serve(task: Callable[[Progress], Any], receiver: "Connection", sender: "Con
     def progress(stage: str, done: int, total: int) -> None:
         send(_PROGRESS, (stage, done, total))
 
-    try:
-        with reporting_compilation(progress):
-            send(*_outcome_of(task, progress))
-    except KeyboardInterrupt:
-        kill_descendants()
+    with reporting_compilation(progress):
+        send(*_outcome_of(task, progress))
 
 
 def _outcome_of(task: Callable[[Progress], Any], progress: Progress) -> tuple[int, Any]:
-    signal.signal(signal.SIGTERM, _interrupt_once)
-    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, _interrupt_once)
     try:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPTS)
         return _RESULT, task(progress)
     except (TraceError, OSError, MemoryError) as error:
         return _ERROR, error
     except Exception:
         # Any other may not survive pickling, and its traceback would not.
         return _ERROR, RuntimeError(traceback.format_exc())
-    finally:
-        _ignore_interrupts()
-
-
-def _interrupt_once(_number: int, _frame: FrameType | None) -> None:
-    """After Ctrl-C the parent's signal comes too, and must not cut the task's clean-up short."""
-    _ignore_interrupts()
-    raise KeyboardInterrupt
-
-
-def _ignore_interrupts() -> None:
-    # With SIG_IGN, Python would complain of a signal that is already on its way.
-    for number in INTERRUPTS:
-        signal.signal(number, lambda _number, _frame: None)

@@ -181,9 +181,8 @@ class Ownership:
             lanes.append(self._autograd)
         offsets = np.cumsum([0, *map(len, lanes)], dtype=np.int64)
         times = np.concatenate([np.empty(0, np.int64), *(lane["start"] for lane in lanes)])
-        places = np.concatenate(
-            [np.empty(0, np.int32), *(lane["op"] for lane in lanes)], dtype=np.int32
-        )
+        ops = [np.empty(0, np.int32), *(lane["op"] for lane in lanes)]
+        places = np.concatenate(ops, dtype=np.int32)
         hulls = np.empty((2 * (len(places) // ownership.HULL_BLOCK), 2), np.int64)
         ownership.build_hulls(places, self._slice.ops["start"], self._slice.ops["end"], hulls)
         return _Layout(offsets, times, places, hulls)

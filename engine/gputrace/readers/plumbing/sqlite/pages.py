@@ -3,6 +3,7 @@
 Pages are read, not mapped: a mapped file that is truncated meanwhile would kill the process.
 """
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
@@ -252,7 +253,8 @@ class PageFile:
 
 def _padded(rows: int) -> int:
     """To an odd number of cache lines, or the columns would contend for one set of a cache."""
-    return (rows // _VALUES_IN_A_LINE + 1 | 1) * _VALUES_IN_A_LINE
+    pairs_of_lines = math.ceil(rows / (2 * _VALUES_IN_A_LINE))
+    return (2 * pairs_of_lines + 1) * _VALUES_IN_A_LINE
 
 
 def _slots(layout: Layout, integers: Sequence[str], texts: Sequence[str]) -> tuple[Array, int]:

@@ -1,17 +1,17 @@
 """Loading what reports will need, while a child of the command reads the source or its store."""
 
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
 from gputrace.reports.catalogue import DEFAULT_REPORTS, RUNNABLE
 from gputrace.runtime.allocator import grow_heap_in_huge_pages
 from gputrace.runtime.database import Database
+from gputrace.runtime.side_by_side import Step
 from gputrace.runtime.sql import Sql
 from gputrace_kernels.jit import prepare_loader
 
 
-def preparing_steps(database: Database) -> list[Callable[[], object]]:
+def preparing_steps(database: Database) -> list[Step]:
     """Those that kept reports need too come first."""
     return [
         *(partial(_import_report, name) for name in DEFAULT_REPORTS),

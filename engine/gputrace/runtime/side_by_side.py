@@ -12,11 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from gputrace.errors import TraceError
-from gputrace.runtime.interrupts import (
-    INTERRUPTS,
-    handle_interrupts,
-    interrupts_blocked,
-)
+from gputrace.runtime.interrupts import INTERRUPTS, handle_interrupts, interrupts_blocked
 from gputrace.runtime.processes import (
     WORKER_KILLED,
     detach_from_parent,

@@ -123,6 +123,7 @@ def test_a_line_past_the_limit_is_refused(read, monkeypatch):
         'Time (ns),Name\n1,f\n2,"g(a,',
         gzip.compress(b"Time (ns),Name\n1,f\n2,ggggg\n", 0)[:-11],
     ],
+    ids=["between cells", "in quotes", "compressed"],  # Gzip's bytes hold the time of day.
 )
 def test_a_cut_row_needs_salvage(read, content):
     with pytest.raises(CutShortError, match="--salvage"):

@@ -196,3 +196,24 @@ def test_a_store_that_a_child_finds_damaged_is_rebuilt(ranks):
     part.write_bytes(whole[:-1])
     assert answer() == first
     assert part.read_bytes() == whole
+
+
+WITHOUT_THREADS = """
+import threading
+from gputrace.cli import main
+
+def refuse(thread):
+    raise RuntimeError("can't start new thread")
+threading.Thread.start = refuse
+main()
+"""
+
+
+def test_where_no_thread_can_start_the_message_says_so_and_its_advice_works(ranks):
+    command = [sys.executable, "-c", WITHOUT_THREADS, "aggregate", "ranks", "--memory-limit", "2GB"]
+    start = partial(subprocess.run, cwd=ranks.parent, capture_output=True, text=True, timeout=120)
+    failed = start([*command, "--threads", "2"])
+    assert (failed.returncode, failed.stdout) == (3, "")
+    assert "cannot be started (can't start new thread); try --threads 1" in failed.stderr
+    assert "Traceback" not in failed.stderr
+    assert start([*command, "--threads", "1"]).returncode == 0

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from gputrace.model.notes import Note
@@ -41,7 +41,8 @@ def progress_display() -> Iterator[Progress]:
     display = _Display()
     timer = threading.Timer(_QUIET_SECONDS, display.appear)
     if sys.stderr.isatty():
-        timer.start()
+        with suppress(RuntimeError):  # The work can do without a bar.
+            timer.start()
     try:
         yield display.update
     finally:

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from gputrace.errors import TraceError
@@ -49,6 +49,7 @@ def map_in_children(
         return function(items[number])
 
     pool = ProcessPoolExecutor(children, get_context("fork"), _start_child, (result_of,))
+    results = None
     try:
         # Children keep them blocked, so the parent alone answers.
         with interrupts_blocked(), starting_workers():
@@ -57,7 +58,10 @@ def map_in_children(
     except BrokenProcessPool as error:
         raise TraceError(WORKER_KILLED) from error
     finally:
-        pool.shutdown(cancel_futures=True)
+        if results is None:  # A pool that has only half started cannot be shut down.
+            kill_descendants()
+        else:
+            pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
@@ -75,7 +79,8 @@ def detach_from_parent() -> None:
     if sys.stderr:
         sys.stderr = os.fdopen(_STANDARD_ERROR, "w", buffering=1, errors="replace", closefd=False)
     sys.stdout = sys.stderr
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    with suppress(RuntimeError):  # Where no thread can start, work that needs one says so.
+        threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
 def _start_child(result_of: Callable[[int], Any]) -> None:

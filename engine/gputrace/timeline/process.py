@@ -1,6 +1,6 @@
 """The stored events of one process, found by time or by correlation id."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
@@ -92,6 +92,13 @@ class Process:
     def has_timeline(self) -> bool:
         """False for one that left only evidence, such as a shell's OS calls."""
         return any(runs for table, runs in self.runs.items() if table not in EVIDENCE_TABLES)
+
+    def extent(self, without: Collection[str] = ()) -> tuple[int, int]:
+        """The first start and last end of its events, but for those of these tables."""
+        tables = [runs for table, runs in self.runs.items() if runs and table not in without]
+        first = min(runs.first_start for runs in tables)
+        last = max(runs.last_end for runs in tables)
+        return first, last
 
     def scan(self, table: str) -> Iterator[Rows]:
         """Every event, a run at a time."""

@@ -29,9 +29,7 @@ def _extents(selection: Selection) -> pa.Table:
     for process in selection.processes:
         if not process.runs["ops"] or process.faults:  # Lost work may lie outside the span.
             continue
-        tables = [runs for table, runs in process.runs.items() if runs and table not in _UNCOUNTED]
-        start = min(runs.first_start for runs in tables)
-        end = max(runs.last_end for runs in tables)
+        start, end = process.extent(without=_UNCOUNTED)
         first = process.runs["ops"].first_start
         last = process.runs["ops"].last_end
         rows.append({"before_ns": first - start, "span_ns": last - first, "after_ns": end - last})

@@ -82,8 +82,8 @@ def _start_up(selection: Selection, process: Process, stretches: Rows) -> dict[s
     zero = manifest.zero_ns
     first_op = int(stretches["start"][0])
     last_op = process.runs["ops"].last_end
-    ends = [runs.last_end for runs in process.runs.values() if runs]
-    end = max(zero + (manifest.duration_ns or 0), *ends)
+    _, last_event = process.extent()
+    end = max(zero + (manifest.duration_ns or 0), last_event)
     place = _first_of_main_work(stretches, last_op)
     main = int(stretches["start"][place])
     row: dict[str, Any] = {

@@ -48,7 +48,8 @@ def load_graph(selection: Selection, process: Process) -> Graph | None:
         _concatenated("synchronisations", records, RECORD_COLUMNS),
     )
     starts_with_launch = window.starts[0] == -FAR and run.starts[0] in ops["launch_start"]
-    lead_in_ns = int(run.starts[0]) - _extent(process)[0] if starts_with_launch else 0
+    first_event, _ = process.extent(without=EVIDENCE_TABLES)
+    lead_in_ns = int(run.starts[0]) - first_event if starts_with_launch else 0
     return build_graph(work, run, lead_in_ns)
 
 
@@ -77,17 +78,10 @@ def _concatenated(table: str, parts: list[Rows], columns: Sequence[str]) -> Rows
 
 def _run(process: Process, ops: Rows, window: Window) -> Window:
     """An edge that the window gives holds as far as the process has events."""
-    first, last = _extent(process)
+    first, last = process.extent(without=EVIDENCE_TABLES)
     if window.starts[0] == -FAR:
         starts = ops["start"] if process.faults.clocks_apart else issue_times(ops)
         first = int(min(starts.min(initial=FAR), ops["start"].min(initial=FAR)))
     if window.ends[-1] == FAR:
         last = int(ops["end"].max(initial=-FAR))
     return window.cut(first, last)
-
-
-def _extent(process: Process) -> tuple[int, int]:
-    tables = [runs for table, runs in process.runs.items() if runs and table not in EVIDENCE_TABLES]
-    first = min(runs.first_start for runs in tables)
-    last = max(runs.last_end for runs in tables)
-    return first, last

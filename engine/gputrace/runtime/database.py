@@ -78,6 +78,7 @@ class Database:
         try:
             with self.cursor() as cursor:
                 define(cursor, sql.reads, {**relations, **values}, set())
+                # `execute` would bind it only once, but hold the whole result.
                 reader = cursor.sql(sql.text, params=parameters).to_arrow_reader(BATCH_ROWS)
                 first = next(reader, None)
                 yield reader.schema.empty_table() if first is None else pa.table(first)

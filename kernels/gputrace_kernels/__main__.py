@@ -1,7 +1,7 @@
 """Compiles every kernel now: `python -m gputrace_kernels`.
 
-With `I N`, only the I-th of N shares of the sweeps' kernels. A first run starts those beside
-itself, while it compiles its reader.
+With `I N`, only the I-th of N shares of those that write and sweep a store. A first run starts
+those beside itself, while it compiles its reader.
 """
 
 import gc
@@ -11,7 +11,8 @@ from importlib import import_module
 
 from gputrace_kernels.jit import Kernel
 
-_SWEEP_MODULES = (
+_STORE_MODULES = (
+    "storing",
     "launches",
     "grouping",
     "sorting",
@@ -23,7 +24,6 @@ _SWEEP_MODULES = (
 )
 _OTHER_MODULES = (
     "counters",
-    "storing",
     "sqlite_pages",
     "json_events",
     "json_texts",
@@ -44,13 +44,13 @@ def _kernels_of(modules: Sequence[str]) -> dict[str, Kernel]:
     }
 
 
-KERNELS = _kernels_of([*_SWEEP_MODULES, *_OTHER_MODULES])
+KERNELS = _kernels_of([*_STORE_MODULES, *_OTHER_MODULES])
 
 if __name__ == "__main__":
     gc.disable()
     wanted = list(KERNELS.values())
     if sys.argv[1:]:
         share, shares = map(int, sys.argv[1:])
-        wanted = list(_kernels_of(_SWEEP_MODULES).values())[share::shares]
+        wanted = list(_kernels_of(_STORE_MODULES).values())[share::shares]
     for kernel in wanted:
         kernel.load()

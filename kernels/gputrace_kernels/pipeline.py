@@ -5,17 +5,27 @@ use is the last module, before it is optimised.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, ClassVar
 
 from numba import types
-from numba.core import cgutils, codegen, lowering, typed_passes, untyped_passes
+from numba.core import cgutils, codegen, lowering, typed_passes, typing, untyped_passes
 from numba.core.compiler import CompilerBase
 from numba.core.compiler_machinery import PassManager, register_pass
 
 always_inlined: set[Callable[..., Any]] = set()
 """Told to inline a function, Numba would compile it anew for each kind of caller."""
+
+_RELATIONS = {min: "<", max: ">"}
+"""Numba would put these through its whole compiler, for each pair of types."""
+
+
+def _relation_of(function: Any, arguments: Sequence[Any]) -> str | None:
+    """Of a call of `min` or `max` with two integers."""
+    if len(arguments) != 2 or not all(isinstance(kind, types.Integer) for kind in arguments):
+        return None
+    return _RELATIONS.get(getattr(function, "typing_key", None))
 
 
 class _Lower(lowering.Lower):  # type: ignore[misc]
@@ -35,6 +45,17 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
         choices = map(self._as_integer, members, kind)
         matches = [self.builder.icmp_signed("==", number, choice) for choice in choices]
         return reduce(self.builder.or_, matches)
+
+    def lower_call(self, result_type: Any, expression: Any) -> Any:
+        names = [argument.name for argument in expression.args]
+        kinds = list(map(self.typeof, names))
+        relation = _relation_of(self.typeof(expression.func.name), kinds)
+        if relation is None:
+            return super().lower_call(result_type, expression)
+        first, second = map(self._as_integer, map(self.loadvar, names), kinds)
+        takes_second = self.builder.icmp_signed(relation, second, first)
+        chosen = self.builder.select(takes_second, second, first)
+        return self.context.cast(self.builder, chosen, types.int64, result_type)
 
     def _as_integer(self, value: Any, kind: Any) -> Any:
         return self.context.cast(self.builder, value, kind, types.int64)
@@ -99,6 +120,8 @@ class _Typing:
         return getattr(self._context, name)
 
     def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        if _relation_of(function, arguments):
+            return typing.signature(types.int64, *arguments)
         key = function, tuple(arguments), tuple(dict(keywords).items())
         if key not in self._signatures:
             signature = self._context.resolve_function_type(function, arguments, keywords)

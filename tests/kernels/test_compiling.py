@@ -104,6 +104,18 @@ def test_a_search_of_a_tuple_gives_what_python_gives(byte, number):
     assert is_listed(np.array([byte], np.uint8), number) == is_listed.__wrapped__([byte], number)
 
 
+@kernel
+def least_and_greatest(text: Bytes, number: int) -> tuple[int, int]:
+    return min(text[0], number), max(number, text[0])
+
+
+@pytest.mark.parametrize("byte", [0, 7, 200])
+@pytest.mark.parametrize("number", [-(2**63), -1, 7, 127, 255, 2**63 - 1])
+def test_min_and_max_give_what_python_gives(byte, number):
+    expected = least_and_greatest.__wrapped__([byte], number)
+    assert least_and_greatest(np.array([byte], np.uint8), number) == expected
+
+
 NEW_CONVENTION = """
 from gputrace_kernels import compiler
 compiler._has_known_convention = lambda *_: False

@@ -31,6 +31,7 @@ _LARGE_SLICES_WORTH_FORKING = 8
 _MOST_LARGE_SLICES = 8
 _MOST_SLICES = 64
 """Of a group, whose tallies are held together."""
+_MOST_EVENTS_TOGETHER = 64_000
 
 
 @record
@@ -69,28 +70,26 @@ class Measuring:
         takes_all = any(_takes_every_process(sweep) for sweep, _ in self.sweeps)
         return self.selection.all_processes if takes_all else self.selection.processes
 
-    def _measure(self, piece: Slice) -> Measured:
-        has_timeline = piece.process.has_timeline
-        tallies: list[list[Tally]] = []
+    def _measure(self, *pieces: Slice) -> Measured:
+        """A sweep at a time. For many small slices, its code then stays in the CPU's caches."""
+        with_timeline = [piece for piece in pieces if piece.process.has_timeline]
+        tallies = []
         for sweep, grouping in self.sweeps:
-            applies = has_timeline or _takes_every_process(sweep)
-            tallies.append(list(sweep.measure(piece, keys_of(grouping))) if applies else [])
-        if not (self.checks_health and has_timeline):
-            return Measured(tallies, [])
-        return Measured(tallies, [(piece.process.id, find_symptoms(piece))])
+            keys = keys_of(grouping)
+            chosen = pieces if _takes_every_process(sweep) else with_timeline
+            tallies.append([tally for piece in chosen for tally in sweep.measure(piece, keys)])
+        checked = with_timeline if self.checks_health else []
+        return Measured(tallies, [(piece.process.id, find_symptoms(piece)) for piece in checked])
 
     def _measure_group(self, group: deque[Slice]) -> Measured:
         """Added up and trimmed, since the result is pickled."""
         tallies: list[list[Tally]] = [[] for _ in self.sweeps]
         symptoms = []
         while group:
-            piece = group.popleft()
-            if not self.selection.selects(piece):
-                continue
-            measured = self._measure(piece)
+            measured = self._measure(*filter(self.selection.selects, _take_some(group)))
             symptoms += measured.symptoms
-            for so_far, of_slice in zip(tallies, measured.tallies, strict=True):
-                so_far += of_slice
+            for so_far, more in zip(tallies, measured.tallies, strict=True):
+                so_far += more
         totals = [[Tally.total(each).trimmed()] if each else [] for each in tallies]
         return Measured(totals, symptoms)
 
@@ -115,6 +114,16 @@ def _grouped(slices: Sequence[Slice], children: int) -> Iterator[deque[Slice]]:
             group = deque()
     if group:
         yield group
+
+
+def _take_some(group: deque[Slice]) -> list[Slice]:
+    """The first slice, and as many more as are small together."""
+    taken = [group.popleft()]
+    events = taken[0].process.size
+    while group and events + group[0].process.size <= _MOST_EVENTS_TOGETHER:
+        events += group[0].process.size
+        taken.append(group.popleft())
+    return taken
 
 
 def _takes_every_process(sweep: Sweep | Search) -> bool:

@@ -8,6 +8,7 @@ all sources into the result.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY
+from functools import cache
 from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
@@ -47,6 +48,7 @@ class Sweep:
     is_needed: Callable[[Selection], bool] = _always
     """False for a source whose rows no merge will look at. The source then gives none."""
 
+    @cache  # noqa: B019 - sweeps are constants of their modules.
     def schema(self, keys: Keys) -> pa.Schema:
         types = dict(by_columns(keys) if self.grouped else {})
         types |= dict.fromkeys(self.integers, pa.int64())

@@ -7,31 +7,51 @@ from typing import Any
 
 import numba
 from llvmlite import binding as llvm
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from gputrace_kernels.entry import entry_module, native_types
 from gputrace_kernels.instructions import KernelArray
 from gputrace_kernels.machine_code import NoMachineCodeError, host_features
-from gputrace_kernels.pipeline import ToAssembly, always_inlined
 from gputrace_kernels.signature import Signature
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_NOT_FOR_PYTHON = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": ToAssembly}
+
+_is_plain = False
+"""Whether machine code has been given up, and all is compiled as Numba would."""
 
 
-def register_helpers(helpers: Sequence[tuple[Callable[..., Any], bool]]) -> None:
-    for function, inlined in helpers:
+def _pipeline(*arguments: Any) -> Any:
+    if _is_plain:
+        return Compiler(*arguments)
+    from gputrace_kernels.pipeline import ToAssembly
+
+    return ToAssembly(*arguments)
+
+
+_NOT_FOR_PYTHON = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _pipeline}
+
+
+def register_helpers(helpers: Sequence[Callable[..., Any]]) -> None:
+    for function in helpers:
         register_jitable(**_NOT_FOR_PYTHON)(function)
-        if inlined:
-            always_inlined.add(function)
 
 
 def compile_to_object(function: Callable[..., Any], symbol: str) -> bytes:
     """An object file that defines `symbol`, and needs nothing of Numba's to run."""
-    if numba.config.DISABLE_JIT:
+    if _is_plain or numba.config.DISABLE_JIT:
         raise NoMachineCodeError
     signature = Signature(function)
+    try:
+        return _object_code(function, signature, symbol)
+    except Exception as error:
+        # A later Numba may lack what `pipeline.py` builds on. A fault of the kernel's own is raised
+        # again when it is compiled plainly.
+        raise NoMachineCodeError from error
+
+
+def _object_code(function: Callable[..., Any], signature: Signature, symbol: str) -> bytes:
     dispatcher = numba.njit(_declared(signature, KernelArray), **_NOT_FOR_PYTHON)(function)
     (compiled,) = dispatcher.overloads.values()
     module = compiled.library.copy_of_module()
@@ -67,6 +87,8 @@ def _optimise(module: Any, symbol: str) -> None:
 
 def compile_plainly(function: Callable[..., Any]) -> Callable[[Sequence[Any]], Any]:
     """The kernel as an ordinary Numba function, for this process alone."""
+    global _is_plain
+    _is_plain = True
     signature = Signature(function)
     declared = _declared(signature, numba.types.Array)
     with _jit_enabled():

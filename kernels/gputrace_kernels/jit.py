@@ -15,7 +15,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 compile_listeners: list[Callable[[], None]] = []
 """Called before a kernel is compiled, as opposed to loaded from the cache."""
 
-_helpers: list[tuple[Callable[..., Any], bool]] = []
+always_inlined: set[Callable[..., Any]] = set()
+
+_helpers: list[Callable[..., Any]] = []
 _lock = threading.Lock()
 
 
@@ -31,13 +33,14 @@ if hasattr(os, "register_at_fork"):
 
 def helper(function: Function) -> Function:
     """Let kernels call `function`. It is inlined: passing arrays would halve a hot loop's speed."""
-    _helpers.append((function, True))
+    always_inlined.add(function)
+    _helpers.append(function)
     return function
 
 
 def large_helper(function: Function) -> Function:
     """Like `helper`, for a function that would take too long to compile into each caller."""
-    _helpers.append((function, False))
+    _helpers.append(function)
     return function
 
 

@@ -25,7 +25,7 @@ _libraries: list[Any] = []  # Code stays loaded for as long as its library is re
 
 
 class NoMachineCodeError(Exception):
-    """Numba is turned off, or passes arguments in a way that is new to us."""
+    """Numba is turned off, or works in a way that is new to us."""
 
 
 def load(symbol: str, compile: Callable[[], bytes]) -> Callable[[Sequence[Any]], Any]:

@@ -5,7 +5,7 @@ use is the last module, before it is optimised.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any, ClassVar
 
@@ -14,10 +14,9 @@ from numba.core import cgutils, codegen, lowering, typed_passes, typing, untyped
 from numba.core.compiler import CompilerBase
 from numba.core.compiler_machinery import PassManager, register_pass
 
-always_inlined: set[Callable[..., Any]] = set()
-"""Told to inline a function, Numba would compile it anew for each kind of caller."""
+from gputrace_kernels.jit import always_inlined
 
-_RELATIONS = {min: "<", max: ">"}
+_RELATIONS: dict[object, str] = {min: "<", max: ">"}
 """Numba would put these through its whole compiler, for each pair of types."""
 
 
@@ -31,6 +30,7 @@ def _relation_of(function: Any, arguments: Sequence[Any]) -> str | None:
 class _Lower(lowering.Lower):  # type: ignore[misc]
     def pre_lower(self) -> None:
         super().pre_lower()
+        # Told to inline a function, Numba would compile it anew for each kind of caller.
         if self.func_ir.func_id.func in always_inlined:
             self.function.attributes.add("alwaysinline")
 

@@ -120,6 +120,20 @@ NEW_CONVENTION = """
 from gputrace_kernels import compiler
 compiler._has_known_convention = lambda *_: False
 """
+PASS_REMOVED = """
+import sys
+sys.modules["gputrace_kernels.pipeline"] = None
+"""
+PASS_CHANGED = """
+from gputrace_kernels import pipeline
+pipeline._Lower.pre_lower = lambda self, new_argument: None
+"""
+COUNTERS = """
+import numba, pyarrow as pa
+from gputrace.readers.plumbing.texts import split_counters
+patterns, counters = split_counters(pa.array(["a long name, op_id = 1234"]))
+print(patterns[0].as_py(), counters[0, 0], numba.config.DISABLE_JIT)
+"""
 
 
 @pytest.mark.parametrize("how", [{"first": NEW_CONVENTION}, {"NUMBA_DISABLE_JIT": "1"}])
@@ -129,14 +143,26 @@ def test_plain_numba_takes_over_where_there_can_be_no_machine_code(tmp_path, how
 
 
 def test_helpers_and_bit_tricks_hold_with_the_jit_turned_off(tmp_path):
-    code = """
-import numba, pyarrow as pa
-from gputrace.readers.plumbing.texts import split_counters
-patterns, counters = split_counters(pa.array(["a long name, op_id = 1234"]))
-print(patterns[0].as_py(), counters[0, 0], numba.config.DISABLE_JIT)
-"""
-    output = start(tmp_path, first=code, NUMBA_DISABLE_JIT="1").communicate()[0]
+    output = start(tmp_path, first=COUNTERS, NUMBA_DISABLE_JIT="1").communicate()[0]
     assert output.startswith("b'a long name, op_id = {1}' 1234 1\n")
+
+
+@pytest.mark.parametrize("change", [PASS_REMOVED, PASS_CHANGED], ids=["removed", "changed"])
+def test_plain_numba_takes_over_where_its_internals_are_new(tmp_path, change):
+    output = start(tmp_path, first=change + COUNTERS).communicate()[0]
+    assert output == "b'a long name, op_id = {1}' 1234 0\n2 True\n"
+    assert not list(tmp_path.glob("*/*union"))
+
+
+def test_no_kernel_needs_plain_numba():
+    code = """
+from gputrace_kernels import compiler
+from gputrace_kernels.__main__ import KERNELS
+for name, kernel in KERNELS.items():
+    kernel.load()
+    assert not compiler._is_plain, name
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_another_version_of_numba_gets_another_cache(monkeypatch):

@@ -22,10 +22,10 @@ ROUNDS = 5
 
 def stage_seconds(path, threads):
     import gputrace
-    from gputrace.execution import session
+    from gputrace.execution import batches
 
     seconds = Counter()
-    reduce_source = session.reduce_source
+    reduce_source = batches.reduce_source
 
     @wraps(reduce_source)
     def timed(*arguments):
@@ -34,14 +34,14 @@ def stage_seconds(path, threads):
         seconds["sweeping"] += time.perf_counter() - started
         return reduced
 
-    session.reduce_source = timed
+    batches.reduce_source = timed
     with tempfile.TemporaryDirectory() as store:
         started = time.perf_counter()
         with gputrace.open(path, store=store, threads=threads) as trace:
             opened = time.perf_counter()
             trace.aggregate()
             finished = time.perf_counter()
-    session.reduce_source = reduce_source
+    batches.reduce_source = reduce_source
     merging = finished - opened - seconds["sweeping"]
     return {"reading": opened - started, "sweeping": seconds["sweeping"], "merging": merging}
 

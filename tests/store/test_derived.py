@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import gputrace
-from gputrace.execution import session
+from gputrace.execution import batches
 from gputrace.store import derived
 
 
@@ -19,9 +19,9 @@ def store(generated, tmp_path):
 def sweeps(monkeypatch):
     """The tasks that had to read events."""
     tasks = []
-    reduce_source = session.reduce_source
+    reduce_source = batches.reduce_source
     monkeypatch.setattr(
-        session, "reduce_source", lambda t, m: tasks.append(t) or reduce_source(t, m)
+        batches, "reduce_source", lambda t, m: tasks.append(t) or reduce_source(t, m)
     )
     return tasks
 

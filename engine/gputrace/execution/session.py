@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from gputrace.execution.batches import ReducedBatch, batches_of, reduce_batch
 from gputrace.execution.invocation import invocation_of
 from gputrace.execution.kept import KeptReports, find_health
 from gputrace.execution.merge import Merging
 from gputrace.execution.plan import Plan, Wanted, check_options, default_reports
-from gputrace.execution.reduce import Reduced, ReduceTask, reduce_source
+from gputrace.execution.reduce import ReduceTask
 from gputrace.execution.revisit import Make, RevisitTask, revisit_source
 from gputrace.execution.runners import Item, LocalRunner, Result, Runner
 from gputrace.execution.sections import section_of
@@ -78,15 +79,20 @@ class Session:
         items: Sequence[Item],
         *,
         locally: bool = False,
+        sources_in: Callable[[Item], int] = lambda _: 1,
     ) -> Iterator[tuple[int, Result]]:
         """Each item's number and result, in any order."""
         if not items:
             return
         runner = LocalRunner(self.machine) if locally else self._runner
-        for done, result in enumerate(runner.map(task, items), 1):
-            if len(items) > 1:
-                self.machine.progress(stage, done, len(items))
-            yield result
+        total = sum(map(sources_in, items))
+        done = 0
+        for number, result in runner.map(task, items):
+            for _ in range(sources_in(items[number])):
+                done += 1
+                if total > 1:
+                    self.machine.progress(stage, done, total)
+            yield number, result
 
     def notes(self) -> list[Note]:
         """One note per code, with its count over all sources."""
@@ -194,7 +200,7 @@ class Session:
         tables = dict(self.for_each("second pass", revisit_source, tasks))
         return pa.concat_tables(tables[number] for number in range(len(tasks)))
 
-    def _reduce(self, plan: Plan) -> Iterator[Reduced]:
+    def _reduce(self, plan: Plan) -> Iterator[ReducedBatch]:
         """Sources whose health is not known yet are checked on the way."""
         tasks = []
         is_only_source = len(self.stores) == 1
@@ -206,8 +212,9 @@ class Session:
                 self._health[store] = health
             if plan.partials or health is None:
                 tasks.append(ReduceTask(store, index, plan, health, is_only_source))
-        for number, reduced in self.for_each("aggregating", reduce_source, tasks):
-            self._health[tasks[number].store] = reduced.health
+        batches = list(batches_of(tasks, self.machine.resources.threads))
+        for number, reduced in self.for_each("aggregating", reduce_batch, batches, sources_in=len):
+            self._health.update(zip(batches[number].stores, reduced.healths, strict=True))
             yield reduced
 
     def notes_of(self, store: Store) -> list[Note]:

@@ -1,11 +1,14 @@
 """Pairing the events of two clocks that differ by an offset, which drifts."""
 
-from gputrace_kernels.arrays import Longs, OutLongs
+from gputrace_kernels.arrays import Doubles, Indexes, Longs, OutDoubles, OutLongs
 from gputrace_kernels.jit import helper, kernel
 from gputrace_kernels.search import seek
 
 NS_PER_DRIFTED_NS = 5000
 """Two clocks part by at most 200 parts in a million."""
+NS_PER_USUAL_DRIFT = 50_000
+NOISE_NS = 1000
+"""Ends that are closer than this are no better evidence."""
 
 
 @helper
@@ -65,3 +68,47 @@ def follow_clock(
             misses[event] = miss
             offsets[event] = offset
             event += step
+
+
+@kernel
+def weigh_offsets(
+    times: Longs,
+    signatures: Indexes,
+    spacings: Doubles,
+    lows: Longs,
+    highs: Longs,
+    others: Longs,
+    other_signatures: Indexes,
+    earliest: int,
+    latest: int,
+    anchor: int,
+    offsets: Longs,
+    odds: OutDoubles,
+    counts: OutLongs,
+) -> None:
+    """Judge each offset by the events 1, 2, 4 and so on from `anchor`, and the first and last.
+
+    Each that falls from `earliest` to `latest` adds to the offset's count. If it agrees with its
+    nearest in `others[low:high]`, and is closer than chance, it multiplies the offset's odds by how
+    much. Offsets that are in order take constant time each.
+    """
+    for direction in (-1, 1):
+        event = anchor
+        distance = 1
+        while 0 <= event + direction < len(times):
+            event = min(max(anchor + direction * distance, 0), len(times) - 1)
+            distance *= 2
+            noise = NOISE_NS + abs(times[event] - times[anchor]) // NS_PER_USUAL_DRIFT
+            signature = signatures[event]
+            place = 0
+            for guess in range(len(offsets)):
+                time = times[event] - offsets[guess]
+                if not earliest <= time <= latest:
+                    continue
+                counts[guess] += 1
+                place = nearest(others, lows[event], highs[event], place, time)
+                closeness = spacings[event] / (2 * (abs(time - others[place]) + noise))
+                other = other_signatures[place]
+                is_unknown = signature == 0 or other == 0
+                if closeness > 1 and (is_unknown or other == signature):
+                    odds[guess] *= closeness

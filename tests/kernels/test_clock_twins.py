@@ -5,7 +5,14 @@ import random
 import numpy as np
 import pytest
 
-from gputrace_kernels.clocks import NS_PER_DRIFTED_NS, find_nearest, follow_clock
+from gputrace_kernels.clocks import (
+    NOISE_NS,
+    NS_PER_DRIFTED_NS,
+    NS_PER_USUAL_DRIFT,
+    find_nearest,
+    follow_clock,
+    weigh_offsets,
+)
 
 SEEDS = range(100)
 
@@ -32,6 +39,22 @@ def slow_follow(own, others, anchor, anchor_offset):
                 last_paired = time
             results[event] = (place, miss, offset)
     return [results[event] for event in range(len(own))]
+
+
+def slow_weigh(own, others, bounds, anchor, offset):
+    """The odds and the count. All times differ."""
+    distances = {sign * 2**power for power in range(10) for sign in (-1, 1)}
+    sample = {0, len(own) - 1} | {n for n in range(len(own)) if n - anchor in distances}
+    odds, count = 1, 0
+    for time, signature, spacing, low, high in (own[n] for n in sample - {anchor}):
+        if not bounds[0] <= time - offset <= bounds[1]:
+            continue
+        count += 1
+        other, other_signature = min(others[low:high], key=lambda o: abs(time - offset - o[0]))
+        drift = abs(time - own[anchor][0]) // NS_PER_USUAL_DRIFT
+        if len({signature, other_signature} - {0}) < 2:
+            odds *= max(1, spacing / (2 * (abs(time - offset - other) + drift + NOISE_NS)))
+    return odds, count
 
 
 def columns(rows):
@@ -75,3 +98,26 @@ def test_follow_clock(seed):
     results = np.empty((3, len(own)), np.int64)
     follow_clock(*columns(own), *columns(others), anchor, offset, *results)
     assert list(map(tuple, results.T.tolist())) == slow_follow(own, others, anchor, offset)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_weigh_offsets(seed):
+    dice = random.Random(seed)
+    times, groups = sorted_groups(dice, lambda count: dice.sample(range(0, 10**6, 1000), count))
+    others = [(time, dice.randrange(3)) for time in times]
+    own = sorted(
+        (dice.randrange(10**6), dice.randrange(3), dice.randrange(1, 10**6), *group)
+        for group in dice.choices(groups, k=dice.randint(1, 40))
+    )
+    bounds = sorted(dice.sample(range(10**6), 2))
+    anchor = dice.randrange(len(own))
+    offsets = np.array(dice.sample(range(-(10**5), 10**5), 10))
+    odds, counts = np.ones(len(offsets)), np.zeros(len(offsets), np.int64)
+    ends, signatures, spacings, lows, highs = columns(own)
+    events = (ends, signatures.astype(np.int32), spacings.astype(float), lows, highs)
+    other_ends, other_signatures = columns(others)
+    partners = (other_ends, other_signatures.astype(np.int32))
+    weigh_offsets(*events, *partners, *bounds, anchor, offsets, odds, counts)
+    expected = [slow_weigh(own, others, bounds, anchor, offset) for offset in offsets.tolist()]
+    assert odds.tolist() == pytest.approx([each for each, _ in expected])
+    assert counts.tolist() == [count for _, count in expected]

@@ -12,16 +12,13 @@ from gputrace.model.arrays import Array, distinct_values, order_by
 from gputrace.model.record import record
 from gputrace.runtime.threads import lazy
 from gputrace.timeline.rows import Rows
-from gputrace_kernels.clocks import find_nearest, follow_clock
+from gputrace_kernels.clocks import NOISE_NS, find_nearest, follow_clock, weigh_offsets
 
 SLACK_NS = 25_000
 """The ends of two members may differ by this, and half of the shorter."""
 TOGETHER_NS = 2000
 """Ends that scatter by no more than this need no other support."""
 
-_NOISE_NS = 1000
-"""Ends that are closer than this are no better evidence."""
-_NS_PER_USUAL_DRIFT = 50_000
 _ANCHORS = 6
 _CANDIDATES_NEAR_A_GUESS = 1024
 _FOLLOWED = 4
@@ -197,8 +194,9 @@ class Aligner:
             if not len(offsets):
                 continue
             tried += len(offsets)
-            offsets = offsets[np.argsort(np.abs(offsets))]
-            sampled = self._sampled_rates(anchor, offsets, spacings)
+            by_shift = np.argsort(np.abs(offsets))
+            sampled = self._sampled_rates(anchor, offsets, spacings)[by_shift]
+            offsets = offsets[by_shift]
             for place in np.argsort(-sampled, kind="stable")[:_FOLLOWED].tolist():
                 rates[_Guess(anchor, int(offsets[place]))] = sampled[place]
             least_shifts.append(_Guess(anchor, int(offsets[0])))
@@ -227,18 +225,24 @@ class Aligner:
 
     def _sampled_rates(self, anchor: int, offsets: Array, spacings: Array) -> Array:
         """The evidence of an op for each offset, judged by a few: more near the anchor than far."""
-        steps = 2 ** np.arange(len(self.own).bit_length() + 1)
-        sample = distinct_values((anchor + np.append(steps, -steps)).clip(0, len(self.own) - 1))
-        ops = np.repeat(sample, len(offsets))
-        times = self.own["end"][ops] - np.tile(offsets, len(sample))
-        partners = self._nearest(ops, times)
-        drifts = np.abs(self.own["end"][ops] - self.own["end"][anchor]) // _NS_PER_USUAL_DRIFT
-        misses = np.abs(times - self.other["end"][partners]) + drifts
-        agree = _agree(self.own["signature"][ops], self.other["signature"][partners])
-        is_counted = (self._overlaps(times) & (ops != anchor)).reshape(len(sample), -1)
-        evidence = _evidence(spacings[ops], misses, agree).reshape(len(sample), -1)
-        totals = evidence.sum(axis=0, where=is_counted)
-        rates: Array = totals / (is_counted.sum(axis=0) + _PRIOR_OPS)
+        odds = np.ones(len(offsets))
+        counts = np.zeros(len(offsets), np.int64)
+        weigh_offsets(
+            self.own["end"],
+            self.own["signature"],
+            spacings,
+            self._lows,
+            self._highs,
+            self.other["end"],
+            self.other["signature"],
+            self._earliest,
+            self._latest,
+            anchor,
+            offsets,
+            odds,
+            counts,
+        )
+        rates: Array = (np.log(odds) - counts) / (counts + _PRIOR_OPS)  # As `_evidence` adds up.
         return rates
 
     def _nearest(self, ops: Array, times: Array) -> Array:
@@ -284,5 +288,5 @@ def _spacings(ops: Rows) -> Array:
 
 def _evidence(spacings: Array, misses: Array, is_paired: Array) -> Array:
     """The logarithm of how much closer each end is than chance would put it. Chance averages 0."""
-    closeness = np.log(spacings / (2 * (np.abs(misses) + _NOISE_NS)))
+    closeness = np.log(spacings / (2 * (np.abs(misses) + NOISE_NS)))
     return np.where(is_paired, np.maximum(closeness, 0), 0) - 1

@@ -1,4 +1,4 @@
-"""The command hands many small sources, or the reading of one, to forked copies of itself."""
+"""The command hands many sources, or the reading of one, to forked copies of itself."""
 
 import json
 import signal
@@ -21,9 +21,14 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason=allow_forking.__
 WITH_AN_ACTION_IN_CHILDREN = """
 import os, pathlib, signal, subprocess, time
 from gputrace.cli import main
+from gputrace.execution import reduce, runners
 from gputrace.ingest import convert
+from gputrace.runtime import spill
 
-convert.has_compiled_before = lambda: True
+convert.has_compiled_before = runners.has_compiled_before = lambda: True
+if {count_as_large}:
+    convert._SMALL_BYTES = reduce.WORTH_A_THREAD = runners.EVENTS_WORTH_FORKING = 0
+    spill.HELD_BYTES = 0
 parent, fill_store = os.getpid(), convert.fill_store
 def fill_after_the_action(store, *arguments):
     if os.getpid() != parent or {is_alone}:
@@ -34,9 +39,12 @@ convert.fill_store = fill_after_the_action
 signal.signal(signal.SIGINT, signal.default_int_handler)
 main()
 """
+INTERRUPT_ALL = 'store.manifest.path.endswith("2.json") and os.killpg(0, signal.SIGINT)'
+FEW = range(2, 5)
+"""So many ranks count as large."""
 
 
-@pytest.fixture(params=[range(10), range(2, 3)], ids=["many", "one"])
+@pytest.fixture(params=[range(10), FEW, range(2, 3)], ids=["many", "few large", "one"])
 def ranks(request, tmp_path):
     folder = tmp_path / "ranks"
     folder.mkdir()
@@ -50,7 +58,11 @@ def ranks(request, tmp_path):
 
 
 def with_action(action, ranks, threads=2):
-    program = WITH_AN_ACTION_IN_CHILDREN.format(action=action, is_alone=threads == 1)
+    program = WITH_AN_ACTION_IN_CHILDREN.format(
+        action=action,
+        is_alone=threads == 1,
+        count_as_large=len(list(ranks.glob("*.json"))) == len(FEW),
+    )
     arguments = ["aggregate", "ranks", "-f", "json", "--memory-limit", "2GB"]
     arguments += ["--threads", str(threads)]
     ended = subprocess.run(
@@ -98,8 +110,7 @@ def test_a_killed_child_is_an_error(ranks):
 
 
 def test_ctrl_c_stops_the_children_quietly(ranks):
-    action = 'store.manifest.path.endswith("2.json") and os.killpg(0, signal.SIGINT)'
-    stopped = with_action(action, ranks)
+    stopped = with_action(INTERRUPT_ALL, ranks)
     assert (stopped.returncode, stopped.stdout, stopped.stderr) == (130, "", "")
     assert not list(ranks.glob(".*staging*"))
 
@@ -107,6 +118,24 @@ def test_ctrl_c_stops_the_children_quietly(ranks):
 def test_children_end_with_a_killed_command(ranks):
     killed = with_action("os.kill(parent, signal.SIGKILL); time.sleep(600)", ranks)
     assert killed.returncode == -signal.SIGKILL
+
+
+few_large = pytest.mark.parametrize("ranks", [FEW], indirect=True)
+
+
+@few_large
+def test_ctrl_c_stops_long_reads_and_leaves_nothing(ranks):
+    read_for_ever = "[(arguments[-1].progress('', 0, 0), time.sleep(0.01)) for _ in range(60_000)]"
+    stopped = with_action(f"{INTERRUPT_ALL}; {read_for_ever}", ranks)
+    assert (stopped.returncode, stopped.stdout, stopped.stderr) == (130, "", "")
+    assert not list(ranks.glob(".*staging*"))
+
+
+@few_large
+def test_ctrl_c_stops_the_program_that_a_child_waits_for(ranks):
+    program = "subprocess.run(['sh', '-c', 'kill -INT 0; exec sleep 600'])"
+    stopped = with_action(f'store.manifest.path.endswith("2.json") and {program}', ranks)
+    assert (stopped.returncode, stopped.stdout, stopped.stderr) == (130, "", "")
 
 
 only_one = pytest.mark.parametrize("ranks", [range(2, 3)], indirect=True)

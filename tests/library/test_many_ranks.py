@@ -1,12 +1,15 @@
 """Many files: locally, and on real Dask workers over loopback."""
 
+import pickle
 import shutil
 import socket
 
+import pyarrow as pa
 import pytest
 
 import gputrace
 import gputrace_datagen
+from gputrace.execution.cluster import pickled_whole
 from gputrace.runtime import spill
 from support.cli import reports, run
 from support.ranks import simulated
@@ -105,6 +108,17 @@ def test_a_cluster_gives_the_local_rows_though_a_worker_is_killed(ranks, local, 
     with gputrace.open(ranks) as trace:
         assert on_cluster == trace.sql(CONTEXT_QUERY)
         assert len(on_cluster) > 12
+
+
+def test_spilled_rows_leave_a_worker_with_its_result(tmp_path):
+    tables = [pa.table({"n": [number]}) for number in range(3)]
+    rows = spill.Spill(tmp_path / "scratch", held_bytes=0)
+    for table in tables:
+        rows.add(table)
+    assert pickle.loads(pickle.dumps(rows)).files == rows.files != []  # As from a forked child.
+    sent = pickled_whole({"partial": rows})
+    shutil.rmtree(tmp_path / "scratch")
+    assert list(pickle.loads(sent)["partial"]) == tables
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(ranks, monkeypatch):

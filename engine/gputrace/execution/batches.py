@@ -25,6 +25,10 @@ class Batch:
         return self.tasks[0].is_small
 
     @property
+    def events(self) -> int:
+        return sum(task.events for task in self.tasks)
+
+    @property
     def stores(self) -> list[Store]:
         return [task.store for task in self.tasks]
 

@@ -1,5 +1,6 @@
 """Running a task for each source, on a Dask cluster that shares our file system."""
 
+import io
 import os
 import pickle
 import uuid
@@ -11,6 +12,7 @@ from gputrace.errors import InputError, UsageError
 from gputrace.execution.runners import Item, Result
 from gputrace.runtime.limits import Resources, allowed_memory
 from gputrace.runtime.machine import Machine, open_machine
+from gputrace.runtime.spill import Spill
 
 CONNECT_SECONDS = 4
 WORKER_WAIT_SECONDS = 60
@@ -97,5 +99,18 @@ class _Job:
         worker = get_worker()
         share = (worker.memory_manager.memory_limit or allowed_memory()) // worker.state.nthreads
         with open_machine(Resources(1, self._memory or share)) as machine:
-            # Pickled here, while the files that a result may have spilled to still exist.
-            return pickle.dumps((self._number, self._task(self._item, machine)))
+            return pickled_whole((self._number, self._task(self._item, machine)))
+
+
+def pickled_whole(result: object) -> bytes:
+    """With the rows that it has spilled, since a worker's files go with its job."""
+    output = io.BytesIO()
+    _WholePickler(output).dump(result)
+    return output.getvalue()
+
+
+class _WholePickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, Spill):
+            value.read_back()
+        return NotImplemented

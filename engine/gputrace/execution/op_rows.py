@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from gputrace.execution.reduce import is_small
+from gputrace.execution.reduce import StoreTask
 from gputrace.model.arrays import to_arrow
 from gputrace.model.group_by import take_or
 from gputrace.model.options import ReportOptions
@@ -15,7 +15,6 @@ from gputrace.runtime.machine import Machine
 from gputrace.runtime.spill import Spill
 from gputrace.runtime.threads import Workers
 from gputrace.store.migration import in_current_format
-from gputrace.store.store import Store
 from gputrace.store.views import with_source_index
 from gputrace.timeline.health import Health
 from gputrace.timeline.op_columns import op_columns
@@ -25,16 +24,10 @@ from gputrace.timeline.texts import Texts
 
 
 @record
-class OpRowsTask:
-    store: Store
-    source_index: int
+class OpRowsTask(StoreTask):
     health: Health
     options: ReportOptions
     columns: tuple[str, ...]
-
-    @property
-    def is_small(self) -> bool:
-        return is_small(self.store)
 
 
 @record

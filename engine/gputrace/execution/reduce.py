@@ -26,22 +26,28 @@ PartialKey = tuple[str, Grouping]
 
 
 @record
-class ReduceTask:
+class StoreTask:
+    """What a `Runner` needs to know of work on one store."""
+
     store: Store
     source_index: int
+
+    @property
+    def events(self) -> int:
+        return sum(run.rows for part in self.store.manifest.parts for run in part.runs)
+
+    @property
+    def is_small(self) -> bool:
+        """A store with no events is DuckDB's work, which threads can share."""
+        return 0 < self.events < WORTH_A_THREAD
+
+
+@record
+class ReduceTask(StoreTask):
     plan: Plan
     health: Health | None
     """None if it is not known yet."""
     is_only_source: bool
-
-    @property
-    def is_small(self) -> bool:
-        return is_small(self.store)
-
-
-def is_small(store: Store) -> bool:
-    runs = [run for part in store.manifest.parts for run in part.runs]
-    return bool(runs) and sum(run.rows for run in runs) < WORTH_A_THREAD
 
 
 @record

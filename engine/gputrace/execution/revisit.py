@@ -5,13 +5,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from gputrace.execution.reduce import is_small
+from gputrace.execution.reduce import StoreTask
 from gputrace.model.options import ReportOptions
 from gputrace.model.record import record
 from gputrace.runtime.machine import Machine
 from gputrace.runtime.threads import Workers
 from gputrace.store.migration import in_current_format
-from gputrace.store.store import Store
 from gputrace.store.views import with_source_index
 from gputrace.timeline.health import Health
 from gputrace.timeline.selection import Selection
@@ -20,18 +19,12 @@ Make = Callable[[Selection, Any], pa.Table]
 
 
 @record
-class RevisitTask:
-    store: Store
-    source_index: int
+class RevisitTask(StoreTask):
     health: Health
     options: ReportOptions
     make: Make
     given: object
     is_only_source: bool
-
-    @property
-    def is_small(self) -> bool:
-        return is_small(self.store)
 
 
 def revisit_source(task: RevisitTask, machine: Machine) -> pa.Table:

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
+from gputrace.runtime.database import Database
 from gputrace.runtime.machine import Machine
-from gputrace.runtime.processes import map_in_children, may_fork
+from gputrace.runtime.processes import map_in_children, may_fork, stop_if_unwanted
 from gputrace.runtime.progress import silent
 from gputrace.runtime.threads import Workers
+from gputrace_kernels.jit import has_compiled_before
 
 
 class Task(Protocol):
@@ -15,11 +17,17 @@ class Task(Protocol):
     def is_small(self) -> bool:
         """Whether its work is mostly Python's, so that threads would only contend for the GIL."""
 
+    @property
+    def events(self) -> int:
+        """About how many it reads."""
+
 
 Item = TypeVar("Item", bound=Task)
 Result = TypeVar("Result")
 
 TASKS_WORTH_A_CHILD = 4
+EVENTS_WORTH_FORKING = 1_000_000
+"""In all. Children cost about 0.1 s, in imports and fresh pages."""
 
 
 class Runner(Protocol):
@@ -42,28 +50,44 @@ class LocalRunner:
         # Several tasks are counted as they finish, and do not tell their own progress.
         progress = self._machine.progress if len(items) == 1 else silent
         share = replace(self._machine, resources=resources, progress=progress)
-
-        def run(item: Item) -> Result:
-            return task(item, share)
-
         small = [number for number, item in enumerate(items) if item.is_small]
         large = sorted(set(range(len(items))).difference(small))
-        with Workers(at_once) as workers:
-            results = workers.map(run, (items[number] for number in large))
-            yield from zip(large, results, strict=True)
-        small_items = [items[number] for number in small]
-        yield from zip(small, _map_small(run, small_items, at_once), strict=True)
+        for numbers, map_some in ((large, _map_large), (small, _map_small)):
+            results = map_some(task, [items[number] for number in numbers], share, at_once)
+            yield from zip(numbers, results, strict=True)
 
     def close(self) -> None:
         """Its threads and processes end with each `map`."""
 
 
+def _map_large(
+    task: Callable[[Item, Machine], Result], items: Sequence[Item], share: Machine, at_once: int
+) -> Iterator[Result]:
+    """A quarter of their work is Python's, so threads cannot use more than about three cores."""
+    children = min(at_once, len(items))
+    is_worth_forking = children > 1 and sum(item.events for item in items) >= EVENTS_WORTH_FORKING
+    # In a first run, each child would have to start Numba.
+    if is_worth_forking and may_fork() and has_compiled_before():
+        yield from _map_forked(task, items, share, children)
+        return
+    with Workers(at_once) as workers:
+        yield from workers.map(lambda item: task(item, share), items)
+
+
 def _map_small(
-    run: Callable[[Item], Result], items: Sequence[Item], at_once: int
+    task: Callable[[Item, Machine], Result], items: Sequence[Item], share: Machine, at_once: int
 ) -> Iterator[Result]:
     children = min(at_once, len(items) // TASKS_WORTH_A_CHILD)
     if children < 2 or not may_fork():
-        yield from map(run, items)
+        yield from (task(item, share) for item in items)
         return
-    yield run(items[0])  # The children then inherit the modules and kernels that it loads.
-    yield from map_in_children(run, items[1:], children)
+    yield task(items[0], share)  # The children then inherit the modules and kernels that it loads.
+    yield from _map_forked(task, items[1:], share, children)
+
+
+def _map_forked(
+    task: Callable[[Item, Machine], Result], items: Sequence[Item], share: Machine, children: int
+) -> Iterator[Result]:
+    database = Database(share.resources, share.scratch)  # Each child that needs it starts its own.
+    own = replace(share, database=database, progress=lambda *_: stop_if_unwanted())
+    return map_in_children(lambda item: task(item, own), items, children)

@@ -29,6 +29,7 @@ from gputrace_kernels.jit import has_compiled_before
 _SMALL_BYTES = 8 << 20
 _LARGE_STORE_BYTES = 128 << 20
 """Checking fewer takes no longer than forking."""
+_USUAL_EVENT_BYTES = 200
 _USUAL_EXPANSION = {".gz": 15, ".zst": 15, ".xz": 25, ".bz2": 20}
 _CLOSED_SUFFIXES = (*NSYS_REPORT_SUFFIXES, *NCU_REPORT_SUFFIXES)
 
@@ -84,12 +85,26 @@ class Conversion:
         except OSError:  # Converting it gives the message.
             return False
 
+    @property
+    def events(self) -> int:
+        """A guess."""
+        try:
+            size = sum(map(_inflated_bytes, self.unpacked_paths() or self.paths))
+        except OSError:
+            return 0
+        return size // _USUAL_EVENT_BYTES
+
 
 def _is_small_file(path: Path) -> bool:
-    """A guess from its size and name. A closed format waits for its vendor's program."""
+    """A closed format waits for its vendor's program."""
     if not path.is_file() or path.suffix in _CLOSED_SUFFIXES:
         return False
-    return path.stat().st_size * _USUAL_EXPANSION.get(path.suffix, 1) < _SMALL_BYTES
+    return _inflated_bytes(path) < _SMALL_BYTES
+
+
+def _inflated_bytes(path: Path) -> int:
+    """A guess from its size and name."""
+    return path.stat().st_size * _USUAL_EXPANSION.get(path.suffix, 1)
 
 
 def convert_source(conversion: Conversion, machine: Machine) -> Store | InputError:

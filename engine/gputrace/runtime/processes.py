@@ -1,18 +1,27 @@
-"""Forked copies of the command, for many small tasks that threads would take in turn.
+"""Forked copies of the command, for tasks that threads would take in turn at Python's lock.
 
 The library never forks, since it cannot know what its host's other threads hold.
 """
 
+import mmap
 import os
 import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any, TypeVar
 
 from gputrace.errors import TraceError
-from gputrace.runtime.interrupts import interrupts_blocked, kill_descendants
+from gputrace.model.record import record
+from gputrace.runtime.interrupts import (
+    INTERRUPTS,
+    handle_interrupts,
+    interrupts_blocked,
+    kill_descendants,
+)
 from gputrace_kernels.jit import compile_listeners
 
 Item = TypeVar("Item")
@@ -21,10 +30,21 @@ Result = TypeVar("Result")
 WORKER_KILLED = "a worker process was killed; try --threads 1"
 
 _STANDARD_ERROR = 2
+_PENDING_FOR_A_CHILD = 3
+"""More would hide one slow item better, but the results that wait for it take memory."""
 
 _is_allowed = False
-_inherited: list[Callable[[int], Any]] = []
-"""In a child: what gives the result of each item, by its number."""
+
+
+@record
+class _Work:
+    result_of: Callable[[int], Any]
+    """Of an item, by its number."""
+    is_unwanted: mmap.mmap
+    """A byte that the parent and its children share."""
+
+
+_inherited: list[_Work] = []
 
 
 def allow_forking() -> None:
@@ -41,27 +61,37 @@ def may_fork() -> bool:
 def map_in_children(
     function: Callable[[Item], Result], items: Sequence[Item], children: int
 ) -> Iterator[Result]:
-    """Results in order. Only they are pickled. An interrupt waits for the items under way."""
+    """Results in order. Only they are pickled. An interrupt or an error waits for the items under
+    way, unless they call `stop_if_unwanted`."""
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context
 
-    def result_of(number: int) -> Result:
-        return function(items[number])
-
-    pool = ProcessPoolExecutor(children, get_context("fork"), _start_child, (result_of,))
-    results = None
+    work = _Work(lambda number: function(items[number]), mmap.mmap(-1, 1))
+    pool = ProcessPoolExecutor(children, get_context("fork"), _start_child, (work,))
+    numbers = iter(range(len(items)))
+    pending = None
     try:
-        # Children keep them blocked, so the parent alone answers.
         with interrupts_blocked(), starting_workers():
-            results = pool.map(_run_in_child, range(len(items)))
-        yield from results
+            firsts = islice(numbers, _PENDING_FOR_A_CHILD * children)
+            pending = deque(pool.submit(_run_in_child, number) for number in firsts)
+        while pending:
+            result = pending.popleft().result()
+            pending.extend(pool.submit(_run_in_child, number) for number in islice(numbers, 1))
+            yield result
     except BrokenProcessPool as error:
         raise TraceError(WORKER_KILLED) from error
     finally:
-        if results is None:  # A pool that has only half started cannot be shut down.
+        work.is_unwanted[0] = True
+        if pending is None:  # A pool that has only half started cannot be shut down.
             kill_descendants()
         else:
             pool.shutdown(cancel_futures=True)
+
+
+def stop_if_unwanted() -> None:
+    """In a child of `map_in_children`. Unlike a signal, it unwinds a task at a safe place."""
+    if _inherited[0].is_unwanted[0]:
+        raise TraceError("the result is no longer wanted")
 
 
 @contextmanager
@@ -83,12 +113,14 @@ def detach_from_parent() -> None:
         threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
-def _start_child(result_of: Callable[[int], Any]) -> None:
+def _start_child(work: _Work) -> None:
     detach_from_parent()
-    _inherited.append(result_of)
+    _inherited.append(work)
+    # The parent alone answers Ctrl-C. Blocked or ignored, it would not stop a vendor's program.
+    handle_interrupts(lambda _number, _frame: None)
     # When one child dies, the pool ends the others with this signal.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPTS)
 
 
 def _exit_with_parent() -> None:
@@ -107,4 +139,5 @@ def exit_with_descendants() -> None:
 
 
 def _run_in_child(number: int) -> Any:
-    return _inherited[0](number)
+    stop_if_unwanted()
+    return _inherited[0].result_of(number)

@@ -37,9 +37,8 @@ class Spill:
         yield from self.in_memory
 
     def __getstate__(self) -> dict[str, object]:
-        """Another machine may not see our files, so the rows themselves travel. Pickled as
-        tables, each of their buffers would be an object."""
-        return vars(self) | {"files": [], "in_memory": list(map(to_stream, self))}
+        """Pickled as tables, each of their buffers would be an object."""
+        return vars(self) | {"in_memory": list(map(to_stream, self.in_memory))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -81,6 +80,13 @@ class Spill:
             self.files.append(write_groups(self._scratch, rows, group_rows))
             self.in_memory = []
             self.bytes_in_memory = 0
+
+    def read_back(self) -> None:
+        """Afterwards the rows are all in memory."""
+        tables = list(self)
+        self.discard()
+        self.in_memory = tables
+        self.bytes_in_memory = sum(rows.get_total_buffer_size() for rows in tables)
 
     def discard(self) -> None:
         for path in self.files:

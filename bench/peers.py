@@ -118,6 +118,13 @@ class Bench:
                 shutil.copy(source, folder / f"rank-{rank}{''.join(source.suffixes)}")
         return folder
 
+    def large_job(self):
+        folder = self.folder / "job-64"
+        if not folder.exists():
+            size = ("--events", 4 * 10**6, "--processes", 64)
+            run(GPUTRACE, "generate", folder, "--format", "kineto", *size)
+        return folder
+
     def marks(self):
         path = self.folder / "marks-2m.json"
         if not path.exists():
@@ -242,6 +249,11 @@ class Bench:
         yield "ranks-128, no stores", ranks, "kineto-1m", kineto
         yield "1,000 processes in one file of 1M events", processes, "kineto-1m", kineto
 
+    def large_sources(self):
+        works = self.cold_work(self.large_job()), self.cold_work(self.large_job(), "--threads=1")
+        ours, alone = in_turns(*works, times=3)
+        yield "64 generated ranks, 4M events, no stores", ours, "on one thread", alone
+
     def memory_limits(self):
         run(GPUTRACE, "convert", self.generated(1), "-o", self.store / "copies/0.gputrace")
         for number in range(1, 32):
@@ -272,7 +284,7 @@ class Bench:
 def main():
     parts = ["against_nsys_ai", "against_hta", "large_json", "unique_names", "hundred_million"]
     parts += ["critical_path", "paths", "small_trace"]
-    parts += ["many_sources", "memory_limits", "first_run"]
+    parts += ["many_sources", "large_sources", "memory_limits", "first_run"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

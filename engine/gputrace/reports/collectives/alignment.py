@@ -194,12 +194,11 @@ class Aligner:
             if not len(offsets):
                 continue
             tried += len(offsets)
-            by_shift = np.argsort(np.abs(offsets))
-            sampled = self._sampled_rates(anchor, offsets, spacings)[by_shift]
-            offsets = offsets[by_shift]
-            for place in np.argsort(-sampled, kind="stable")[:_FOLLOWED].tolist():
+            shifts = np.abs(offsets)
+            sampled = self._sampled_rates(anchor, offsets, spacings)
+            for place in _most_promising(sampled, shifts).tolist():
                 rates[_Guess(anchor, int(offsets[place]))] = sampled[place]
-            least_shifts.append(_Guess(anchor, int(offsets[0])))
+            least_shifts.append(_Guess(anchor, int(offsets[shifts.argmin()])))
         chosen = sorted(least_shifts, key=lambda guess: abs(guess.offset))[:1]
         for guess in sorted(rates, key=lambda guess: (-rates[guess], guess)):
             is_new = all(abs(guess.offset - other.offset) > SLACK_NS for other in chosen)
@@ -267,6 +266,14 @@ def exact_median(values: Array) -> int:
     lower = int(in_order[(len(values) - 1) // 2])
     upper = int(in_order[len(values) // 2])
     return (lower + upper) // 2
+
+
+def _most_promising(rates: Array, shifts: Array) -> Array:
+    """The places of the highest rates; of equal ones, of the least shifts."""
+    count = min(_FOLLOWED, len(rates))
+    places = np.flatnonzero(rates >= np.partition(rates, -count)[-count])
+    best: Array = places[np.lexsort((shifts[places], -rates[places]))[:count]]
+    return best
 
 
 def _agree(signatures: Array, others: Array) -> Array:

@@ -18,6 +18,7 @@ compile_listeners: list[Callable[[], None]] = []
 always_inlined: set[Callable[..., Any]] = set()
 
 _helpers: list[Callable[..., Any]] = []
+_kernels: list["Kernel"] = []
 _lock = threading.Lock()
 
 
@@ -46,7 +47,8 @@ def large_helper(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, for the one signature that its annotations give."""
-    return cast(Function, update_wrapper(Kernel(function), function))
+    _kernels.append(Kernel(function))
+    return cast(Function, update_wrapper(_kernels[-1], function))
 
 
 def prepare_loader() -> None:
@@ -54,6 +56,15 @@ def prepare_loader() -> None:
     from gputrace_kernels import machine_code
 
     machine_code.prepare()
+
+
+def load_cached_kernels() -> None:
+    """Those of the modules that have been imported."""
+    from gputrace_kernels import machine_code
+
+    for each in _kernels:
+        if machine_code.cached(each.symbol):
+            each.load()
 
 
 def has_compiled_before() -> bool:
@@ -65,7 +76,7 @@ def has_compiled_before() -> bool:
 class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._symbol = f"{function.__module__}.{function.__name__}".replace(".", "_")
+        self.symbol = f"{function.__module__}.{function.__name__}".replace(".", "_")
         self._run: Callable[[Sequence[Any]], Any] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
@@ -81,7 +92,7 @@ class Kernel:
         from gputrace_kernels import machine_code
 
         try:
-            return machine_code.load(self._symbol, self._compile)
+            return machine_code.load(self.symbol, self._compile)
         except machine_code.NoMachineCodeError:
             from gputrace_kernels.compiler import compile_plainly
 
@@ -94,4 +105,4 @@ class Kernel:
 
         compiler.register_helpers(_helpers)
         _helpers.clear()
-        return compiler.compile_to_object(self._function, self._symbol)
+        return compiler.compile_to_object(self._function, self.symbol)

@@ -30,7 +30,7 @@ class NoMachineCodeError(Exception):
 
 def load(symbol: str, compile: Callable[[], bytes]) -> Callable[[Sequence[Any]], Any]:
     """The kernel's entry (see `entry.py`), compiled first if no cache has it."""
-    code = _cached(symbol) or _compiled(symbol, compile)
+    code = cached(symbol) or _compiled(symbol, compile)
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     _libraries.append(builder.export_symbol(symbol).link(_jit(), symbol))
     return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(_libraries[-1][symbol])
@@ -52,7 +52,7 @@ def host_features() -> str:
         return ""
 
 
-def _cached(symbol: str) -> bytes | None:
+def cached(symbol: str) -> bytes | None:
     for folder in _folders():
         with suppress(OSError):
             content = (folder / symbol).read_bytes()
@@ -70,7 +70,7 @@ def _compiled(symbol: str, compile: Callable[[], bytes]) -> bytes:
     with ExitStack() as stack:
         with suppress(OSError):  # Without locks all compile, which does no harm.
             stack.enter_context(locket.lock_file(folder / f"{symbol}.lock"))
-        if code := _cached(symbol):
+        if code := cached(symbol):
             return code
         code = compile()
         with suppress(OSError):  # A full disk costs the next run time, and nothing else.

@@ -36,6 +36,16 @@ def test_of_processes_that_start_at_once_one_compiles(tmp_path):
     assert [start(tmp_path).communicate()[0] for _ in range(2)] == ["2 True\n", "2 False\n"]
 
 
+def test_loading_ahead_takes_what_is_cached_and_compiles_nothing(tmp_path):
+    ahead = """
+from gputrace_kernels import intervals, jit
+jit.load_cached_kernels()
+print(intervals.union._run is not None, intervals.intersect._run is not None)
+"""
+    assert start(tmp_path, first=ahead).communicate()[0] == "False False\n2 True\n"
+    assert start(tmp_path, first=ahead).communicate()[0] == "True False\n2 False\n"
+
+
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "a file").touch()
     assert start(tmp_path / "a file").communicate()[0] == "2 True\n"

@@ -8,7 +8,8 @@ from gputrace.runtime.allocator import grow_heap_in_huge_pages
 from gputrace.runtime.database import Database
 from gputrace.runtime.side_by_side import Step
 from gputrace.runtime.sql import Sql
-from gputrace_kernels.jit import prepare_loader
+from gputrace.timeline.category_rules import compiled_rules
+from gputrace_kernels.jit import load_cached_kernels, prepare_loader
 
 
 def preparing_steps(database: Database) -> list[Step]:
@@ -20,6 +21,8 @@ def preparing_steps(database: Database) -> list[Step]:
         prepare_loader,
         partial(import_module, "duckdb"),
         partial(_start, database),
+        compiled_rules,
+        load_cached_kernels,
     ]
 
 

@@ -85,7 +85,7 @@ def _mangled_names(symbol: str) -> Iterator[str]:
 @lru_cache(1 << 14)
 def _first_fit(section: str, name: str, *, is_argument: bool = False) -> str | None:
     words = " ".join(_WORD.findall(name)).lower()
-    for rule in _rules()[section]:
+    for rule in compiled_rules()[section]:
         if is_argument and not rule.in_arguments:
             continue
         if all(pattern.search(words) for pattern in rule.patterns):
@@ -94,7 +94,7 @@ def _first_fit(section: str, name: str, *, is_argument: bool = False) -> str | N
 
 
 @cache
-def _rules() -> dict[str, list[_Rule]]:
+def compiled_rules() -> dict[str, list[_Rule]]:
     sections = read_toml(Path(__file__).with_suffix(".toml"))
     return {section: list(map(_compiled, rules)) for section, rules in sections.items()}
 

@@ -3,7 +3,7 @@
 The library never forks, since it cannot know what its host's other threads hold.
 """
 
-import mmap
+import ctypes
 import os
 import signal
 import sys
@@ -40,8 +40,8 @@ _is_allowed = False
 class _Work:
     result_of: Callable[[int], Any]
     """Of an item, by its number."""
-    is_unwanted: mmap.mmap
-    """A byte that the parent and its children share."""
+    is_unwanted: ctypes.c_bool
+    """In memory that the parent and its children share."""
 
 
 _inherited: list[_Work] = []
@@ -66,8 +66,10 @@ def map_in_children(
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context
 
-    work = _Work(lambda number: function(items[number]), mmap.mmap(-1, 1))
-    pool = ProcessPoolExecutor(children, get_context("fork"), _start_child, (work,))
+    context = get_context("fork")
+    with starting_workers():
+        work = _Work(lambda number: function(items[number]), context.RawValue(ctypes.c_bool))
+        pool = ProcessPoolExecutor(children, context, _start_child, (work,))
     numbers = iter(range(len(items)))
     pending = None
     try:
@@ -81,7 +83,7 @@ def map_in_children(
     except BrokenProcessPool as error:
         raise TraceError(WORKER_KILLED) from error
     finally:
-        work.is_unwanted[0] = True
+        work.is_unwanted.value = True
         if pending is None:  # A pool that has only half started cannot be shut down.
             kill_descendants()
         else:
@@ -90,7 +92,7 @@ def map_in_children(
 
 def stop_if_unwanted() -> None:
     """In a child of `map_in_children`. Unlike a signal, it unwinds a task at a safe place."""
-    if _inherited[0].is_unwanted[0]:
+    if _inherited[0].is_unwanted.value:
         raise TraceError("the result is no longer wanted")
 
 

@@ -33,6 +33,8 @@ _OTHER_MODULES = (
     "streams",
     "graphs",
 )
+_UNUSED = ("measure_outside", "find_parents", "assign_lanes")
+"""By the default reports. Compiling them would take a core from a first run's reading."""
 
 
 def _kernels_of(modules: Sequence[str]) -> dict[str, Kernel]:
@@ -51,6 +53,7 @@ if __name__ == "__main__":
     wanted = list(KERNELS.values())
     if sys.argv[1:]:
         share, shares = map(int, sys.argv[1:])
-        wanted = list(_kernels_of(_STORE_MODULES).values())[share::shares]
+        kernels = _kernels_of(_STORE_MODULES)
+        wanted = [kernels[name] for name in kernels if name not in _UNUSED][share::shares]
     for kernel in wanted:
         kernel.load()

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any, ClassVar
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils, codegen, lowering, typed_passes, typing, untyped_passes
 from numba.core.compiler import CompilerBase
@@ -16,15 +17,15 @@ from numba.core.compiler_machinery import PassManager, register_pass
 
 from gputrace_kernels.jit import always_inlined
 
-_RELATIONS: dict[object, str] = {min: "<", max: ">"}
+_INTRINSICS: dict[object, str] = {min: "llvm.smin", max: "llvm.smax"}
 """Numba would put these through its whole compiler, for each pair of types."""
 
 
-def _relation_of(function: Any, arguments: Sequence[Any]) -> str | None:
+def _intrinsic_of(function: Any, arguments: Sequence[Any]) -> str | None:
     """Of a call of `min` or `max` with two integers."""
     if len(arguments) != 2 or not all(isinstance(kind, types.Integer) for kind in arguments):
         return None
-    return _RELATIONS.get(getattr(function, "typing_key", None))
+    return _INTRINSICS.get(getattr(function, "typing_key", None))
 
 
 class _Lower(lowering.Lower):  # type: ignore[misc]
@@ -47,14 +48,15 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
         return reduce(self.builder.or_, matches)
 
     def lower_call(self, result_type: Any, expression: Any) -> Any:
-        names = [argument.name for argument in expression.args]
-        kinds = list(map(self.typeof, names))
-        relation = _relation_of(self.typeof(expression.func.name), kinds)
-        if relation is None:
+        variables = [argument.name for argument in expression.args]
+        kinds = list(map(self.typeof, variables))
+        name = _intrinsic_of(self.typeof(expression.func.name), kinds)
+        if name is None:
             return super().lower_call(result_type, expression)
-        first, second = map(self._as_integer, map(self.loadvar, names), kinds)
-        takes_second = self.builder.icmp_signed(relation, second, first)
-        chosen = self.builder.select(takes_second, second, first)
+        first, second = map(self._as_integer, map(self.loadvar, variables), kinds)
+        kind = ir.FunctionType(first.type, [first.type, first.type])
+        intrinsic = self.module.declare_intrinsic(name, [first.type], kind)
+        chosen = self.builder.call(intrinsic, [first, second])
         return self.context.cast(self.builder, chosen, types.int64, result_type)
 
     def _as_integer(self, value: Any, kind: Any) -> Any:
@@ -120,7 +122,7 @@ class _Typing:
         return getattr(self._context, name)
 
     def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
-        if _relation_of(function, arguments):
+        if _intrinsic_of(function, arguments):
             return typing.signature(types.int64, *arguments)
         key = function, tuple(arguments), tuple(dict(keywords).items())
         if key not in self._signatures:

@@ -33,8 +33,8 @@ _OTHER_MODULES = (
     "streams",
     "graphs",
 )
-_UNUSED = ("measure_outside", "find_parents", "assign_lanes")
-"""By the default reports. Compiling them would take a core from a first run's reading."""
+_NOT_IN_DEFAULT_REPORTS = ("measure_outside", "find_parents", "assign_lanes")
+"""Compiling them would take a core from a first run's reading."""
 
 
 def _kernels_of(modules: Sequence[str]) -> dict[str, Kernel]:
@@ -54,6 +54,7 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         share, shares = map(int, sys.argv[1:])
         kernels = _kernels_of(_STORE_MODULES)
-        wanted = [kernels[name] for name in kernels if name not in _UNUSED][share::shares]
+        needed = [kernels[name] for name in kernels if name not in _NOT_IN_DEFAULT_REPORTS]
+        wanted = needed[share::shares]
     for kernel in wanted:
         kernel.load()

@@ -12,7 +12,7 @@ from gputrace.errors import TraceError, UsageError
 from gputrace.runtime.allocator import reuse_freed_memory
 from gputrace.runtime.interrupts import (
     INTERRUPTS,
-    handle_interrupts,
+    disregard_interrupts,
     interrupt_on_signals,
     kill_descendants,
 )
@@ -31,7 +31,7 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
     status.append(_run())
-    handle_interrupts(lambda _number, _frame: None)  # One that was put off may still come.
+    disregard_interrupts()  # One that was put off may still come.
     if status[0] - Status.SIGNALLED in INTERRUPTS:
         kill_descendants()
     sys.exit(status[0])

@@ -49,6 +49,11 @@ def handle_interrupts(handler: Callable[[int, FrameType | None], None]) -> None:
             signal.signal(number, handler)
 
 
+def disregard_interrupts() -> None:
+    """Unlike `SIG_IGN`, this does not pass on to the programs that we start."""
+    handle_interrupts(lambda _number, _frame: None)
+
+
 def _is_fragile(frame: FrameType | None) -> bool:
     modules = (each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame))
     return any(module.partition(".")[0] in _FRAGILE_PACKAGES for module in modules)

@@ -18,7 +18,7 @@ from gputrace.errors import TraceError
 from gputrace.model.record import record
 from gputrace.runtime.interrupts import (
     INTERRUPTS,
-    handle_interrupts,
+    disregard_interrupts,
     interrupts_blocked,
     kill_descendants,
 )
@@ -118,8 +118,7 @@ def detach_from_parent() -> None:
 def _start_child(work: _Work) -> None:
     detach_from_parent()
     _inherited.append(work)
-    # The parent alone answers Ctrl-C. Blocked or ignored, it would not stop a vendor's program.
-    handle_interrupts(lambda _number, _frame: None)
+    disregard_interrupts()  # The parent alone answers Ctrl-C, which also stops a vendor's program.
     # When one child dies, the pool ends the others with this signal.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPTS)

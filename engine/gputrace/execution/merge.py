@@ -22,7 +22,8 @@ from gputrace.model.options import ReportOptions
 from gputrace.model.record import record
 from gputrace.model.tables import Content
 from gputrace.reports.catalogue import RUNNABLE
-from gputrace.reports.spec import Partial, Report
+from gputrace.reports.exact_statistics import exact_statistics
+from gputrace.reports.spec import Change, Partial, Report, Sweep
 from gputrace.runtime import spill
 from gputrace.runtime.database import Relation
 from gputrace.runtime.machine import Machine
@@ -33,7 +34,7 @@ from gputrace.store.manifest import Manifest
 from gputrace.store.views import process_ranks_table, sources_table
 from gputrace.timeline.selection import Selection
 
-_MACROS = ("exact_statistics", "percent", "summed_share")
+_MACROS = ("percent", "joined_share")
 _SMALL_BYTES = 1 << 20
 _MEMORY_PARTS = 25
 """The partials of all sources together may hold one of this many parts of the memory."""
@@ -61,6 +62,8 @@ class Merging:
     revisit: Callable[[ReportOptions, Make, Mapping[int, Any]], pa.Table]
     partials: dict[PartialKey, Spill] = field(default_factory=dict)
     done: dict[Wanted, Merged] = field(default_factory=dict)
+    derived: list[Spill] = field(default_factory=list)
+    """What merges have made of the partials."""
     source_notes: Sequence[Note] = ()
 
     def take_kept(self, wanted: Wanted) -> bool:
@@ -127,7 +130,7 @@ class Merging:
         return any(map(len, self.report(Wanted(report.default_with)).rows))
 
     def discard(self) -> None:
-        for rows in self.partials.values():
+        for rows in (*self.partials.values(), *self.derived):
             rows.discard()
         for merged in self.done.values():
             merged.rows.discard()
@@ -204,11 +207,27 @@ class _Merger:
             relations[name] = Macro(sql_file(gputrace.reports.__file__, name))
         for each in self.merged_report.partials:
             relations[each.name] = partial(self._relation, each)
+            if isinstance(each, Sweep) and each.histogram_by:
+                name = each.name.replace("_partials", "_statistics")
+                relations[name] = partial(self.statistics, each)
         database = self.merging.machine.database
         return database.batches(sql, relations, self.options.parameters | values)
 
     def query(self, sql: Sql, /, **values: Any) -> pa.Table:
         return pa.concat_tables(self.batches(sql, **values))
+
+    def statistics(self, sweep: Sweep, change: Change | None = None) -> Relation:
+        rows = self._rows_of(sweep)
+        if change:
+            changed = Spill(self.merging.machine.scratch)
+            self.merging.derived.append(changed)
+            for table in rows:
+                changed.add(change(table))
+            rows = changed
+        columns = self._no_rows(sweep).column_names
+        keys = [name for name in columns if name.startswith("by_") or name in sweep.histogram_by]
+        sums = [name for name in sweep.integers if name not in keys]
+        return exact_statistics(self.merging.machine.database.spilled(rows), keys, sums)
 
     def report(self, name: str, where: Callable[[pa.Table], pa.Array] | None = None) -> pa.Table:
         batches = self._built_on(name).rows
@@ -249,8 +268,16 @@ class _Merger:
         return self.merging.report(Wanted(name))
 
     def _relation(self, each: Partial) -> Relation:
-        rows = self.merging.partials.get((each.name, self.grouping))
-        if not rows:
-            assert each.schema, f"no source gave {each.name}, which has no schema"
-            return with_source(each.schema(keys_of(self.grouping)).empty_table(), 0, self.grouping)
-        return self.merging.machine.database.spilled(rows)
+        return self.merging.machine.database.spilled(self._rows_of(each))
+
+    def _rows_of(self, each: Partial) -> Spill:
+        """At least one table."""
+        if rows := self.merging.partials.get((each.name, self.grouping)):
+            return rows
+        rows = Spill(self.merging.machine.scratch)
+        rows.add(self._no_rows(each))
+        return rows
+
+    def _no_rows(self, each: Partial) -> pa.Table:
+        assert each.schema, f"no source gave {each.name}, which has no schema"
+        return with_source(each.schema(keys_of(self.grouping)).empty_table(), 0, self.grouping)

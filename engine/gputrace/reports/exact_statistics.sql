@@ -1,18 +1,18 @@
--- Exact statistics from histograms, which merge across sources where medians would not.
--- `partials` names a relation with a struct `key` and a `histogram`, a list of {value, n}.
-CREATE TEMP MACRO exact_statistics(partials) AS TABLE
-WITH keys AS MATERIALIZED (
-    SELECT key, row_number() OVER () AS key_id FROM (SELECT DISTINCT key FROM query_table(partials))
+-- What exact_statistics.py gives, for rows that wait in files. It fills in the braces.
+WITH partials AS NOT MATERIALIZED (
+    SELECT struct_pack({keys}) AS key, * FROM ({rows})
+), keys AS MATERIALIZED (
+    SELECT key, row_number() OVER () AS key_id{sums} FROM partials GROUP BY key
 ), bins AS MATERIALIZED (
     SELECT key_id, bin.value AS value, bin.n AS n, floor(ln(greatest(bin.value, 1)) * 256)::INTEGER AS bucket
     FROM (
         SELECT key_id, unnest(histogram) AS bin
-        FROM query_table(partials) AS p JOIN keys AS k ON p.key IS NOT DISTINCT FROM k.key
+        FROM partials AS p JOIN keys AS k ON p.key IS NOT DISTINCT FROM k.key
     )
 ), totals AS MATERIALIZED (
     SELECT
-        key_id, sum(n)::BIGINT AS members, sum(n * value::HUGEINT) AS summed,
-        min(value) AS least_value, max(value) AS greatest_value
+        key_id, sum(n)::BIGINT AS members, min(value) AS least_value, max(value) AS greatest_value,
+        sum(n * value::HUGEINT) AS summed, sum(n * value::HUGEINT * value) AS squared
     FROM bins
     GROUP BY key_id
 ), buckets AS (
@@ -39,18 +39,19 @@ WITH keys AS MATERIALIZED (
     GROUP BY key_id
 ), spreads AS (
     -- Squares about the whole part of the mean are integers, so no order of adding matters.
-    SELECT key_id, sum(n * (value - mean) * (value - mean))::DOUBLE AS squares
-    FROM bins JOIN (SELECT key_id, summed // members AS mean FROM totals) USING (key_id)
-    GROUP BY key_id
+    SELECT
+        *, summed % members AS remainder,
+        (squared - summed // members * (summed + remainder))::DOUBLE AS squares
+    FROM totals
 )
 SELECT
-    key, coalesce(members, 0) AS count, coalesce(summed, 0)::BIGINT AS total_ns,
+    unnest(key), keys.* EXCLUDE (key, key_id),
+    coalesce(members, 0) AS count, coalesce(summed, 0)::BIGINT AS total_ns,
     summed / members AS avg_ns, lower_middle + (upper_middle - lower_middle) / 2 AS median_ns,
     least_value AS min_ns, greatest_value AS max_ns,
     if(
         members IS NULL, NULL,
-        sqrt(greatest(squares - pow(summed % members, 2) / members, 0) / greatest(members - 1, 1))
+        sqrt(greatest(squares - pow(remainder, 2) / members, 0) / greatest(members - 1, 1))
     ) AS stddev_ns,
     p99 AS p99_ns
-FROM keys
-LEFT JOIN totals USING (key_id) LEFT JOIN quantiles USING (key_id) LEFT JOIN spreads USING (key_id)
+FROM keys LEFT JOIN spreads USING (key_id) LEFT JOIN quantiles USING (key_id)

@@ -40,7 +40,8 @@ class Sweep:
     """It gives the columns below, and `by_KEY` for each key but the source."""
     integers: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()
-    histogram: bool = False
+    histogram_by: tuple[str, ...] = ()
+    """With any, it has a `histogram`. Its statistics are by these columns and the `by_KEY`s."""
     grouped: bool = True
     """False if it has no `by_KEY` columns."""
     every_process: bool = False
@@ -53,7 +54,7 @@ class Sweep:
         types = dict(by_columns(keys) if self.grouped else {})
         types |= dict.fromkeys(self.integers, pa.int64())
         types |= dict.fromkeys(self.texts, TEXT)
-        if self.histogram:
+        if self.histogram_by:
             types["histogram"] = HISTOGRAM
         return pa.schema(types)
 
@@ -87,6 +88,8 @@ Partial = Sweep | Search | Extract
 
 Row = dict[str, Any]
 """One row of a report or a query, by column."""
+
+Change = Callable[[pa.Table], pa.Table]
 
 Given = TypeVar("Given")
 
@@ -123,7 +126,11 @@ class Merger(Protocol):
     def batches(self, sql: Sql, /, **values: Any) -> Iterator[pa.Table]:
         """Run SQL, which can read the partials, each with `source_index` and `by_source` added;
         `sources`; `process_ranks`, with the `rank` and `world_size` of each `source_index` and
-        `process`; and the macros in this folder. `values` adds relations and parameters."""
+        `process`; the `statistics` of `X_partials`, as `X_statistics`; and the macros in this
+        folder. `values` adds relations and parameters."""
+
+    def statistics(self, sweep: Sweep, change: Change | None = None) -> Relation:
+        """The `exact_statistics` of a partial with a histogram, after a `change` to its rows."""
 
     def query(self, sql: Sql, /, **values: Any) -> pa.Table:
         """Like `batches`, as one table."""

@@ -94,7 +94,7 @@ class Database:
     ) -> pa.Table:
         return pa.concat_tables(self.batches(sql, relations, values))
 
-    def spilled(self, rows: Spill) -> Relation:
+    def spilled(self, rows: Spill) -> pa.Table | Sql:
         """There is at least one table in `rows`."""
         rows.compact()
         if not rows.files:

@@ -1,7 +1,4 @@
--- reads: call_partials, exact_statistics, percent
-WITH partials AS (SELECT struct_pack(*COLUMNS('^by_|^name$')) AS key, histogram FROM call_partials)
-SELECT * FROM (
-    SELECT key.*, * EXCLUDE (key), percent(total_ns, sum(total_ns) OVER ()) AS pct_of_api_time
-    FROM exact_statistics(partials)
-)
+-- reads: call_statistics, percent
+SELECT *, percent(total_ns, sum(total_ns) OVER ()) AS pct_of_api_time
+FROM call_statistics
 ORDER BY total_ns DESC, name, COLUMNS('^by_')

@@ -1,4 +1,4 @@
--- reads: category_partials, kernel_totals, summary_rows, summary_missing, spans, percent, summed_share
+-- reads: category_partials, kernel_totals, summary_rows, summary_missing, spans, percent, joined_share
 -- parameters: share_parts
 WITH parts AS (
     SELECT *, true AS is_timed FROM category_partials
@@ -18,7 +18,7 @@ WITH parts AS (
         if(count(count) = count(*), sum(count), NULL)::BIGINT AS count,
         if(count(total_ns) = count(*), sum(total_ns), NULL)::BIGINT AS total_ns,
         if(count(kernel_ns) = count(*), sum(kernel_ns), NULL) AS kernel_ns,
-        if(count(is_timed) = count(*), summed_share(share_wholes, share_parts, $share_parts), NULL) AS share_ns
+        if(count(is_timed) = count(*), joined_share(sum(share_wholes), sum(share_parts), $share_parts), NULL) AS share_ns
     FROM parts
     GROUP BY ALL
 ), wholes AS (

@@ -1,13 +1,11 @@
--- reads: call_partials, kernel_partials, memory_partials, exact_statistics, percent
-WITH partials AS (
-    SELECT struct_pack(*COLUMNS('^by_|^category$|^name$')) AS key, histogram
-    FROM (
-        SELECT COLUMNS('^by_'), 'api' AS category, name, histogram FROM call_partials
-        UNION ALL SELECT COLUMNS('^by_'), 'kernel', name, histogram FROM kernel_partials
-        UNION ALL SELECT COLUMNS('^by_'), 'memory', name, histogram FROM memory_partials
-    )
-    WHERE len(histogram) > 0
+-- reads: call_statistics, kernel_statistics, memory_statistics, percent
+SELECT
+    COLUMNS('^by_|^(category|name|count)$|^(total|avg|median|min|max|stddev|p99)_ns$'),
+    percent(total_ns, sum(total_ns) OVER ()) AS pct_of_listed_time
+FROM (
+    SELECT 'api' AS category, * FROM call_statistics
+    UNION ALL BY NAME SELECT 'kernel' AS category, * FROM kernel_statistics
+    UNION ALL BY NAME SELECT 'memory' AS category, * FROM memory_statistics
 )
-SELECT key.*, * EXCLUDE (key), percent(total_ns, sum(total_ns) OVER ()) AS pct_of_listed_time
-FROM exact_statistics(partials)
-ORDER BY total_ns DESC, key.name, key
+WHERE count > 0
+ORDER BY total_ns DESC, name, COLUMNS('^by_'), category

@@ -1,16 +1,7 @@
--- reads: kernel_partials, kernel_totals, memory_partials, spans, exact_statistics, percent, summed_share
+-- reads: kernel_statistics, kernel_totals, memory_partials, spans, percent, joined_share
 -- parameters: share_parts
-WITH partials AS (
-    SELECT struct_pack(*COLUMNS('^by_|^name$')) AS key, * FROM kernel_partials
-), shares AS (
-    SELECT
-        key, summed_share(share_wholes, share_parts, $share_parts) AS share_ns,
-        sum(migrated_bytes)::BIGINT AS migrated_bytes
-    FROM partials
-    GROUP BY key
-), every_row AS (
-    SELECT unnest(s.key), s.* EXCLUDE (key), share_ns, migrated_bytes
-    FROM exact_statistics(partials) AS s JOIN shares ON s.key IS NOT DISTINCT FROM shares.key
+WITH every_row AS (
+    SELECT *, joined_share(share_wholes, share_parts, $share_parts) AS share_ns FROM kernel_statistics
     UNION ALL BY NAME
     -- Logs with totals only.
     SELECT

@@ -19,6 +19,8 @@ from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
 from gputrace.timeline.texts import Texts
 
+_KEYS = ("name", "measure")
+
 
 def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     kernels = piece.ops.where((piece.ops["kind"] == Kind.KERNEL) & piece.counted)
@@ -57,7 +59,7 @@ LAUNCHES = Report(
     merge=merge_in_sql(__file__, "launches"),
     shown=("name", "count", "call_median_ns", "queue_count", "queue_median_ns", "kernel_median_ns"),
     footer="queue: from the call's end to the kernel's start. A graph's ops share its call.",
-    partials=(Sweep("launch_partials", _measure, texts=("name", "measure"), histogram=True),),
+    partials=(Sweep("launch_partials", _measure, texts=_KEYS, histogram_by=_KEYS),),
     needs=("ops", "calls"),
     by=OP_GROUPINGS,
 )

@@ -1,9 +1,6 @@
--- reads: launch_partials, exact_statistics
-WITH partials AS (
-    SELECT {place: struct_pack(*COLUMNS('^by_|^name$')), measure: measure} AS key, histogram
-    FROM launch_partials
-), measured AS MATERIALIZED (
-    SELECT key.place AS place, key.measure AS measure, * EXCLUDE (key) FROM exact_statistics(partials)
+-- reads: launch_statistics
+WITH measured AS MATERIALIZED (
+    SELECT struct_pack(*COLUMNS('^by_|^name$')) AS place, * FROM launch_statistics
 )
 SELECT * FROM (
     SELECT

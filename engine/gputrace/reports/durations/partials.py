@@ -142,20 +142,20 @@ def _kernel_totals(selection: Selection) -> pa.Table:
 
 
 KERNEL_PARTIALS = Sweep(
-    "kernel_partials", _kernels, (*_SHARE, "migrated_bytes"), ("name",), histogram=True
+    "kernel_partials", _kernels, (*_SHARE, "migrated_bytes"), ("name",), histogram_by=("name",)
 )
 MEMORY_PARTIALS = Sweep(
     "memory_partials",
     _memory,
     (*_SHARE, "sized_ns", "pageable_bytes", "pageable_ns", "stating_bytes", "stating_paging"),
     ("name",),
-    histogram=True,
+    histogram_by=("name",),
 )
 CATEGORY_PARTIALS = Sweep(
     "category_partials", _categories, (*_SHARE, "count", "total_ns", "kernel_ns"), ("name",)
 )
-SIZE_PARTIALS = Sweep("size_partials", _sizes, texts=("name",), histogram=True)
-CALL_PARTIALS = Sweep("call_partials", _calls, texts=("name",), histogram=True)
+SIZE_PARTIALS = Sweep("size_partials", _sizes, texts=("name",), histogram_by=("name",))
+CALL_PARTIALS = Sweep("call_partials", _calls, texts=("name",), histogram_by=("name",))
 SPANS = Sweep("spans", _spans, ("span_ns",), grouped=False)
 KERNEL_TOTALS = Extract(
     "kernel_totals",

@@ -1,13 +1,8 @@
--- reads: gap_partials, awaited_partials, names, exact_statistics, percent
+-- reads: numbered_gaps, awaited_partials, names, percent
 -- It gives `before` and `after` as their numbers in `names`.
-WITH numbered AS (
-    SELECT gap_partials.* REPLACE (b.number AS before, a.number AS after)
-    FROM gap_partials JOIN names AS b ON b.name = before JOIN names AS a ON a.name = after
-), partials AS MATERIALIZED (
+WITH gaps AS (
     SELECT struct_pack(*COLUMNS('^(source_index|by_.*|process|device|before|after)$')) AS key, *
-    FROM numbered
-), causes AS (
-    SELECT key, sum(COLUMNS('^idle_'))::BIGINT FROM partials GROUP BY key
+    FROM numbered_gaps
 ), waits AS (
     SELECT
         struct_pack(*COLUMNS('^(source_index|by_.*|process|device|before|after)$')) AS key,
@@ -25,10 +20,7 @@ WITH numbered AS (
     ) = 1
 )
 SELECT
-    unnest(s.key), count, total_ns, median_ns, max_ns,
-    causes.* EXCLUDE (key), main_waits.* EXCLUDE (key),
+    gaps.* EXCLUDE (key), main_waits.* EXCLUDE (key),
     percent(total_ns, sum(total_ns) OVER ()) AS pct_of_idle_time
-FROM exact_statistics(partials) AS s
-JOIN causes ON s.key IS NOT DISTINCT FROM causes.key
-LEFT JOIN main_waits ON s.key IS NOT DISTINCT FROM main_waits.key
-ORDER BY total_ns DESC, s.key
+FROM gaps LEFT JOIN main_waits ON gaps.key IS NOT DISTINCT FROM main_waits.key
+ORDER BY total_ns DESC, gaps.key

@@ -1,10 +1,11 @@
 """The holes between ops, grouped: `gaps`, `gap_histogram` and `waits`."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pyarrow as pa
 
-from gputrace.model.arrays import columns_of
+from gputrace.model.arrays import columns_of, in_one_chunk
 from gputrace.model.columns import CAUSES, HOST_PARTS, Column
 from gputrace.model.groupings import Keys
 from gputrace.reports.common_columns import DEVICE_KEYS, LANE_GROUPINGS
@@ -19,6 +20,7 @@ from gputrace.timeline.tally import Tally
 from gputrace.timeline.texts import Texts
 
 IDLE_TIMES = tuple(column.name for column in (*CAUSES, *HOST_PARTS))
+_NAME_COLUMNS = ("before", "after")
 
 
 def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
@@ -36,16 +38,29 @@ GAP_PARTIALS = Sweep(
     _measure,
     integers=("process", "device", *IDLE_TIMES, "recoverable_ns"),
     texts=("before", "after", "wait"),
-    histogram=True,
+    histogram_by=("source_index", "process", "device", "before", "after"),
 )
 
 
 def _merge_gaps(merger: Merger) -> Iterator[pa.Table]:
     """Names run to kilobytes and recur in many rows, so numbers stand for them in the query."""
     names = merger.query(sql_file(__file__, "gap_names"))
-    for rows in merger.batches(sql_file(__file__, "gaps"), names=names):
-        named = {column: names["name"].take(rows[column]) for column in ("before", "after")}
+    gaps = merger.statistics(GAP_PARTIALS, partial(_numbered, names["name"]))
+    for rows in merger.batches(sql_file(__file__, "gaps"), numbered_gaps=gaps, names=names):
+        named = {column: names["name"].take(rows[column]) for column in _NAME_COLUMNS}
         yield pa.table(columns_of(rows) | named)
+
+
+def _numbered(names: pa.ChunkedArray, rows: pa.Table) -> pa.Table:
+    """With the places of their names in `names`."""
+    import pyarrow.compute as pc
+
+    columns = columns_of(rows)
+    for column in _NAME_COLUMNS:
+        texts = in_one_chunk(columns[column])
+        numbers = pc.index_in(texts.dictionary, names).cast(pa.int64())
+        columns[column] = numbers.take(texts.indices)
+    return pa.table(columns)
 
 
 BEFORE = Column("before", "name", "The op whose end opens the gap.")

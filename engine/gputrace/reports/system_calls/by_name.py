@@ -61,7 +61,9 @@ OS = Report(
     shown=("name", "count", "total_ns", "median_ns", "p99_ns", "max_ns", "pct_of_os_time"),
     footer="% os: of the summed time of OS calls on all threads, also those that only sleep.",
     partials=(
-        Sweep("os_partials", _os_calls, texts=("name",), histogram=True, every_process=True),
+        Sweep(
+            "os_partials", _os_calls, texts=("name",), histogram_by=("name",), every_process=True
+        ),
     ),
     needs=("os_calls",),
     optional_tables=("os_calls",),
@@ -91,7 +93,7 @@ MPI = Report(
             _mpi_calls,
             ("bytes", "sized"),
             ("name",),
-            histogram=True,
+            histogram_by=("name",),
             every_process=True,
         ),
     ),

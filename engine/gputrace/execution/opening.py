@@ -15,11 +15,10 @@ from gputrace.ingest.discover import discover
 from gputrace.model.labels import label_of
 from gputrace.model.notes import make_note
 from gputrace.model.options import ReadOptions
-from gputrace.runtime.machine import Machine
 from gputrace.runtime.processes import may_fork
 from gputrace.runtime.progress import Progress, reporting_compilation
+from gputrace.store.files import is_store
 from gputrace.store.location import SUFFIX
-from gputrace.store.store import Store
 
 _MOST_NAMED = 5
 
@@ -42,9 +41,9 @@ def open_session(
         errors = found.errors
         _check(errors, skipping=options.skip_bad and bool(found.conversions))
         conversions = _redirected(found.conversions, output) if output else found.conversions
-        prepares = for_reports and len(conversions) == 1 and _has_room_for_a_child(session)
-        convert = _convert_and_prepare if prepares else convert_source
-        outcomes = dict(session.for_each("reading", convert, conversions))
+        prepares = for_reports and _has_room_for_a_child(session) and _may_take_long(conversions)
+        steps = preparing_steps(session.machine.database) if prepares else []
+        outcomes = dict(session.for_each("reading", convert_source, conversions, meanwhile=steps))
         for _, outcome in sorted(outcomes.items()):
             if isinstance(outcome, InputError):
                 errors.append(outcome)
@@ -82,10 +81,9 @@ def _has_room_for_a_child(session: Session) -> bool:
     return at_once == 2 and may_fork() and session.options.scheduler is None
 
 
-def _convert_and_prepare(conversion: Conversion, machine: Machine) -> Store | InputError:
-    """Several sources keep every core busy, but one does not."""
-    steps = preparing_steps(machine.database)
-    return convert_source(conversion, replace(machine, while_reading=steps))
+def _may_take_long(conversions: list[Conversion]) -> bool:
+    """Several that have their stores are soon checked, and their reports may have been kept."""
+    return len(conversions) == 1 or not all(is_store(each.target) for each in conversions)
 
 
 def _redirected(conversions: list[Conversion], output: Path) -> list[Conversion]:

@@ -1,4 +1,4 @@
-"""Loading what reports will need, while a child of the command reads the source or its store."""
+"""Loading what reports will need, while children of the command read the sources or a store."""
 
 from functools import partial
 from importlib import import_module
@@ -6,7 +6,7 @@ from importlib import import_module
 from gputrace.reports.catalogue import DEFAULT_REPORTS, RUNNABLE
 from gputrace.runtime.allocator import grow_heap_in_huge_pages
 from gputrace.runtime.database import Database
-from gputrace.runtime.side_by_side import Step
+from gputrace.runtime.processes import Step
 from gputrace.runtime.sql import Sql
 from gputrace.timeline.category_rules import compiled_rules
 from gputrace_kernels.jit import load_cached_kernels, prepare_loader

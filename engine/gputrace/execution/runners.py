@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from gputrace.runtime.database import Database
 from gputrace.runtime.machine import Machine
-from gputrace.runtime.processes import map_in_children, may_fork, stop_if_unwanted
+from gputrace.runtime.processes import Step, map_in_children, may_fork, stop_if_unwanted
 from gputrace.runtime.progress import silent
 from gputrace.runtime.threads import Workers
 from gputrace_kernels.jit import has_compiled_before
@@ -40,54 +40,68 @@ class Runner(Protocol):
 
 
 class LocalRunner:
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, meanwhile: Sequence[Step] = ()) -> None:
+        """This process takes the steps of `meanwhile` where it would only wait for children."""
         self._machine = machine
+        self._meanwhile = meanwhile
 
     def map(
         self, task: Callable[[Item, Machine], Result], items: Sequence[Item]
     ) -> Iterator[tuple[int, Result]]:
         at_once, resources = self._machine.resources.split(len(items))
-        # Several tasks are counted as they finish, and do not tell their own progress.
-        progress = self._machine.progress if len(items) == 1 else silent
-        share = replace(self._machine, resources=resources, progress=progress)
+        if len(items) == 1:
+            share = replace(self._machine, resources=resources, while_reading=self._meanwhile)
+        else:  # They are counted as they finish, and do not tell their own progress.
+            share = replace(self._machine, resources=resources, progress=silent)
         small = [number for number, item in enumerate(items) if item.is_small]
         large = sorted(set(range(len(items))).difference(small))
-        for numbers, map_some in ((large, _map_large), (small, _map_small)):
+        for numbers, map_some in ((large, self._map_large), (small, self._map_small)):
             results = map_some(task, [items[number] for number in numbers], share, at_once)
             yield from zip(numbers, results, strict=True)
 
     def close(self) -> None:
         """Its threads and processes end with each `map`."""
 
+    def _map_large(
+        self,
+        task: Callable[[Item, Machine], Result],
+        items: Sequence[Item],
+        share: Machine,
+        at_once: int,
+    ) -> Iterator[Result]:
+        """A quarter of their work is Python's, so threads can use only about three cores."""
+        children = min(at_once, len(items))
+        is_worth_forking = (
+            children > 1 and sum(item.events for item in items) >= EVENTS_WORTH_FORKING
+        )
+        # In a first run, each child would have to start Numba.
+        if is_worth_forking and may_fork() and has_compiled_before():
+            yield from self._map_forked(task, items, share, children)
+            return
+        with Workers(at_once) as workers:
+            yield from workers.map(lambda item: task(item, share), items)
 
-def _map_large(
-    task: Callable[[Item, Machine], Result], items: Sequence[Item], share: Machine, at_once: int
-) -> Iterator[Result]:
-    """A quarter of their work is Python's, so threads cannot use more than about three cores."""
-    children = min(at_once, len(items))
-    is_worth_forking = children > 1 and sum(item.events for item in items) >= EVENTS_WORTH_FORKING
-    # In a first run, each child would have to start Numba.
-    if is_worth_forking and may_fork() and has_compiled_before():
-        yield from _map_forked(task, items, share, children)
-        return
-    with Workers(at_once) as workers:
-        yield from workers.map(lambda item: task(item, share), items)
+    def _map_small(
+        self,
+        task: Callable[[Item, Machine], Result],
+        items: Sequence[Item],
+        share: Machine,
+        at_once: int,
+    ) -> Iterator[Result]:
+        children = min(at_once, len(items) // TASKS_WORTH_A_CHILD)
+        if children < 2 or not may_fork():
+            yield from (task(item, share) for item in items)
+            return
+        yield task(items[0], share)  # The children inherit the modules and kernels that it loads.
+        yield from self._map_forked(task, items[1:], share, children)
 
-
-def _map_small(
-    task: Callable[[Item, Machine], Result], items: Sequence[Item], share: Machine, at_once: int
-) -> Iterator[Result]:
-    children = min(at_once, len(items) // TASKS_WORTH_A_CHILD)
-    if children < 2 or not may_fork():
-        yield from (task(item, share) for item in items)
-        return
-    yield task(items[0], share)  # The children then inherit the modules and kernels that it loads.
-    yield from _map_forked(task, items[1:], share, children)
-
-
-def _map_forked(
-    task: Callable[[Item, Machine], Result], items: Sequence[Item], share: Machine, children: int
-) -> Iterator[Result]:
-    database = Database(share.resources, share.scratch)  # Each child that needs it starts its own.
-    own = replace(share, database=database, progress=lambda *_: stop_if_unwanted())
-    return map_in_children(lambda item: task(item, own), items, children)
+    def _map_forked(
+        self,
+        task: Callable[[Item, Machine], Result],
+        items: Sequence[Item],
+        share: Machine,
+        children: int,
+    ) -> Iterator[Result]:
+        database = Database(share.resources, share.scratch)  # A child that needs it starts its own.
+        own = replace(share, database=database, progress=lambda *_: stop_if_unwanted())
+        return map_in_children(lambda item: task(item, own), items, children, self._meanwhile)

@@ -24,6 +24,7 @@ from gputrace.reports.selected import SELECTED
 from gputrace.reports.spec import Report
 from gputrace.runtime.limits import Resources
 from gputrace.runtime.machine import Machine, open_machine
+from gputrace.runtime.processes import Step
 from gputrace.runtime.progress import Progress
 from gputrace.runtime.threads import Workers
 from gputrace.store.migration import in_current_format
@@ -80,11 +81,12 @@ class Session:
         *,
         locally: bool = False,
         sources_in: Callable[[Item], int] = lambda _: 1,
+        meanwhile: Sequence[Step] = (),
     ) -> Iterator[tuple[int, Result]]:
-        """Each item's number and result, in any order."""
+        """Each item's number and result, in any order. With `meanwhile`, it runs `locally`."""
         if not items:
             return
-        runner = LocalRunner(self.machine) if locally else self._runner
+        runner = LocalRunner(self.machine, meanwhile) if locally or meanwhile else self._runner
         total = sum(map(sources_in, items))
         done = 0
         for number, result in runner.map(task, items):

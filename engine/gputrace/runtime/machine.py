@@ -7,9 +7,9 @@ from pathlib import Path
 from gputrace.model.record import record
 from gputrace.runtime.database import Database
 from gputrace.runtime.limits import Resources
+from gputrace.runtime.processes import Step
 from gputrace.runtime.progress import Progress, silent
 from gputrace.runtime.scratch import temporary_scratch
-from gputrace.runtime.side_by_side import Step
 
 
 @record

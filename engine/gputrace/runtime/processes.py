@@ -26,6 +26,7 @@ from gputrace_kernels.jit import compile_listeners
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Step = Callable[[], object]
 
 WORKER_KILLED = "a worker process was killed; try --threads 1"
 
@@ -59,10 +60,14 @@ def may_fork() -> bool:
 
 
 def map_in_children(
-    function: Callable[[Item], Result], items: Sequence[Item], children: int
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    children: int,
+    meanwhile: Sequence[Step] = (),
 ) -> Iterator[Result]:
     """Results in order. Only they are pickled. An interrupt or an error waits for the items under
-    way, unless they call `stop_if_unwanted`."""
+    way, unless they call `stop_if_unwanted`. The steps of `meanwhile` are taken while no result is
+    ready."""
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context
 
@@ -71,12 +76,15 @@ def map_in_children(
         work = _Work(lambda number: function(items[number]), context.RawValue(ctypes.c_bool))
         pool = ProcessPoolExecutor(children, context, _start_child, (work,))
     numbers = iter(range(len(items)))
+    steps = deque(meanwhile)
     pending = None
     try:
         with interrupts_blocked(), starting_workers():
             firsts = islice(numbers, _PENDING_FOR_A_CHILD * children)
             pending = deque(pool.submit(_run_in_child, number) for number in firsts)
         while pending:
+            while steps and not pending[0].done():
+                steps.popleft()()
             result = pending.popleft().result()
             pending.extend(pool.submit(_run_in_child, number) for number in islice(numbers, 1))
             yield result

@@ -15,6 +15,7 @@ from gputrace.errors import TraceError
 from gputrace.runtime.interrupts import INTERRUPTS, handle_interrupts, interrupts_blocked
 from gputrace.runtime.processes import (
     WORKER_KILLED,
+    Step,
     detach_from_parent,
     exit_with_descendants,
     starting_workers,
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
 Result = TypeVar("Result")
-Step = Callable[[], object]
 
 _PROGRESS, _RESULT, _ERROR = range(3)
 

@@ -11,7 +11,6 @@ from gputrace.model.arrays import to_numpy
 from gputrace.readers.base import Reader, Sink
 from gputrace.readers.chrome.batches import Batch, Spans, read_paired, sort_out
 from gputrace.readers.chrome.document import Document
-from gputrace.readers.chrome.foreign import add_foreign
 from gputrace.readers.chrome.outside import Header, has_events
 from gputrace.readers.chrome.pairs import Marks
 from gputrace.readers.chrome.processes import NeedsWholeFileError, Spilled, Streamed
@@ -54,6 +53,8 @@ class _Conversion:
             self._sink.describe(format="kineto", zero_ns=document.earliest)
             self._finish_pytorch(document.header)
         else:
+            from gputrace.readers.chrome.foreign import add_foreign  # It takes 20 ms.
+
             self._sink.start_over()  # Any rows so far came from words such as `runtime`.
             self._unread = Unread()
             self._sink.describe(zero_ns=document.earliest, rank=document.header.rank)

@@ -28,10 +28,6 @@ from gputrace.readers.plumbing.unread import Unread
 
 _CUPTI = "CUPTI_ACTIVITY_KIND_"
 _HOST = ("start", "end", "globalTid")
-KNOWN_TABLES = frozenset(
-    {"StringIds", "NVTX_EVENTS"}
-    | {_CUPTI + name for name in ("KERNEL", "MEMCPY", "MEMSET", "RUNTIME", "GRAPH_TRACE")}
-)
 _IGNORED_ON_PURPOSE = "|".join(
     (
         # Descriptions of the capture, and the profiler's own doings.

@@ -32,7 +32,7 @@ from gputrace_kernels.json_tokens import LOOKAHEAD
 
 Result = TypeVar("Result")
 
-PIECE_BYTES = 4 << 20
+PIECE_BYTES = 6 << 20
 _PIECE_EVENTS = 25_000
 """A tokenised event takes ten times the memory of the shortest in the text."""
 

@@ -14,6 +14,7 @@ WORK = {
     "sqlite": ("sqlite", []),
     "json": ("json", []),
     "many-ranks": ("many-ranks", []),
+    "large-ranks": ("large-ranks", []),
     "critical_path": ("sqlite", ["-r", "critical_path"]),
     "what_if": ("job", ["-r", "what_if", "--scale", "category:gemm=0.5"]),
     "metrics": ("ncu-details", []),
@@ -24,7 +25,7 @@ def aggregate(path, store, flags):
     return ["-m", "gputrace", "aggregate", path, "--store", store, *LIMITS, *flags]
 
 
-@pytest.mark.parametrize("name", ["sqlite", "json", "many-ranks"])
+@pytest.mark.parametrize("name", ["sqlite", "json", "many-ranks", "large-ranks"])
 def test_whole_command(guard, traces, tmp_path, name):
     path = traces[name]
 

@@ -57,6 +57,11 @@ def _many_ranks(folder, events):
     return _trace(folder, events, "ranks.json", share=8, simulate="mixed", processes=ranks)
 
 
+def _large_ranks(folder, events):
+    """Together they have enough events to be given to forked processes."""
+    return _trace(folder, events * 5 // 4, "ranks.json", processes=4)
+
+
 _simulated = partial(_trace, simulate="mixed", processes=4, seed=2)  # Its streams wait.
 
 WRITERS = {
@@ -73,4 +78,5 @@ WRITERS = {
     "job": partial(_simulated, name="ranks.json", share=8),
     "job-without-waits": partial(_simulated, name="ranks.json", share=20, wait_records=False),
     "many-ranks": _many_ranks,
+    "large-ranks": _large_ranks,
 }

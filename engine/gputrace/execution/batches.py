@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from gputrace.execution.reduce import PartialKey, ReduceTask, reduce_source
 from gputrace.model.record import record
 from gputrace.runtime.machine import Machine
-from gputrace.runtime.spill import Spill
+from gputrace.runtime.spill import Spill, gather
 from gputrace.store.store import Store
 from gputrace.timeline.health import Health
 
@@ -59,8 +59,7 @@ def reduce_batch(batch: Batch, machine: Machine) -> ReducedBatch:
     for task in batch.tasks:
         reduced = reduce_source(task, machine)
         healths.append(reduced.health)
-        for key, rows in reduced.partials.items():
-            partials.setdefault(key, Spill(machine.scratch)).take_over(rows)
+        gather(partials, reduced.partials, machine.scratch)
     if len(batch) > 1:
         for rows in partials.values():
             rows.compact()

@@ -78,8 +78,7 @@ class Merging:
         return True
 
     def add_partials(self, partials: dict[PartialKey, Spill]) -> None:
-        for key, rows in partials.items():
-            self.partials.setdefault(key, Spill(self.machine.scratch)).take_over(rows)
+        spill.gather(self.partials, partials, self.machine.scratch)
         spills = self.partials.values()
         while sum(rows.bytes_in_memory for rows in spills) > self._most_bytes:
             max(spills, key=lambda rows: rows.bytes_in_memory).write_out()

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,8 @@ _LARGE_STORE_BYTES = 128 << 20
 _USUAL_EVENT_BYTES = 200
 _USUAL_EXPANSION = {".gz": 15, ".zst": 15, ".xz": 25, ".bz2": 20}
 _CLOSED_SUFFIXES = (*NSYS_REPORT_SUFFIXES, *NCU_REPORT_SUFFIXES)
+_NEEDED_BY_BOTH = ("pyarrow.compute", "pyarrow.parquet")
+"""By a child that reads, and by its parent."""
 
 
 @record
@@ -231,5 +234,8 @@ def _read_into(
         return store.manifest
 
     # In a first run, a child and this process would each have to start Numba.
-    is_worth_a_child = machine.while_reading and has_compiled_before()
-    return run_in_child(read, machine.progress, machine.while_reading if is_worth_a_child else ())
+    if not machine.while_reading or not has_compiled_before():
+        return read(machine.progress)
+    for module in _NEEDED_BY_BOTH:
+        import_module(module)
+    return run_in_child(read, machine.progress, machine.while_reading)

@@ -139,6 +139,13 @@ def distinct_values(values: Array) -> Array:
     return in_order[is_first]
 
 
+def is_among(values: Array, others: Array) -> Array:
+    """Like `np.isin`, which would sort `values` too, and import `numpy.ma`."""
+    in_order = np.sort(others)
+    found: Array = in_order.searchsorted(values) < in_order.searchsorted(values, "right")
+    return found
+
+
 def _values(column: pa.Array) -> Array:
     """Arrow's own `to_numpy` imports pandas where that is installed, which takes 0.3 s."""
     _, data = column.buffers()

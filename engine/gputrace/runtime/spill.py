@@ -1,15 +1,17 @@
 """Rows that may not fit in memory."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from gputrace.errors import InputError
 from gputrace.model.arrays import from_stream, to_stream
 from gputrace.runtime.scratch import made
+
+Key = TypeVar("Key")
 
 HELD_BYTES = 16 << 20
 GROUP_BYTES = 2 << 20
@@ -93,6 +95,12 @@ class Spill:
             path.unlink(missing_ok=True)
         self.files = []
         self.in_memory = []
+
+
+def gather(spills: dict[Key, Spill], more: Mapping[Key, Spill], scratch: Path) -> None:
+    """Each of `spills` takes over the one of `more` that has its key."""
+    for key, rows in more.items():
+        spills.setdefault(key, Spill(scratch)).take_over(rows)
 
 
 def write_groups(scratch: Path, rows: pa.Table, group_rows: int) -> Path:

@@ -3,6 +3,7 @@
 Members have `end`, `duration` and `rank`, a number by which they are sorted.
 """
 
+import random
 from collections import defaultdict
 
 import numpy as np
@@ -104,7 +105,8 @@ def _are_whole(members: Rows, numbers: Array, firsts: Array) -> Array:
 
 def _set_hashes(items: Array, sets: Array, count: int) -> Array:
     """A number for each set, which sets of the same items share."""
-    hashes = np.random.default_rng(0).integers(1 << 40, size=items.max(initial=0) + 1)
+    generator = random.Random(0)  # Importing NumPy's would take longer than all of this.
+    hashes = np.array([generator.getrandbits(40) for _ in range(items.max(initial=0) + 1)])
     return sum_by(sets, hashes[items], count)
 
 

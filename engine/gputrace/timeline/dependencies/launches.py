@@ -3,7 +3,7 @@
 import numpy as np
 
 from gputrace.model import conventions
-from gputrace.model.arrays import NULL, Array
+from gputrace.model.arrays import NULL, Array, is_among
 from gputrace.model.tables import DIRECTIONS, Kind
 from gputrace.timeline.dependencies.edges import Dependency, Edges, typical
 from gputrace.timeline.dependencies.work import Work
@@ -66,7 +66,7 @@ class Launches:
         copies = np.flatnonzero(work.ops["kind"][rows["first_op"]] == Kind.COPY)
         ops, ends = work.ops.take(rows["first_op"][copies]), rows["end"][copies]
         waiting_calls = work.calls_named(conventions.WAITING_CALL)
-        is_synchronous = np.isin(rows["start"][copies], waiting_calls["start"])
+        is_synchronous = is_among(rows["start"][copies], waiting_calls["start"])
         seems_pageable = (
             (ops["pageable"] < 0) & (ops["direction"] == _TO_HOST) & (ops["end"] < ends)
         )

@@ -11,7 +11,6 @@ from gputrace.reports.exact_statistics import exact_statistics
 from gputrace.runtime.limits import Resources
 from gputrace.runtime.machine import open_machine
 from gputrace.runtime.spill import Spill
-from gputrace.runtime.sql import Sql
 from gputrace.timeline.tally import HISTOGRAM
 from support.seeds import seeds
 
@@ -56,9 +55,10 @@ def computed(machine, rows, *, in_files):
     spill.add(rows)
     if in_files:
         spill.write_out()
-    result = exact_statistics(machine.database.spilled(spill), KEYS, ["size"])
-    table = machine.database.query(Sql("FROM result", ("result",)), {"result": result}, {})
-    return {tuple(row.pop(key) for key in KEYS): row for row in table.to_pylist()}
+    table = pa.concat_tables(exact_statistics(spill, KEYS, ["size"], machine))
+    by_key = {tuple(row.pop(key) for key in KEYS): row for row in table.to_pylist()}
+    assert len(by_key) == len(table)
+    return by_key
 
 
 def figures_of(values):
@@ -95,6 +95,16 @@ def test_statistics_are_those_of_the_values_and_the_same_from_files(machine, see
     found = computed(machine, rows, in_files=False)
     assert found == expected
     assert computed(machine, rows, in_files=True) == found
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_keys_that_do_not_fit_in_memory_are_taken_in_several_passes(machine, seed, monkeypatch):
+    huge = machine.resources.sql_memory // 4
+    monkeypatch.setattr("gputrace.reports.exact_statistics._BYTES_PER_KEY", huge)
+    rows = pa.concat_tables(random_rows(5 * seed + more) for more in range(5))
+    found = computed(machine, rows, in_files=True)
+    assert len(found) > 4
+    assert found == slow_statistics(rows)
 
 
 def test_a_slice_of_a_table_has_only_its_own_bins(machine):

@@ -1,6 +1,6 @@
 """The second step of a run: the partial tables of all sources into reports."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
@@ -218,15 +218,12 @@ class _Merger:
     def statistics(self, sweep: Sweep, change: Change | None = None) -> Relation:
         rows = self._rows_of(sweep)
         if change:
-            changed = Spill(self.merging.machine.scratch)
-            self.merging.derived.append(changed)
-            for table in rows:
-                changed.add(change(table))
-            rows = changed
+            rows = self._derived(map(change, rows))
         columns = self._no_rows(sweep).column_names
         keys = [name for name in columns if name.startswith("by_") or name in sweep.histogram_by]
         sums = [name for name in sweep.integers if name not in keys]
-        return exact_statistics(self.merging.machine.database.spilled(rows), keys, sums)
+        machine = self.merging.machine
+        return machine.database.spilled(self._derived(exact_statistics(rows, keys, sums, machine)))
 
     def report(self, name: str, where: Callable[[pa.Table], pa.Array] | None = None) -> pa.Table:
         batches = self._built_on(name).rows
@@ -269,13 +266,18 @@ class _Merger:
     def _relation(self, each: Partial) -> Relation:
         return self.merging.machine.database.spilled(self._rows_of(each))
 
+    def _derived(self, tables: Iterable[pa.Table]) -> Spill:
+        rows = Spill(self.merging.machine.scratch)
+        self.merging.derived.append(rows)
+        for table in tables:
+            rows.add(table)
+        return rows
+
     def _rows_of(self, each: Partial) -> Spill:
         """At least one table."""
         if rows := self.merging.partials.get((each.name, self.grouping)):
             return rows
-        rows = Spill(self.merging.machine.scratch)
-        rows.add(self._no_rows(each))
-        return rows
+        return self._derived([self._no_rows(each)])
 
     def _no_rows(self, each: Partial) -> pa.Table:
         assert each.schema, f"no source gave {each.name}, which has no schema"

@@ -7,7 +7,7 @@ DuckDB takes 20 ms only to plan their query, and the default reports need five. 
 rows that do not fit in memory. Both ways give the same bits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -15,22 +15,42 @@ import pyarrow as pa
 from gputrace.errors import InputError
 from gputrace.model.arrays import Array, in_one_chunk, take_rows, to_arrow, to_numpy
 from gputrace.model.group_by import number_rows, order_by_group, sort_within, sum_by
+from gputrace.runtime.machine import Machine
+from gputrace.runtime.spill import Spill
 from gputrace.runtime.sql import Sql, sql_file
 from gputrace.timeline.texts import Texts
 
+_BYTES_PER_KEY = 200
+"""What DuckDB needs for one, beside its text."""
+
 
 def exact_statistics(
-    rows: pa.Table | Sql, keys: Sequence[str], sums: Sequence[str]
-) -> pa.Table | Sql:
-    """`rows` have a `histogram`."""
-    if isinstance(rows, pa.Table):
-        return _of_table(rows, keys, sums)
-    text = sql_file(__file__, "exact_statistics").text.format(
-        rows=rows.text,
-        keys=", ".join(f'"{name}"' for name in keys),
-        sums="".join(f", sum({name})::BIGINT AS {name}" for name in sums),
-    )
-    return Sql(text, rows.reads)
+    rows: Spill, keys: Sequence[str], sums: Sequence[str], machine: Machine
+) -> Iterator[pa.Table]:
+    """`rows` have a `histogram`. There is at least one table."""
+    relation = machine.database.spilled(rows)
+    if isinstance(relation, pa.Table):
+        return iter([_of_table(relation, keys, sums)])
+    return _of_files(relation, keys, sums, machine)
+
+
+def _of_files(
+    rows: Sql, keys: Sequence[str], sums: Sequence[str], machine: Machine
+) -> Iterator[pa.Table]:
+    """The query holds its keys several times over, so very many are taken in several passes."""
+    listed = ", ".join(f'"{name}"' for name in keys)
+    each = f"coalesce(avg(strlen(concat({listed}))), 0) + {_BYTES_PER_KEY}"
+    sizing = Sql(f"SELECT approx_count_distinct(hash({listed})) * ({each}) FROM ({rows.text})")
+    key_bytes = machine.database.query(sizing, {}, {})[0][0].as_py()
+    passes = 1 + int(key_bytes // machine.resources.sql_memory)
+    for number in range(passes):
+        text = sql_file(__file__, "exact_statistics").text.format(
+            rows=rows.text,
+            chosen="true" if passes == 1 else f"hash({listed}) % {passes} = {number}",
+            keys=listed,
+            sums="".join(f", sum({name})::BIGINT AS {name}" for name in sums),
+        )
+        yield from machine.database.batches(Sql(text), {}, {})
 
 
 def _of_table(rows: pa.Table, keys: Sequence[str], sums: Sequence[str]) -> pa.Table:

@@ -1,6 +1,6 @@
 -- What exact_statistics.py gives, for rows that wait in files. It fills in the braces.
 WITH partials AS NOT MATERIALIZED (
-    SELECT struct_pack({keys}) AS key, * FROM ({rows})
+    SELECT struct_pack({keys}) AS key, * FROM ({rows}) WHERE {chosen}
 ), keys AS MATERIALIZED (
     SELECT key, row_number() OVER () AS key_id{sums} FROM partials GROUP BY key
 ), bins AS MATERIALIZED (

@@ -207,7 +207,7 @@ class _Merger:
         for each in self.merged_report.partials:
             relations[each.name] = partial(self._relation, each)
             if isinstance(each, Sweep) and each.histogram_by:
-                name = each.name.replace("_partials", "_statistics")
+                name = each.name.removesuffix("_partials") + "_statistics"
                 relations[name] = partial(self.statistics, each)
         database = self.merging.machine.database
         return database.batches(sql, relations, self.options.parameters | values)

@@ -57,10 +57,9 @@ def _of_table(rows: pa.Table, keys: Sequence[str], sums: Sequence[str]) -> pa.Ta
     groups, firsts = number_rows([_codes(rows[name]) for name in keys], len(rows))
     result = take_rows(rows.select(keys), firsts)
     for name in sums:
-        _check_sums(groups, to_numpy(rows[name]))
-        result = result.append_column(
-            name, to_arrow(sum_by(groups, to_numpy(rows[name]), len(firsts)))
-        )
+        addends = to_numpy(rows[name])
+        _check_sums(groups, addends)
+        result = result.append_column(name, to_arrow(sum_by(groups, addends, len(firsts))))
     histograms = in_one_chunk(rows["histogram"])
     bin_groups = groups.repeat(np.diff(to_numpy(histograms.offsets)))
     values, counts = map(to_numpy, histograms.flatten().flatten())
@@ -138,7 +137,5 @@ class _SortedBins:
         lows = np.add.reduceat(weighted * distances, self._starts)
         roughly = np.add.reduceat(weighted * distances.astype(np.float64), self._starts)
         highs = np.round((roughly - lows) / 2.0**64).astype(np.int64)
-        exactly = [
-            (high << 64) + low for high, low in zip(highs.tolist(), lows.tolist(), strict=True)
-        ]
-        return np.array(exactly, np.float64)
+        halves = zip(highs.tolist(), lows.tolist(), strict=True)
+        return np.array([(high << 64) + low for high, low in halves], np.float64)

@@ -14,8 +14,8 @@ import time
 from collections import Counter, defaultdict
 from functools import wraps
 
-from gputrace.runtime.allocator import limit_arenas, reuse_freed_memory
-from gputrace.runtime.limits import Resources, allowed_threads
+from gputrace.runtime.allocator import reuse_freed_memory
+from gputrace.runtime.limits import allowed_threads
 
 ROUNDS = 5
 
@@ -53,7 +53,6 @@ def main():
     arguments = parser.parse_args()
     many = arguments.threads
     reuse_freed_memory()
-    limit_arenas(Resources.allowed())
     gc.set_threshold(100_000)
     print(f"| trace | stage | 1 thread | {many} threads | ratio | serial share |")
     print("|---|---|---|---|---|---|")

@@ -10,8 +10,6 @@ from typer import Argument, Option
 
 from gputrace.model.formats import Format
 from gputrace.model.options import Flag, Options, flag_name
-from gputrace.runtime.allocator import limit_arenas
-from gputrace.runtime.limits import Resources
 
 Command = Callable[..., None]
 
@@ -64,8 +62,6 @@ def with_flags(command: Command, offers: Callable[[str], bool] = lambda name: Tr
     def run(**given: Any) -> None:
         for name, kind in option_types.items():
             given[name] = kind.parse(**{option: given.pop(option, None) for option in kind.flags()})
-        if reading := given.get("reading"):
-            limit_arenas(Resources.allowed(reading.threads, reading.memory_limit))
         command(**given)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

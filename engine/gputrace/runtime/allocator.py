@@ -4,7 +4,7 @@ import ctypes
 import os
 import platform
 
-from gputrace.runtime.limits import Resources
+from gputrace.runtime.limits import allowed_threads
 
 # Parameters of glibc's `mallopt`.
 _TRIM_THRESHOLD = -1
@@ -16,8 +16,6 @@ _MADV_HUGEPAGE = 14
 _HEAP_BYTES_IN_HUGE_PAGES = 384 << 20
 _USUAL_TOP_PAD = 128 << 10
 _MORE_THAN_IS_FREE = 16 << 20
-_ROOMY_BYTES = 4 * 10**9
-_ROOMY_ARENAS = 4
 
 
 def reuse_freed_memory() -> None:
@@ -35,18 +33,8 @@ def reuse_freed_memory() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(_TRIM_THRESHOLD, 1 << 30)
     libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
+    libc.mallopt(_ARENA_MAX, max(1, allowed_threads() // 4))
     grow_heap_in_huge_pages()
-
-
-def limit_arenas(resources: Resources) -> None:
-    """Call it before any thread starts.
-
-    What is freed in one arena is of no use to another. But threads that share one wait for its
-    lock: two then plan queries only a third faster than one.
-    """
-    if _has_glibc():
-        least = _ROOMY_ARENAS if resources.memory >= _ROOMY_BYTES else 1
-        ctypes.CDLL(None).mallopt(_ARENA_MAX, max(least, resources.threads // 4))
 
 
 def grow_heap_in_huge_pages() -> None:

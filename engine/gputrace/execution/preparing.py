@@ -3,6 +3,7 @@
 from functools import partial
 from importlib import import_module
 
+from gputrace.ingest.convert import ARROW_MODULES
 from gputrace.reports.catalogue import DEFAULT_REPORTS, RUNNABLE
 from gputrace.runtime.allocator import grow_heap_in_huge_pages
 from gputrace.runtime.database import Database
@@ -16,8 +17,7 @@ def preparing_steps(database: Database) -> list[Step]:
     """Those that kept reports need too come first."""
     return [
         *(partial(_import_report, name) for name in DEFAULT_REPORTS),
-        partial(import_module, "pyarrow.compute"),
-        partial(import_module, "pyarrow.parquet"),
+        *(partial(import_module, name) for name in ARROW_MODULES),
         prepare_loader,
         partial(import_module, "duckdb"),
         partial(_start, database),

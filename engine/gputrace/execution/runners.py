@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
+from gputrace.model.record import record
 from gputrace.runtime.database import Database
 from gputrace.runtime.machine import Machine
 from gputrace.runtime.processes import Step, map_in_children, may_fork, stop_if_unwanted
@@ -53,55 +54,51 @@ class LocalRunner:
             share = replace(self._machine, resources=resources, while_reading=self._meanwhile)
         else:  # They are counted as they finish, and do not tell their own progress.
             share = replace(self._machine, resources=resources, progress=silent)
+        run = _Run(task, share, at_once, self._meanwhile)
         small = [number for number, item in enumerate(items) if item.is_small]
         large = sorted(set(range(len(items))).difference(small))
-        for numbers, map_some in ((large, self._map_large), (small, self._map_small)):
-            results = map_some(task, [items[number] for number in numbers], share, at_once)
+        for numbers, map_some in ((large, run.map_large), (small, run.map_small)):
+            results = map_some([items[number] for number in numbers])
             yield from zip(numbers, results, strict=True)
 
     def close(self) -> None:
         """Its threads and processes end with each `map`."""
 
-    def _map_large(
-        self,
-        task: Callable[[Item, Machine], Result],
-        items: Sequence[Item],
-        share: Machine,
-        at_once: int,
-    ) -> Iterator[Result]:
+
+@record
+class _Run(Generic[Item, Result]):
+    task: Callable[[Item, Machine], Result]
+    share: Machine
+    """What each item may use."""
+    at_once: int
+    meanwhile: Sequence[Step]
+
+    def map_large(self, items: Sequence[Item]) -> Iterator[Result]:
         """A quarter of their work is Python's, so threads can use only about three cores."""
-        children = min(at_once, len(items))
+        children = min(self.at_once, len(items))
         is_worth_forking = (
             children > 1 and sum(item.events for item in items) >= EVENTS_WORTH_FORKING
         )
         # In a first run, each child would have to start Numba.
         if is_worth_forking and may_fork() and has_compiled_before():
-            yield from self._map_forked(task, items, share, children)
+            yield from self._map_forked(items, children)
             return
-        with Workers(at_once) as workers:
-            yield from workers.map(lambda item: task(item, share), items)
+        with Workers(self.at_once) as workers:
+            yield from workers.map(self._run_here, items)
 
-    def _map_small(
-        self,
-        task: Callable[[Item, Machine], Result],
-        items: Sequence[Item],
-        share: Machine,
-        at_once: int,
-    ) -> Iterator[Result]:
-        children = min(at_once, len(items) // TASKS_WORTH_A_CHILD)
+    def map_small(self, items: Sequence[Item]) -> Iterator[Result]:
+        children = min(self.at_once, len(items) // TASKS_WORTH_A_CHILD)
         if children < 2 or not may_fork():
-            yield from (task(item, share) for item in items)
+            yield from map(self._run_here, items)
             return
-        yield task(items[0], share)  # The children inherit the modules and kernels that it loads.
-        yield from self._map_forked(task, items[1:], share, children)
+        yield self._run_here(items[0])  # The children inherit the modules and kernels it loads.
+        yield from self._map_forked(items[1:], children)
 
-    def _map_forked(
-        self,
-        task: Callable[[Item, Machine], Result],
-        items: Sequence[Item],
-        share: Machine,
-        children: int,
-    ) -> Iterator[Result]:
-        database = Database(share.resources, share.scratch)  # A child that needs it starts its own.
-        own = replace(share, database=database, progress=lambda *_: stop_if_unwanted())
-        return map_in_children(lambda item: task(item, own), items, children, self._meanwhile)
+    def _run_here(self, item: Item) -> Result:
+        return self.task(item, self.share)
+
+    def _map_forked(self, items: Sequence[Item], children: int) -> Iterator[Result]:
+        # A child that needs a database starts its own.
+        database = Database(self.share.resources, self.share.scratch)
+        own = replace(self.share, database=database, progress=lambda *_: stop_if_unwanted())
+        return map_in_children(lambda item: self.task(item, own), items, children, self.meanwhile)

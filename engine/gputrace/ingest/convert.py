@@ -33,8 +33,9 @@ _LARGE_STORE_BYTES = 128 << 20
 _USUAL_EVENT_BYTES = 200
 _USUAL_EXPANSION = {".gz": 15, ".zst": 15, ".xz": 25, ".bz2": 20}
 _CLOSED_SUFFIXES = (*NSYS_REPORT_SUFFIXES, *NCU_REPORT_SUFFIXES)
-_NEEDED_BY_BOTH = ("pyarrow.compute", "pyarrow.parquet")
-"""By a child that reads, and by its parent."""
+
+ARROW_MODULES = ("pyarrow.compute", "pyarrow.parquet")
+"""Both readers and reports need these, so they are imported before a reader is forked."""
 
 
 @record
@@ -236,6 +237,6 @@ def _read_into(
     # In a first run, a child and this process would each have to start Numba.
     if not machine.while_reading or not has_compiled_before():
         return read(machine.progress)
-    for module in _NEEDED_BY_BOTH:
+    for module in ARROW_MODULES:
         import_module(module)
     return run_in_child(read, machine.progress, machine.while_reading)

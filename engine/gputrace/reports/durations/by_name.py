@@ -12,11 +12,17 @@ from gputrace.reports.durations.partials import (
 )
 from gputrace.reports.durations.profiled import PROFILED_ROWS, or_profiled
 from gputrace.reports.durations.summaries import SUMMARY_PARTIALS, with_summaries
-from gputrace.reports.spec import Report, merge_in_sql
+from gputrace.reports.spec import Merge, Report, merge_in_sql
+from gputrace.runtime.sql import Sql
 from gputrace_kernels.intervals import SHARE_PARTS
 
 _COUNT = Column("count", "count", "How many there were.")
 _STATISTICS = (_COUNT, *statistics("durations"))
+_RELATIONS = {
+    "api": "call_statistics",
+    "kernel": "kernel_statistics",
+    "memory": "memory_statistics",
+}
 
 KERNEL_NAME = Column("name", "name", "The kernel's name, in the style of `--names`.")
 PCT_OF_KERNEL_TIME = Column(
@@ -161,6 +167,15 @@ API = Report(
     by=("source", "process"),
 )
 
+
+def _merge_listed(*categories: str) -> Merge:
+    """The statistics of these categories, in one table."""
+    selects = [f"SELECT '{each}' AS category, * FROM {_RELATIONS[each]}" for each in categories]
+    reads = tuple(_RELATIONS[each] for each in categories)
+    listed = Sql(" UNION ALL BY NAME ".join(selects), reads)
+    return with_summaries(merge_in_sql(__file__, "listed", listed=listed), *categories)
+
+
 COMBINED = Report(
     "combined",
     "Calls, kernels and memory ops in one table.",
@@ -170,7 +185,7 @@ COMBINED = Report(
         *_STATISTICS,
         PCT_OF_LISTED_TIME,
     ),
-    merge=with_summaries(merge_in_sql(__file__, "combined"), "api", "kernel", "memory"),
+    merge=_merge_listed("api", "kernel", "memory"),
     shown=("name", "category", "count", "total_ns", "median_ns", "pct_of_listed_time"),
     footer="% listed: of calls, kernels and memory ops summed, though they overlap in time.",
     partials=(CALL_PARTIALS, KERNEL_PARTIALS, MEMORY_PARTIALS, *SUMMARY_PARTIALS),
@@ -189,7 +204,7 @@ GPU_WORK = Report(
         *_STATISTICS,
         PCT_OF_GPU_TIME,
     ),
-    merge=with_summaries(merge_in_sql(__file__, "gpu_work"), "kernel", "memory"),
+    merge=_merge_listed("kernel", "memory"),
     shown=("name", "category", "count", "total_ns", "median_ns", "pct_of_gpu_time"),
     footer="% gpu: of kernels and memory ops summed, though they may overlap in time.",
     partials=(KERNEL_PARTIALS, MEMORY_PARTIALS, *SUMMARY_PARTIALS),

@@ -73,6 +73,7 @@ _PLACES = {name: place for places in _PLACES_OF_QUESTION.values() for name, plac
 
 _INNER_PLACES = {
     "selected": "selected:SELECTED",
+    "ranking": "findings.ranking:RANKING",
     "members": "collectives.members:MEMBERS",
     "waiting": "collectives.waiting:WAITING",
     "memory_levels": "devices.memory_levels:MEMORY_LEVELS",

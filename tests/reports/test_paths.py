@@ -6,7 +6,11 @@ from collections import Counter
 import pytest
 
 import gputrace
+from gputrace.reports.paths import what_if
 from gputrace.runtime.limits import Resources
+from gputrace.runtime.threads import Workers
+from gputrace.timeline.dependencies import memory
+from gputrace_datagen import generate
 from support.seeds import seeds
 from support.traces import drawn_events, open_events, random_events
 
@@ -174,6 +178,28 @@ def test_a_run_that_does_not_fit_names_a_window_that_does(generated, monkeypatch
             trace.report("what_if")
         *_, start, _, end = str(refusal.value).rstrip(".").split()
         assert trace.report("what_if", start=start, end=end).num_rows
+
+
+def test_changes_are_replayed_side_by_side_as_far_as_memory_allows(tmp_path, monkeypatch):
+    thread_counts = []
+
+    def counting_workers(threads):
+        thread_counts.append(threads)
+        return Workers(threads)
+
+    monkeypatch.setattr(what_if, "Workers", counting_workers)
+    monkeypatch.setattr(memory, "WORTH_A_THREAD", 1)
+    path = tmp_path / "run.sqlite"
+    generate(path, events=5000)
+    answers = []
+    for bytes_per_op in (10**6, memory.BYTES_PER_OP + 1):
+        with gputrace.open(path, store=tmp_path / str(bytes_per_op), threads=4) as trace:
+            ops = trace.sql("SELECT count(*) FROM ops")[0][0].as_py()
+            monkeypatch.setattr(Resources, "event_memory", bytes_per_op * ops)
+            answers.append(trace.report("what_if"))
+    assert thread_counts == [4, 1]
+    assert answers[0].num_rows > 4
+    assert answers[0] == answers[1]
 
 
 def assert_adds_up(trace, **options):

@@ -167,6 +167,10 @@ class Selection:
         )
 
     @property
+    def threads(self) -> int:
+        return self._workers.threads
+
+    @property
     def memory_for_events(self) -> int:
         return self._machine.resources.event_memory
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from gputrace.model.arrays import Array, to_numpy
 from gputrace.model.columns import Column
 from gputrace.model.group_by import number_rows
 from gputrace.model.groupings import PROCESS, SOURCE
+from gputrace.model.record import record
 from gputrace.model.scales import Scale
 from gputrace.reports.paths.changes import Change, ladder, scaling
 from gputrace.reports.paths.inference import count_inference, note_inference
@@ -19,8 +21,9 @@ from gputrace.reports.paths.runs import Run
 from gputrace.reports.paths.step_times import StepTimes
 from gputrace.reports.spec import Merger, Report, Row
 from gputrace.runtime.sql import Sql
+from gputrace.runtime.threads import Workers
 from gputrace.timeline.dependencies.loading import load_graph
-from gputrace.timeline.dependencies.memory import check_memory
+from gputrace.timeline.dependencies.memory import check_memory, replays_at_once
 from gputrace.timeline.dependencies.replay import Collectives, Replay
 from gputrace.timeline.instances import Instances
 from gputrace.timeline.process import Process
@@ -41,6 +44,13 @@ _LISTING_REPORTS = {
     "rank": "ranks",
 }
 _MEMBER_COLUMNS = ("source_index", "process", "op_id", "collective", "wait_ns", "transfer_ns")
+
+
+@record
+class _Trial:
+    change: Change
+    factors: list[Array]
+    """For each run."""
 
 
 def _merge(merger: Merger) -> pa.Table:
@@ -107,7 +117,8 @@ class _Replays:
         self._steps: dict[int, Instances] = {}
 
     def add(self, group: Sequence[_Place]) -> None:
-        check_memory([(selection, process) for _, selection, process in group], "what_if")
+        processes = [(selection, process) for _, selection, process in group]
+        check_memory(processes, "what_if")
         runs = []
         for index, selection, process in group:
             if graph := load_graph(selection, process):
@@ -122,14 +133,11 @@ class _Replays:
         steps = list(map(self._step_times, runs))
         replay = Replay([run.graph for run in runs], collectives)
         self.circles += replay.circles
-        for change in changes:
-            factors = list(map(change.factors, runs))
-            for number, shifts in enumerate(replay.shifts(factors, change.dropped)):
-                row = _row(change, runs[number], shifts)
-                if times := steps[number]:
-                    row["step_ns"] = times.recorded
-                    row["predicted_step_ns"] = times.predicted(shifts, factors[number])
-                self.rows.append(row)
+        # Factors are made in this thread, since they may need a sweep.
+        trials = (_Trial(change, list(map(change.factors, runs))) for change in changes)
+        with Workers(replays_at_once(processes)) as workers:
+            for rows in workers.map(partial(_predict, replay, runs, steps), trials):
+                self.rows += rows
 
     def check_scales(self) -> None:
         if self._unused:
@@ -168,6 +176,19 @@ def _renumbered(present: Rows | None) -> Collectives:
     least_waits = np.full(len(ids), FAR)
     np.minimum.at(least_waits, numbers, present["wait_ns"])
     return Collectives(members, least_waits > 0)
+
+
+def _predict(
+    replay: Replay, runs: Sequence[Run], steps: Sequence[StepTimes | None], trial: _Trial
+) -> list[Row]:
+    rows = []
+    for number, shifts in enumerate(replay.shifts(trial.factors, trial.change.dropped)):
+        row = _row(trial.change, runs[number], shifts)
+        if times := steps[number]:
+            row["step_ns"] = times.recorded
+            row["predicted_step_ns"] = times.predicted(shifts, trial.factors[number])
+        rows.append(row)
+    return rows
 
 
 def _row(change: Change, run: Run, shifts: Array) -> Row:

@@ -9,11 +9,14 @@ from gputrace.errors import UsageError
 from gputrace.model.units import format_bytes, format_instant
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
-from gputrace.timeline.selection import Selection
+from gputrace.timeline.selection import WORTH_A_THREAD, Selection
 from gputrace_kernels.arrays import FAR
 
 BYTES_PER_OP = 450
 """At the peak of a replay, with the op's launch and their edges."""
+
+_BYTES_PER_OP_AND_THREAD = 150
+"""For each further replay at a time, with the factors of those that are next."""
 
 _MARGIN = 0.9
 
@@ -21,7 +24,7 @@ _MARGIN = 0.9
 def check_memory(processes: Sequence[tuple[Selection, Process]], report: str) -> None:
     """These processes are held together."""
     limit = processes[0][0].memory_for_events
-    runs = Rows.concat([_runs_of_ops(selection, process) for selection, process in processes])
+    runs = _runs_of_all(processes)
     needed = _bytes_before(runs, FAR)
     if needed <= limit:
         return
@@ -34,6 +37,20 @@ def check_memory(processes: Sequence[tuple[Selection, Process]], report: str) ->
         f"limit leaves {format_bytes(limit)}. Raise --memory-limit, or narrow it to a window "
         f"such as --start {format_instant(start)} --end {format_instant(end)}."
     )
+
+
+def replays_at_once(processes: Sequence[tuple[Selection, Process]]) -> int:
+    """Of processes that `check_memory` has let pass."""
+    selection = processes[0][0]
+    ops = _bytes_before(_runs_of_all(processes), FAR) / BYTES_PER_OP
+    if ops < WORTH_A_THREAD:
+        return 1
+    spare_per_op = selection.memory_for_events / ops - BYTES_PER_OP
+    return min(selection.threads, 1 + int(spare_per_op / _BYTES_PER_OP_AND_THREAD))
+
+
+def _runs_of_all(processes: Sequence[tuple[Selection, Process]]) -> Rows:
+    return Rows.concat([_runs_of_ops(selection, process) for selection, process in processes])
 
 
 def _runs_of_ops(selection: Selection, process: Process) -> Rows:

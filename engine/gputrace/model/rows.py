@@ -74,7 +74,7 @@ def _with_ancestors(table: pa.Table, rows: list[int], most: int) -> pa.Table:
             upwards.append(parent)
             parent = parents[parent]
         chosen |= dict.fromkeys(reversed(upwards))
-    return table.take(pa.array(sorted(list(chosen)[:most]), pa.int64()))
+    return take_stretches(table, sorted(list(chosen)[:most]))
 
 
 def _parents(table: pa.Table) -> list[int | None]:

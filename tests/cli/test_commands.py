@@ -227,3 +227,14 @@ def test_data_on_standard_output_is_utf8_in_any_locale(tmp_path):
     arguments = ["aggregate", path, "-r", "kernels", "-f", "csv"]
     done = run_process(*arguments, env={"PYTHONIOENCODING": "ascii"}, encoding="utf-8")
     assert "größe" in done.stdout
+
+
+@pytest.mark.parametrize("report", ["findings", "tree"])
+def test_a_kept_report_is_shown_without_what_computed_it(generated, tmp_path, report):
+    def slow_imports():
+        arguments = "aggregate", generated, "--store", tmp_path, "-r", report, "--top", 5
+        listing = run_process(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        return {"pyarrow.compute", "gputrace.reports.findings.evidence"} & set(listing.split())
+
+    assert slow_imports()
+    assert not slow_imports()

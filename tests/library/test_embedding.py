@@ -140,19 +140,6 @@ def test_a_report_is_imported_only_when_it_is_asked_for(generated, tmp_path):
     assert python(code, generated, tmp_path).stdout == "False\nTrue\n"
 
 
-@pytest.mark.parametrize("report", ["findings", "tree"])
-def test_a_kept_report_is_shown_without_what_computed_it(generated, tmp_path, report):
-    code = """
-        import sys, gputrace
-        from gputrace.render import render
-        trace = gputrace.open(sys.argv[1], store=sys.argv[2])
-        render(trace.aggregate([sys.argv[3]], top=5), "table")
-        print({"pyarrow.compute", "gputrace.reports.findings.idle_rules"} & sys.modules.keys())
-    """
-    assert python(code, generated, tmp_path, report).stdout != "set()\n"
-    assert python(code, generated, tmp_path, report).stdout == "set()\n"
-
-
 def test_every_report_is_listed_under_its_own_name():
     assert [report.name for report in RUNNABLE.values()] == list(RUNNABLE)
 

@@ -28,6 +28,7 @@ def run(*arguments, status=0, env=None, cwd=".", on_terminal=False):
             stack.callback(signal.signal, number, signal.getsignal(number))
         stack.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
         stack.enter_context(patch.object(sys, "argv", arguments))
+        stack.enter_context(patch.object(sys, "meta_path", list(sys.meta_path)))
         stack.enter_context(patch.dict(os.environ, env or {}))
         stack.enter_context(chdir(cwd))
         stdout = stack.enter_context(redirect_stdout(stream()))

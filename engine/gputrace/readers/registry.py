@@ -6,11 +6,10 @@ from functools import cache
 from importlib import import_module
 
 from gputrace.errors import InputError
+from gputrace.readers import ENTRY_POINT_GROUP
 from gputrace.readers.base import Reader, Sink
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.sqlite import is_sqlite, table_names
-
-ENTRY_POINT_GROUP = "gputrace.readers"
 
 _MODULES = ("nsys", "chrome", "closed", "nvprof", "rocprof", "nsys_csv", "counters", "acc_time")
 """Imported one at a time, the commonest first. Each has `READERS`."""

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gputrace_datagen
+from gputrace.render.text import styled
 from support.cli import COMMAND, reports, run, run_process
 
 HOSTILE = [
@@ -62,6 +63,21 @@ def test_a_terminal_gets_colour(generated):
     environment = {k: v for k, v in os.environ.items() if k != "NO_COLOR"} | {"TERM": "xterm"}
     subprocess.run(command, stdout=writer, check=True, env=environment)
     assert b"\x1b[32m" in os.read(reader, 1 << 16)
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({}, "\x1b[31m\x1b[1mfailed\x1b[0m twice\n"),
+        ({"NO_COLOR": "1"}, "\x1b[1mfailed\x1b[0m twice\n"),
+        ({"TERM": "dumb"}, "failed twice\n"),
+    ],
+    ids=["usual", "no colour", "dumb"],
+)
+def test_styles_follow_the_terminal_s_variables(monkeypatch, variables, expected):
+    for name, value in ({"TERM": "xterm", "NO_COLOR": ""} | variables).items():
+        monkeypatch.setenv(name, value)
+    assert styled([[("failed", "bold red"), (" twice", "")]], colour=True) == expected
 
 
 def test_the_command_of_each_finding_runs(tmp_path):

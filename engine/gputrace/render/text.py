@@ -1,14 +1,17 @@
 """Lines of styled text. Nothing in them is ever read as markup."""
 
+import os
 import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator
 
 Span = tuple[str, str]
-"""Text, and its style as rich spells it."""
+"""Text, and its style in words: any of `_EFFECTS`, and a colour."""
 Line = list[Span]
 
+_EFFECTS = ("bold", "dim", "underline")
+_PLAIN_TERMINALS = ("dumb", "unknown")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -68,16 +71,22 @@ def packed(items: list[Line], width: int) -> Iterator[Line]:
 
 
 def styled(lines: Iterable[Line], colour: bool) -> str:
-    if not colour:
+    if not colour or os.environ.get("TERM") in _PLAIN_TERMINALS:
         return "".join("".join(text for text, _ in line).rstrip() + "\n" for line in lines)
-    from rich.console import Console
-    from rich.text import Text
+    return "".join("".join(_in_style(*span) for span in line) + "\n" for line in lines)
 
-    text = Text("\n").join(Text.assemble(*line) for line in lines)
-    console = Console(force_terminal=True, soft_wrap=True)
-    with console.capture() as captured:
-        console.print(text, end="\n" if text else "")
-    return captured.get()
+
+def _in_style(text: str, style: str) -> str:
+    """Importing Rich would add a tenth to a report that is asked for again."""
+    import typer
+
+    if not text or not style:
+        return text
+    words = style.split()
+    colours = [word for word in words if word not in _EFFECTS]
+    colour = colours[0] if colours and not os.environ.get("NO_COLOR") else None
+    effects = {word: True for word in words if word in _EFFECTS}
+    return typer.style(text, fg=colour, **effects)
 
 
 def sentences(*texts: str) -> str:

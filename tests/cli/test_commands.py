@@ -119,6 +119,25 @@ def test_names_stay_text(hostile):
     ]
 
 
+@pytest.mark.parametrize("shape", ["{}", "[{}]", "array_value({})", "row({})", "map([1], [{}])"])
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("make_timestamp_ns(1700000000123456789)", "2023-11-14 22:13:20.123456789"),
+        ("'12:00:00.123456789'::TIME_NS", "12:00:00.123456789"),
+    ],
+)
+def test_sql_prints_times_to_the_nanosecond(generated, shape, value, text):
+    query = f"SELECT {shape.format(value)} AS time"
+    for format in ("table", "csv", "json", "markdown"):
+        assert text in run("sql", generated, query, "-f", format).stdout
+
+
+def test_sql_prints_no_nanoseconds_where_there_are_none(generated):
+    query = "SELECT make_timestamp_ns(1700000000000000000) AS time"
+    assert reports("sql", generated, query) == {"sql": [{"time": "2023-11-14 22:13:20"}]}
+
+
 def test_convert_then_sql_and_standard_input(generated, tmp_path):
     assert run("convert", generated, "-o", tmp_path / "store").stdout == f"{tmp_path / 'store'}\n"
     query = "select count(*) as n from ops where end_ns > start_ns and name != ''"

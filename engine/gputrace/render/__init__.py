@@ -45,8 +45,10 @@ def render(
     `on_terminal` colours a table, and spells out control characters in every format.
     """
     # Imported here, so that the command line's help does not wait for Arrow.
-    from gputrace.render import data, terminal, text
+    from gputrace.render import data, nanoseconds, terminal, text
 
+    if format != Format.PARQUET and not isinstance(result, dict):
+        result = nanoseconds.with_nanoseconds_as_text(result)
     if format == Format.JSON:
         return data.as_json(result)  # It is printable ASCII.
     if isinstance(result, dict):

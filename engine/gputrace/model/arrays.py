@@ -114,21 +114,6 @@ def from_stream(content: bytes) -> pa.Table:
 
 def order_by(*keys: Array) -> Array:
     """Like a stable `np.lexsort` with the main key first, but quick on what is nearly in order."""
-    order = _order_by_each(keys[:1])
-    if len(keys) == 1:
-        return order
-    main = keys[0].take(order)
-    is_as_before = main[1:] == main[:-1]
-    is_tied = np.zeros(len(order), np.bool_)
-    is_tied[1:] = is_as_before
-    is_tied[:-1] |= is_as_before
-    tied = order[is_tied]
-    order[is_tied] = tied.take(_order_by_each([key.take(tied) for key in keys]))
-    return order
-
-
-def _order_by_each(keys: Sequence[Array]) -> Array:
-    """From the last key to the first. Each sort undoes the order of the keys before it."""
     order = None
     for key in reversed(keys):
         if order is not None:

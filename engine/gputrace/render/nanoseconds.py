@@ -17,10 +17,11 @@ def with_nanoseconds_as_text(result: Result) -> Result:
 
 
 def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if _in_unit(column.type, "us") == column.type:
+    in_microseconds = _in_unit(column.type, "us")
+    if in_microseconds == column.type:
         return column
     try:
-        return column.cast(_in_unit(column.type, "us"))
+        return column.cast(in_microseconds)
     except pa.ArrowInvalid:  # It would lose digits.
         return column.cast(_in_unit(column.type, None))
 

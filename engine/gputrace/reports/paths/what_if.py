@@ -117,8 +117,7 @@ class _Replays:
         self._steps: dict[int, Instances] = {}
 
     def add(self, group: Sequence[_Place]) -> None:
-        processes = [(selection, process) for _, selection, process in group]
-        check_memory(processes, "what_if")
+        needed = check_memory([(selection, process) for _, selection, process in group], "what_if")
         runs = []
         for index, selection, process in group:
             if graph := load_graph(selection, process):
@@ -135,7 +134,7 @@ class _Replays:
         self.circles += replay.circles
         # Factors are made in this thread, since they may need a sweep.
         trials = (_Trial(change, list(map(change.factors, runs))) for change in changes)
-        with Workers(replays_at_once(processes)) as workers:
+        with Workers(replays_at_once(runs[0].selection, needed)) as workers:
             for rows in workers.map(partial(_predict, replay, runs, steps), trials):
                 self.rows += rows
 

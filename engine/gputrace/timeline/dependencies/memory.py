@@ -21,13 +21,13 @@ _BYTES_PER_OP_AND_THREAD = 150
 _MARGIN = 0.9
 
 
-def check_memory(processes: Sequence[tuple[Selection, Process]], report: str) -> None:
-    """These processes are held together."""
+def check_memory(processes: Sequence[tuple[Selection, Process]], report: str) -> float:
+    """These processes are held together. Returns the bytes that they need."""
     limit = processes[0][0].memory_for_events
-    runs = _runs_of_all(processes)
+    runs = Rows.concat([_runs_of_ops(selection, process) for selection, process in processes])
     needed = _bytes_before(runs, FAR)
     if needed <= limit:
-        return
+        return needed
     start = int(runs["start"].min())
     times = range(start, int(runs["end"].max()))
     end = start + bisect_right(times, _MARGIN * limit, key=lambda time: _bytes_before(runs, time))
@@ -39,18 +39,13 @@ def check_memory(processes: Sequence[tuple[Selection, Process]], report: str) ->
     )
 
 
-def replays_at_once(processes: Sequence[tuple[Selection, Process]]) -> int:
-    """Of processes that `check_memory` has let pass."""
-    selection = processes[0][0]
-    ops = _bytes_before(_runs_of_all(processes), FAR) / BYTES_PER_OP
+def replays_at_once(selection: Selection, needed: float) -> int:
+    """`needed` is what `check_memory` gave."""
+    ops = needed / BYTES_PER_OP
     if ops < WORTH_A_THREAD:
         return 1
-    spare_per_op = selection.memory_for_events / ops - BYTES_PER_OP
-    return min(selection.threads, 1 + int(spare_per_op / _BYTES_PER_OP_AND_THREAD))
-
-
-def _runs_of_all(processes: Sequence[tuple[Selection, Process]]) -> Rows:
-    return Rows.concat([_runs_of_ops(selection, process) for selection, process in processes])
+    spare = selection.memory_for_events - needed
+    return min(selection.threads, 1 + int(spare / (ops * _BYTES_PER_OP_AND_THREAD)))
 
 
 def _runs_of_ops(selection: Selection, process: Process) -> Rows:

@@ -4,15 +4,20 @@ import gzip
 import json
 import random
 import shlex
+import zlib
 from collections import Counter, defaultdict
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import gputrace
 from gputrace.export import lines, writing
+from gputrace.export.events import FIRST_HOST_TRACK, Track
+from gputrace.export.tracks import nesting_order
 from gputrace.timeline.dependencies import memory
+from gputrace.timeline.rows import Rows
 from gputrace_kernels.nesting import assign_lanes
 from support import cli
 from support.seeds import seeds
@@ -326,3 +331,38 @@ def test_the_command_that_a_finding_prints_shows_its_moment(generated, tmp_path)
     ops = Exported(tmp_path / "moment.json.gz").of("ops")
     assert finding["start_ns"] in [op["ts"] + op["dur"] for op in ops]
     assert finding["end_ns"] in [op["ts"] for op in ops]
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_the_nesting_order_matches_its_slow_twin(seed):
+    rng = np.random.default_rng(seed)
+    starts, lengths = rng.integers(0, 12, (2, 3 * seed))
+    tracks = rng.choice(list(Track), len(starts))
+    keys = [
+        (start, -length if track >= FIRST_HOST_TRACK else 0)
+        for start, length, track in zip(starts, lengths, tracks, strict=True)
+    ]
+    order = nesting_order(Rows.of(start=starts, end=starts + lengths, track=tracks))
+    assert order.tolist() == sorted(range(len(keys)), key=keys.__getitem__)
+
+
+@pytest.mark.parametrize("threads", [1, 9])
+def test_a_compressed_export_is_one_gzip_member_on_any_number_of_threads(threads, tmp_path):
+    source = tmp_path / "run.sqlite"
+    cli.run("generate", source, "--events", "30000")
+    with gputrace.open(source, threads=threads, memory_limit="8GB") as trace:
+        trace.export(tmp_path / "out.json")
+        trace.export(tmp_path / "out.json.gz")
+    first_member = zlib.decompress((tmp_path / "out.json.gz").read_bytes(), wbits=31)
+    assert len(first_member) > 3 << 20  # Several of the compressors' blocks.
+    assert first_member == (tmp_path / "out.json").read_bytes()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device that is always full")
+@pytest.mark.parametrize("threads", [1, 9])
+def test_a_full_disk_is_told_by_any_compressor(threads, tmp_path):
+    source = tmp_path / "run.sqlite"
+    cli.run("generate", source, "--events", "30000")
+    (tmp_path / "out.json.gz").symlink_to("/dev/full")
+    done = cli.run("export", source, "-o", tmp_path / "out.json.gz", "--threads", threads, status=3)
+    assert "out.json.gz: cannot be written (No space left on device)" in done.stderr

@@ -1,12 +1,13 @@
 """The file as a whole: its checks, its header, and each process in turn."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
-from isal import igzip
+from isal import igzip, igzip_threaded
 
 from gputrace.errors import UsageError
 from gputrace.execution.merge import Merging
@@ -21,10 +22,11 @@ from gputrace.model.options import ReportOptions
 from gputrace.reports.collectives.members import MEMBERS
 from gputrace.reports.selected import SELECTED
 from gputrace.runtime.output import check_not_input, replacing
+from gputrace.runtime.processes import starting_workers
 
 _COMPRESSION_LEVEL = 1
-
-_Stream = BinaryIO | igzip.IGzipFile
+_THREADS_FOR_A_COMPRESSOR = 4
+"""Compressing is a seventh of the work."""
 
 
 def export(session: Session, path: Path, options: ReportOptions) -> list[Note]:
@@ -38,7 +40,7 @@ def export(session: Session, path: Path, options: ReportOptions) -> list[Note]:
             placed = place_processes(selections, offsets)
         if not placed:
             raise UsageError(f"{session.stores[0].manifest.path} holds no timed events to export")
-        with _opened(path) as stream:
+        with _opened(path, session.machine.resources.threads) as stream:
             notes += _write(stream, merging, placed)
     return [*merging.source_notes, *merge_notes(notes)]
 
@@ -83,16 +85,25 @@ def _clock_offsets(session: Session) -> dict[Place, int]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[_Stream]:
+def _opened(path: Path, threads: int) -> Iterator[BinaryIO]:
     with replacing(path) as stream:
         if path.suffix.lower() != ".gz":
             yield stream
             return
-        with igzip.IGzipFile("", "wb", _COMPRESSION_LEVEL, stream, mtime=0) as compressed:
+        with _compressing(stream, threads) as compressed:
             yield compressed
 
 
-def _write(stream: _Stream, merging: Merging, placed: Mapping[Place, Placed]) -> list[Note]:
+def _compressing(stream: BinaryIO, threads: int) -> BinaryIO:
+    if threads == 1:
+        return cast(BinaryIO, igzip.IGzipFile("", "wb", _COMPRESSION_LEVEL, stream, mtime=0))
+    compressors = math.ceil(threads / _THREADS_FOR_A_COMPRESSOR)
+    with starting_workers():
+        compressed = igzip_threaded.open(stream, "wb", _COMPRESSION_LEVEL, threads=compressors)
+    return cast(BinaryIO, compressed)
+
+
+def _write(stream: BinaryIO, merging: Merging, placed: Mapping[Place, Placed]) -> list[Note]:
     is_of_part = any(note.code == "exported_part" for note in merging.source_notes)
     header = header_of(list(placed.values()), merging.options.narrowed or is_of_part)
     stream.write(f'{{"{HEADER_KEY}":{json.dumps(header)},\n'.encode())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputrace.export.events import FIRST_HOST_TRACK, Events, Track
-from gputrace.model.arrays import Array, known, order_by
+from gputrace.model.arrays import Array, is_among, known, order_by
 from gputrace.model.exported import ProcessRecord
 from gputrace.timeline.rows import Rows
 from gputrace_kernels.nesting import assign_lanes
@@ -107,7 +107,13 @@ class Tracks:
 def nesting_order(rows: Rows) -> Array:
     """By start. On the host's tracks the longer comes first, since it holds the other."""
     lengths = np.where(rows["track"] >= FIRST_HOST_TRACK, rows["end"] - rows["start"], 0)
-    return order_by(rows["start"], -lengths)
+    order = order_by(rows["start"])
+    # Nearly all ties are in order already, and sorting all events by length would be slow.
+    starts, lengths = rows["start"][order], lengths[order]
+    is_misplaced = (starts[1:] == starts[:-1]) & (lengths[1:] > lengths[:-1])
+    ties = np.flatnonzero(is_among(starts, starts[1:][is_misplaced]))
+    order[ties] = order[ties[order_by(starts[ties], -lengths[ties])]]
+    return order
 
 
 def _key_of(rows: Rows) -> _Key:

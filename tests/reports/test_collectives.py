@@ -5,9 +5,11 @@ import random
 import pytest
 
 import gputrace
+from gputrace.execution import runners
 from gputrace.reports.collectives import clocks, matching
 from gputrace.runtime.limits import Resources
 from gputrace_datagen import generate
+from support.forks import allow_forks, needs_forks
 from support.ranks import is_collective, rewritten, simulated, without_groups
 from support.traces import drawn_events, open_events, rows
 
@@ -125,6 +127,33 @@ def test_among_many_ranks_those_that_wait_are_matched_and_no_others(tmp_path, mo
     generate(tmp_path / "independent.sqlite", events=8000, processes=8)
     collectives, _, _ = reports_of(tmp_path / "independent.sqlite")
     assert total(collectives, "matched") == 0
+
+
+@needs_forks
+@pytest.mark.parametrize("has_groups", [True, False])
+def test_links_that_children_search_ahead_change_no_match(tmp_path, monkeypatch, has_groups):
+    """Of two jobs, so that some links that are needed were not searched ahead."""
+
+    def change(_, events):
+        return events if has_groups else without_groups(events)
+
+    jobs = []
+    for seed in (20, 21):
+        simulated(tmp_path / f"{seed}.json", "mixed", seed=seed, ranks=4)
+        jobs.append(rewritten(tmp_path / f"{seed}.json", tmp_path / f"job{seed}", change))
+
+    def reports(threads):
+        with gputrace.open(jobs, store=tmp_path / str(threads), threads=threads) as trace:
+            pools.clear()
+            return trace.report("collectives")
+
+    pools = allow_forks(monkeypatch)
+    monkeypatch.setattr(runners, "TASKS_WORTH_A_CHILD", 100)
+    monkeypatch.setattr(clocks, "SOURCES_WORTH_FORKING", 2)
+    alone = reports(threads=1)
+    assert reports(threads=2) == alone
+    assert pools == [2]
+    assert total(alone.to_pylist(), "matched") > 0
 
 
 def test_the_gpus_of_one_process_are_ranks():

@@ -1,7 +1,6 @@
 """Where a trace is cut into parts and slices changes no answer."""
 
 import random
-import sys
 
 import numpy as np
 import pytest
@@ -14,6 +13,7 @@ from gputrace.runtime.limits import Resources
 from gputrace.store import parts
 from gputrace.timeline import cuts, outline, process, selection, symptoms, tally
 from gputrace.timeline.stored import PartCache
+from support.forks import allow_forks, needs_forks
 from support.ranks import simulated
 from support.seeds import seeds
 from support.traces import cut_finely, open_events, random_events
@@ -60,45 +60,32 @@ def test_every_report_and_note_is_the_same_for_any_slice_size(seed, monkeypatch)
         assert sliced[name] == whole[name], name
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only there does the command fork")
+@needs_forks
 @pytest.mark.parametrize("seed", [0, 7])
 def test_forked_processes_give_the_same_as_one(seed, monkeypatch):
     rng, events = random.Random(seed), random_events(1000 + seed)
     options = random_options(rng, events) | {"start": None, "end": None}
     alone = answers(events, options, threads=1)
     cut_finely(monkeypatch, part_rows=3, slice_events=9)
-    forked = []
-
-    def map_in_children(*arguments):
-        forked.append(True)
-        return processes.map_in_children(*arguments)
-
-    monkeypatch.setattr(processes, "_is_allowed", True)
+    forked = allow_forks(monkeypatch)
     for module in (measuring, selection):
         monkeypatch.setattr(module, "SMALL_PROCESSES_WORTH_FORKING", 2)
-        monkeypatch.setattr(module, "map_in_children", map_in_children)
     assert answers(events, options, threads=2) == alone
     assert forked
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only there does the command fork")
+@needs_forks
 def test_forked_passes_over_ranks_give_the_same_as_one(tmp_path, monkeypatch):
     path = tmp_path / "job.sqlite"
     simulated(path, "gpu-bound", seed=1, ranks=4)
-    forked = []
-
-    def map_in_children(*arguments):
-        forked.append(True)
-        return processes.map_in_children(*arguments)
 
     def reports(threads):
         with gputrace.open(path, store=tmp_path / str(threads), threads=threads) as trace:
             return trace.aggregate(["findings", "ranks", "collectives"]).reports
 
     alone = reports(threads=1)
-    monkeypatch.setattr(processes, "_is_allowed", True)
+    forked = allow_forks(monkeypatch)
     monkeypatch.setattr(selection, "SMALL_PROCESSES_WORTH_FORKING", 2)
-    monkeypatch.setattr(selection, "map_in_children", map_in_children)
     assert reports(threads=2) == alone
     assert len(alone["collectives"])
     assert len(forked) == 3  # For start-ups, communication ops, and what their waits expose.
@@ -190,7 +177,7 @@ def test_more_threads_do_not_shrink_the_slices(threads, gigabytes, sweeping):
     assert resources.sweep_memory > 0.9 * cuts.SLICE_EVENTS * cuts.BYTES_PER_EVENT
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only there does the command fork")
+@needs_forks
 def test_a_forked_child_keeps_parts_for_one_thread_only():
     cache = PartCache(None, Resources(threads=64, memory=10**12))
     alone = PartCache(None, Resources(threads=1, memory=10**12))

@@ -27,6 +27,7 @@ from gputrace.reports.spec import Change, Partial, Report, Sweep
 from gputrace.runtime import spill
 from gputrace.runtime.database import Relation
 from gputrace.runtime.machine import Machine
+from gputrace.runtime.processes import most_children
 from gputrace.runtime.spill import Spill
 from gputrace.runtime.sql import Macro, Sql, sql_file
 from gputrace.runtime.threads import Workers
@@ -92,7 +93,7 @@ class Merging:
             list(workers.map(Spill.compact, self.partials.values()))
             pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own.
             for stage in plan.stages():
-                alone = [wanted for wanted in stage if RUNNABLE[wanted.report].revisits_sources]
+                alone = [wanted for wanted in stage if RUNNABLE[wanted.report].merges_alone]
                 together = [wanted for wanted in stage if wanted not in alone]
                 # Long merges then run beside the others, and not after them.
                 together.sort(key=lambda wanted: (-plan.uses_of(wanted), -self._input_rows(wanted)))
@@ -196,6 +197,11 @@ class _Merger:
     @property
     def source_notes(self) -> Sequence[Note]:
         return self.merging.source_notes
+
+    @property
+    def children(self) -> int:
+        assert self.merged_report.forks
+        return most_children(self.merging.machine.resources)
 
     def batches(self, sql: Sql, /, **values: Any) -> Iterator[pa.Table]:
         relations: dict[str, Relation] = {

@@ -15,7 +15,7 @@ from gputrace.ingest.discover import discover
 from gputrace.model.labels import label_of
 from gputrace.model.notes import make_note
 from gputrace.model.options import ReadOptions
-from gputrace.runtime.processes import may_fork
+from gputrace.runtime.processes import most_children
 from gputrace.runtime.progress import Progress, reporting_compilation
 from gputrace.store.files import is_store
 from gputrace.store.location import SUFFIX
@@ -77,8 +77,7 @@ def open_arrow_session(
 
 
 def _has_room_for_a_child(session: Session) -> bool:
-    at_once, _ = session.machine.resources.split(2)
-    return at_once == 2 and may_fork() and session.options.scheduler is None
+    return most_children(session.machine.resources) > 1 and session.options.scheduler is None
 
 
 def _may_take_long(conversions: list[Conversion]) -> bool:

@@ -123,6 +123,10 @@ class Merger(Protocol):
     def source_notes(self) -> Sequence[Note]:
         """The notes on the sources themselves."""
 
+    @property
+    def children(self) -> int:
+        """How many processes a report that `forks` may start; 1 for none."""
+
     def batches(self, sql: Sql, /, **values: Any) -> Iterator[pa.Table]:
         """Run SQL, which can read the partials, each with `source_index` and `by_source` added;
         `sources`; `process_ranks`, with the `rank` and `world_size` of each `source_index` and
@@ -180,7 +184,9 @@ class Report(Description):
     partials: tuple[Partial, ...] = ()
     builds_on: tuple[str, ...] = ()
     revisits_sources: bool = False
-    """Whether its merge calls `revisit` or `selections`. No other merge then runs beside it."""
+    """Whether its merge calls `revisit` or `selections`."""
+    forks: bool = False
+    """Whether its merge asks for `children`."""
     reads: tuple[Content, ...] = ("timeline",)
     """The report is empty unless a source holds one of these."""
     needs: tuple[str, ...] = ()
@@ -197,6 +203,11 @@ class Report(Description):
     """It is a default report only if this one has rows. It must then need no partial of its own."""
     explained_by: str = ""
     """The report that a person is also shown when `match` picks rows of this one."""
+
+    @property
+    def merges_alone(self) -> bool:
+        """No other thread may be at work while a process forks."""
+        return self.revisits_sources or self.forks
 
     def grouping_under(self, options: ReportOptions) -> Grouping:
         """The part of `by` that changes its rows."""

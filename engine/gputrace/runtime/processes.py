@@ -4,12 +4,13 @@ The library never forks, since it cannot know what its host's other threads hold
 """
 
 import ctypes
+import math
 import os
 import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, TypeVar
@@ -22,6 +23,7 @@ from gputrace.runtime.interrupts import (
     interrupts_blocked,
     kill_descendants,
 )
+from gputrace.runtime.limits import Resources
 from gputrace_kernels.jit import compile_listeners
 
 Item = TypeVar("Item")
@@ -33,6 +35,8 @@ WORKER_KILLED = "a worker process was killed; try --threads 1"
 _STANDARD_ERROR = 2
 _PENDING_FOR_A_CHILD = 3
 """More would hide one slow item better, but the results that wait for it take memory."""
+_GROUPS_FOR_A_CHILD = 4
+"""More would balance the children better, but each group may read the parts at its edges again."""
 
 _is_allowed = False
 
@@ -57,6 +61,12 @@ def allow_forking() -> None:
 def may_fork() -> bool:
     """Some containers lack the shared memory that a pool's locks need."""
     return _is_allowed and os.access("/dev/shm", os.W_OK)
+
+
+def most_children(resources: Resources) -> int:
+    """1 where none may be forked."""
+    at_once, _ = resources.split(resources.threads)
+    return at_once if may_fork() else 1
 
 
 def map_in_children(
@@ -96,6 +106,17 @@ def map_in_children(
             kill_descendants()
         else:
             pool.shutdown(cancel_futures=True)
+
+
+def map_groups_in_children(
+    function: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item], children: int
+) -> Iterator[Result]:
+    """For many small items. `function` is given neighbours, and all its results come in order."""
+    size = math.ceil(len(items) / (_GROUPS_FOR_A_CHILD * children))
+    groups = [items[first : first + size] for first in range(0, len(items), size)]
+    children = min(children, len(groups))
+    for results in map_in_children(lambda group: list(function(group)), groups, children):
+        yield from results
 
 
 def stop_if_unwanted() -> None:

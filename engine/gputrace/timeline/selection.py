@@ -1,7 +1,6 @@
 """One source, narrowed by the options, and the way to sweep it."""
 
 import copy
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -16,7 +15,7 @@ from gputrace.model.arrays import Array, distinct_values
 from gputrace.model.groupings import Grouping
 from gputrace.model.options import ReportOptions
 from gputrace.runtime.machine import Machine
-from gputrace.runtime.processes import map_in_children, may_fork
+from gputrace.runtime.processes import map_groups_in_children, most_children
 from gputrace.runtime.sql import Sql
 from gputrace.runtime.threads import Workers
 from gputrace.store.store import Store
@@ -42,8 +41,6 @@ WORTH_A_THREAD = 20_000
 """A process with fewer events is swept in the caller's thread."""
 
 SMALL_PROCESSES_WORTH_FORKING = 64
-GROUPS_FOR_A_CHILD = 4
-"""More would balance the children better, but each group reads the parts at its edges again."""
 
 
 class Selection:
@@ -120,8 +117,7 @@ class Selection:
     def children(self) -> int:
         """How many forked processes may share the work. Several sources share the cores already,
         and have threads at work that must not fork."""
-        resources = self._machine.resources
-        return resources.split(resources.threads)[0] if self.is_only_source and may_fork() else 1
+        return most_children(self._machine.resources) if self.is_only_source else 1
 
     def for_processes(
         self,
@@ -136,10 +132,7 @@ class Selection:
             return
         for process in processes:
             self.scope_of(process)  # It may need the threads, which a child does not have.
-        size = math.ceil(count / (GROUPS_FOR_A_CHILD * self.children))
-        groups = [processes[first : first + size] for first in range(0, count, size)]
-        for results in map_in_children(lambda group: list(function(group)), groups, self.children):
-            yield from results
+        yield from map_groups_in_children(function, processes, self.children)
 
     def runs_reaching(self, process: Process, hull: Window) -> Sequence[int]:
         """The numbers of the runs whose ops may reach into one interval, from their launch on."""

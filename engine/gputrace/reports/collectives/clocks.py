@@ -13,11 +13,16 @@ import numpy as np
 from gputrace.model.arrays import Array, distinct_values
 from gputrace.model.record import record
 from gputrace.reports.collectives.alignment import TOGETHER_NS, Aligner, neighbour_distances
+from gputrace.runtime.processes import map_groups_in_children
 from gputrace.timeline.rows import Rows
 
 _MOST_KNOTS = 1024
 MANY_RANKS = 64
 """Among more, a search of all neighbours is slow, and some of them fit by chance."""
+SOURCES_WORTH_FORKING = 32
+
+_Pair = tuple[int, int]
+"""The numbers of a rank and of an earlier one."""
 
 
 @record
@@ -81,11 +86,11 @@ class _Jobs:
             self._of_rank[number] = larger
 
 
-def find_jobs(ranks: Sequence[Rank]) -> Iterator[dict[int, Array]]:
+def find_jobs(ranks: Sequence[Rank], children: int) -> Iterator[dict[int, Array]]:
     """For each job of several ranks: by a rank's number, the ends of its ops on the job's clock."""
     links_to: dict[int, list[_Link]] = defaultdict(list)
     jobs = _Jobs(ranks)
-    for link in sorted(_links(ranks), key=lambda link: link.doubt):
+    for link in sorted(_links(ranks, children), key=lambda link: link.doubt):
         if jobs.can_join(link.rank, link.other):
             jobs.join(link.rank, link.other)
             links_to[link.other].append(link)
@@ -111,8 +116,25 @@ def _on_common_clock(ranks: Sequence[Rank], link: _Link, common_ends_of_other: A
     return ends
 
 
-def _links(ranks: Sequence[Rank]) -> Iterator[_Link]:
+def _links(ranks: Sequence[Rank], children: int) -> Iterator[_Link]:
+    neighbours = list(_neighbours(ranks))
     certain = _Jobs(ranks)
+    searched = _searched_ahead(ranks, neighbours, children)
+    for number, others in enumerate(neighbours):
+        for other in others:
+            if not certain.can_join(number, other):
+                continue
+            pair = number, other
+            link = searched[pair] if pair in searched else _link(ranks, *pair)
+            if link is None:
+                continue
+            if link.is_certain:
+                certain.join(number, other)
+            yield link
+
+
+def _neighbours(ranks: Sequence[Rank]) -> Iterator[list[int]]:
+    """For each rank, the earlier ones that it is tried against, the nearest first."""
     ranks_with_key: dict[int, list[int]] = defaultdict(list)
     for number, rank in enumerate(ranks):
         keys = distinct_values(rank.ops["key"]).tolist()
@@ -121,17 +143,31 @@ def _links(ranks: Sequence[Rank]) -> Iterator[_Link]:
             for key in keys
             for distance in neighbour_distances(len(ranks_with_key[key]))
         }
-        for other in sorted(others, reverse=True):
-            if not certain.can_join(number, other):
-                continue
-            link = _link(ranks, number, other)
-            if link is None:
-                continue
-            if link.is_certain:
-                certain.join(number, other)
-            yield link
+        yield sorted(others, reverse=True)
         for key in keys:
             ranks_with_key[key].append(number)
+
+
+def _searched_ahead(
+    ranks: Sequence[Rank], neighbours: Sequence[list[int]], children: int
+) -> dict[_Pair, _Link | None]:
+    """The links that are likely to be needed, by forked children: each rank's, up to its first
+    certain one. Which are needed in fact depends on the links of all ranks before it."""
+    sources = {rank.process[0] for rank in ranks}
+    if children < 2 or len(sources) < SOURCES_WORTH_FORKING:
+        return {}
+    apart = _Jobs(ranks)
+
+    def search(numbers: Sequence[int]) -> Iterator[tuple[_Pair, _Link | None]]:
+        for number in numbers:
+            for other in neighbours[number]:
+                if apart.can_join(number, other):
+                    link = _link(ranks, number, other)
+                    yield (number, other), link
+                    if link and link.is_certain:
+                        break
+
+    return dict(map_groups_in_children(search, range(len(ranks)), children))
 
 
 def _link(ranks: Sequence[Rank], number: int, other_number: int) -> _Link | None:

@@ -60,11 +60,11 @@ class _Pairing(NamedTuple):
     scatter: float
 
 
-def find_leaders(ranks: Sequence[Rank]) -> Array:
+def find_leaders(ranks: Sequence[Rank], children: int) -> Array:
     """For each op of each rank in turn, the place of the first member of its collective."""
     starts = np.cumsum([0, *(len(rank.ops) for rank in ranks)])
     leaders = np.arange(starts[-1])
-    for job in find_jobs(ranks):
+    for job in find_jobs(ranks, children):
         by_key = defaultdict(list)
         while job:
             number, ends = job.popitem()

@@ -84,7 +84,7 @@ def _merge(merger: Merger) -> Iterator[pa.Table]:
     in_order = sql_file(__file__, "in_order")
     members = _members(merger.batches(in_order, **values), sum(rank["ops"] for rank in ranks))
     starts = members["rank"].searchsorted(np.arange(len(ranks) + 1))
-    leaders = find_leaders([_rank(rank, members, starts) for rank in ranks])
+    leaders = find_leaders([_rank(rank, members, starts) for rank in ranks], merger.children)
     collectives = find_collectives(members, leaders)
     offsets = clock_offsets(members, starts, collectives)
     names = pa.array(rank_names(ranks), pa.string())
@@ -171,4 +171,5 @@ MEMBERS = Report(
     shown=(),
     footer="",
     partials=(COMMUNICATION_OPS,),
+    forks=True,
 )

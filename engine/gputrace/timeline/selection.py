@@ -107,11 +107,9 @@ class Selection:
         """In order, on the threads that sweeps use."""
         return self._workers.map(function, items)
 
-    def map_for(
-        self, process: Process, function: Callable[[Item], Result], items: Iterable[Item]
-    ) -> Iterator[Result]:
-        """Likewise, but in the caller's thread for a small process."""
-        return self._workers.map(function, items, lambda _: process.size < WORTH_A_THREAD)
+    def workers_for(self, process: Process) -> Workers:
+        """The threads that sweeps use, or only the caller's for a small process."""
+        return Workers(1) if process.size < WORTH_A_THREAD else self._workers
 
     @property
     def children(self) -> int:

@@ -90,7 +90,7 @@ def _runs(selection: Selection, processes: Sequence[Process]) -> Iterator[Rows]:
         selection.scope_of(process)  # It may need the threads itself.
         of_run = partial(_of_run, selection, process)
         numbers = range(len(process.runs["ops"]))
-        yield from filter(None, selection.map_for(process, of_run, numbers))
+        yield from filter(None, selection.workers_for(process).map(of_run, numbers))
 
 
 def _of_run(selection: Selection, process: Process, number: int) -> Rows | None:

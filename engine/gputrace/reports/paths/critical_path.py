@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -111,7 +110,7 @@ def _on_the_host(selection: Selection, graph: Graph, steps: Rows) -> Iterator[Ta
         shares_regions=np.isin(steps["thread"], graph.engine_threads),
     )
     process = graph.process
-    on_threads = partial(selection.map_for, process)
+    on_threads = selection.workers_for(process).map
     measured = list(
         measure_activity(process, selection.options, stretches, {}, graph.run, on_threads)
     )

@@ -12,6 +12,7 @@ import numpy as np
 
 from gputrace.model.arrays import NULL, Array
 from gputrace.model.record import record
+from gputrace.runtime.threads import Workers
 from gputrace.timeline.dependencies.edges import Dependency, Edges, typical
 from gputrace.timeline.dependencies.host_waits import HostWaits
 from gputrace.timeline.dependencies.launch_queue import find_full_queues
@@ -53,27 +54,31 @@ class Graph:
         return len(self) - 1
 
 
-def build_graph(work: Work, run: Window, lead_in_ns: int) -> Graph:
+def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> Graph:
+    coming_launches = workers.submit(Launches, work)
     records = Records(work)
     streams = Streams(work, records)
-    launches = Launches(work)
+    launches = coming_launches.result()
     waits = HostWaits(work, records, streams, launches.rows)
     first_launch = len(streams.finishes)
     first_wait = first_launch + len(launches.rows)
     end = first_wait + len(waits.rows)
     origin = end + 1
 
-    wait_edges, wait_costs = waits.edges(first_wait)
+    coming_stream_edges = workers.submit(streams.edges, launches.edges(first_launch))
+    coming_wait_edges = workers.submit(waits.edges, first_wait)
     queue_edges, launch_moments = _launch_moments(work, launches.rows, first_launch)
+    wait_edges, wait_costs = coming_wait_edges.result()
     wait_moments = _moments(waits.rows, waits.rows["end"], waits.rows["start"], wait_costs)
     moments = Rows.concat([launch_moments, wait_moments])
     threads = Threads(work.process, moments)
     start_time = int(min(run.starts[0], work.issues.min(initial=run.starts[0])))
     end_time = int(run.ends[-1])
     end_edges, end_thread = _into_the_end(work, moments, first_launch, end, end_time)
+    thread_edges = threads.edges(first_launch, origin, start_time)
     parts = [
-        *streams.edges(launches.edges(first_launch)),
-        *threads.edges(first_launch, origin, start_time),
+        *coming_stream_edges.result(),
+        *thread_edges,
         *wait_edges,
         *queue_edges,
         *end_edges,

@@ -50,7 +50,7 @@ def load_graph(selection: Selection, process: Process) -> Graph | None:
     starts_with_launch = window.starts[0] == -FAR and run.starts[0] in ops["launch_start"]
     first_event, _ = process.extent(without=EVIDENCE_TABLES)
     lead_in_ns = int(run.starts[0]) - first_event if starts_with_launch else 0
-    return build_graph(work, run, lead_in_ns)
+    return build_graph(work, run, lead_in_ns, selection.workers_for(process))
 
 
 def _ops(selection: Selection, process: Process, hull: Window) -> Rows:

@@ -6,11 +6,14 @@ from collections import Counter
 import pytest
 
 import gputrace
-from gputrace.reports.paths import what_if
+from gputrace.reports.paths import replaying
 from gputrace.runtime.limits import Resources
 from gputrace.runtime.threads import Workers
-from gputrace.timeline.dependencies import memory
+from gputrace.timeline import selection
+from gputrace.timeline.dependencies import loading, memory
 from gputrace_datagen import generate
+from support.forks import allow_forks, needs_forks
+from support.ranks import simulated
 from support.seeds import seeds
 from support.traces import drawn_events, open_events, random_events
 
@@ -187,7 +190,7 @@ def test_changes_are_replayed_side_by_side_as_far_as_memory_allows(tmp_path, mon
         thread_counts.append(threads)
         return Workers(threads)
 
-    monkeypatch.setattr(what_if, "Workers", counting_workers)
+    monkeypatch.setattr(replaying, "Workers", counting_workers)
     monkeypatch.setattr(memory, "WORTH_A_THREAD", 1)
     path = tmp_path / "run.sqlite"
     generate(path, events=5000)
@@ -200,6 +203,52 @@ def test_changes_are_replayed_side_by_side_as_far_as_memory_allows(tmp_path, mon
     assert thread_counts == [4, 1]
     assert answers[0].num_rows > 4
     assert answers[0] == answers[1]
+
+
+def paths_of(path, store, threads, **options):
+    with gputrace.open(path, store=store, threads=threads) as trace:
+        results = trace.aggregate(["critical_path", "what_if"], **options)
+    return results.reports, results.notes
+
+
+@pytest.mark.parametrize("seed", seeds(2))
+def test_graphs_that_are_built_side_by_side_are_the_same(seed, tmp_path, monkeypatch):
+    path = tmp_path / "job.sqlite"
+    simulated(path, "mixed", seed=seed, ranks=3)
+    alone = paths_of(path, tmp_path / "alone", threads=1)
+    thread_counts = []
+
+    def counting_workers(threads):
+        thread_counts.append(threads)
+        return Workers(threads)
+
+    monkeypatch.setattr(loading, "Workers", counting_workers)
+    monkeypatch.setattr(loading, "EVENTS_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(selection, "WORTH_A_THREAD", 1)
+    assert paths_of(path, tmp_path / "together", threads=2) == alone
+    assert thread_counts == [2, 2]
+    with gputrace.open(path, store=tmp_path / "tight", threads=2) as trace:
+        ops = trace.sql("SELECT count(*) FROM ops")[0][0].as_py()
+        monkeypatch.setattr(Resources, "event_memory", memory.BYTES_PER_OP * ops)
+        assert trace.report("critical_path") == alone[0]["critical_path"]
+    assert thread_counts == [2, 2, 1]
+
+
+@needs_forks
+def test_children_replay_processes_that_share_no_collective(tmp_path, monkeypatch):
+    path = tmp_path / "independent.sqlite"
+    generate(path, events=6000, processes=3, scenario="host-bound")
+    options = {"scale": ["kernel:.=0.5"]}
+    alone = paths_of(path, tmp_path / "alone", threads=1, **options)
+    pools = allow_forks(monkeypatch)
+    monkeypatch.setattr(selection, "SMALL_PROCESSES_WORTH_FORKING", 2)
+    with gputrace.open(path, store=tmp_path / "forked", threads=2) as trace:
+        assert trace.report("critical_path") == alone[0]["critical_path"]
+        pools.clear()
+        assert trace.report("what_if", **options) == alone[0]["what_if"]
+        assert pools
+        with pytest.raises(gputrace.UsageError, match="applies to no op"):
+            trace.report("what_if", scale=["kernel:absent=0.5"])
 
 
 def assert_adds_up(trace, **options):

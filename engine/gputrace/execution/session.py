@@ -185,7 +185,10 @@ class Session:
             def select(store: Store) -> Selection:
                 current = in_current_format(store, self.machine.scratch, workers)
                 faults = self._health[store].faults
-                return Selection(current, options, self.machine, workers, faults)
+                is_only = len(self.stores) == 1
+                return Selection(
+                    current, options, self.machine, workers, faults, is_only_source=is_only
+                )
 
             yield map(select, self.stores)
 

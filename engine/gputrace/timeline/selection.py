@@ -44,7 +44,7 @@ SMALL_PROCESSES_WORTH_FORKING = 64
 
 
 class Selection:
-    """Use it from one thread."""
+    """Threads may share it only for different processes, each of which has its `scope_of`."""
 
     def __init__(
         self,

@@ -1,5 +1,8 @@
 """`replays`: what a graph takes each time that it is launched."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 
@@ -28,15 +31,18 @@ _SCHEMA = pa.schema(
 
 
 def _extract(selection: Selection) -> pa.Table:
-    tables = [_SCHEMA.empty_table()]
-    for process, slices in selection.sweep_by_process(_measure, selection.processes):
+    tables = selection.for_processes(partial(_tables, selection), selection.processes)
+    return pa.concat_tables([_SCHEMA.empty_table(), *tables], promote_options="default")
+
+
+def _tables(selection: Selection, processes: Sequence[Process]) -> Iterator[pa.Table]:
+    for process, slices in selection.sweep_by_process(_measure, processes):
         if found := [replays for replays, _ in slices if replays]:
             window = selection.scope_of(process).window
-            tables.append(_table(process, Rows.concat(found), window))
+            yield _table(process, Rows.concat(found), window)
         lost_calls = np.concatenate([durations for _, durations in slices])
         columns = {"process": np.full(len(lost_calls), process.key), "call_ns": lost_calls}
-        tables.append(pa.table({name: to_arrow(column) for name, column in columns.items()}))
-    return pa.concat_tables(tables, promote_options="default")
+        yield pa.table({name: to_arrow(column) for name, column in columns.items()})
 
 
 def _measure(piece: Slice) -> tuple[Rows | None, Array]:

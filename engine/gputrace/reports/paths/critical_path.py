@@ -1,7 +1,8 @@
 """`critical_path`: the chain of work and waits that decided how long a run took."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +16,13 @@ from gputrace.reports.paths.longest_run import longest_run
 from gputrace.reports.spec import Extract, Merger, Report
 from gputrace.runtime.sql import sql_file
 from gputrace.timeline.dependencies.graph import Graph
-from gputrace.timeline.dependencies.loading import load_graph
-from gputrace.timeline.dependencies.memory import check_memory
+from gputrace.timeline.dependencies.loading import graph_workers, load_graph
+from gputrace.timeline.dependencies.memory import graphs_that_fit
 from gputrace.timeline.dependencies.path import find_path
 from gputrace.timeline.host_activity import NO_THREAD, Stretches, measure_activity, share_out
 from gputrace.timeline.host_evidence import HostEvidence
 from gputrace.timeline.op_labels import COMMUNICATION, COMPUTE, MEMORY, classes_of, styled_names
+from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
 from gputrace.timeline.tally import Tally
@@ -38,15 +40,20 @@ _SCHEMA = pa.schema(
 
 
 def _extract(selection: Selection) -> pa.Table:
-    tables = [_SCHEMA.empty_table()]
-    for process in selection.processes:
-        check_memory([(selection, process)], "critical_path")
-        if graph := load_graph(selection, process):
-            tables.append(_rows_of(selection, graph))
-    return pa.concat_tables(tables)
+    processes = selection.processes_with_ops
+    at_once = min(selection.threads, graphs_that_fit(selection, processes, "critical_path"))
+
+    def tables(some: Sequence[Process]) -> Iterator[pa.Table]:
+        with graph_workers(some, at_once) as workers:
+            yield from workers.map(partial(_rows_of, selection), some)
+
+    return pa.concat_tables([_SCHEMA.empty_table(), *selection.for_processes(tables, processes)])
 
 
-def _rows_of(selection: Selection, graph: Graph) -> pa.Table:
+def _rows_of(selection: Selection, process: Process) -> pa.Table:
+    graph = load_graph(selection, process)
+    if graph is None:
+        return _SCHEMA.empty_table()
     steps = find_path(graph)
     is_op = steps["node"] < len(graph.ops)
     threads = np.full(len(steps), NULL)

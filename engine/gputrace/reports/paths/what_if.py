@@ -1,40 +1,26 @@
 """`what_if`: each process's run, replayed with changed durations."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
 from gputrace.errors import UsageError
-from gputrace.model.arrays import Array, to_numpy
+from gputrace.model.arrays import to_numpy
 from gputrace.model.columns import Column
-from gputrace.model.group_by import number_rows
 from gputrace.model.groupings import PROCESS, SOURCE
-from gputrace.model.record import record
 from gputrace.model.scales import Scale
-from gputrace.reports.paths.changes import Change, ladder, scaling
-from gputrace.reports.paths.inference import count_inference, note_inference
+from gputrace.reports.paths.inference import note_inference
 from gputrace.reports.paths.longest_run import longest_run
-from gputrace.reports.paths.runs import Run
-from gputrace.reports.paths.step_times import StepTimes
+from gputrace.reports.paths.replaying import Outcome, SourceSteps, Subject, replay_together
 from gputrace.reports.spec import Merger, Report, Row
 from gputrace.runtime.sql import Sql
-from gputrace.runtime.threads import Workers
-from gputrace.timeline.dependencies.loading import load_graph
-from gputrace.timeline.dependencies.memory import check_memory, replays_at_once
-from gputrace.timeline.dependencies.replay import Collectives, Replay
-from gputrace.timeline.instances import Instances
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
-from gputrace.timeline.selection import Selection
-from gputrace.timeline.steps import find_steps, no_such_step
-from gputrace_kernels.arrays import FAR
+from gputrace.timeline.steps import no_such_step
 
 _Ranks = dict[tuple[int, int | None], int | None]
-_Place = tuple[int, Selection, Process]
-"""With the index of its source."""
 
 _RANKS = Sql("FROM process_ranks ORDER BY source_index, process", reads=("process_ranks",))
 _LISTING_REPORTS = {
@@ -46,33 +32,63 @@ _LISTING_REPORTS = {
 _MEMBER_COLUMNS = ("source_index", "process", "op_id", "collective", "wait_ns", "transfer_ns")
 
 
-@record
-class _Trial:
-    change: Change
-    factors: list[Array]
-    """For each run."""
-
-
 def _merge(merger: Merger) -> pa.Table:
+    merger.pass_on_notes("members")
+    outcomes = list(_outcomes(merger))
+    if merger.options.step is not None and not any(outcome.has_steps for outcome in outcomes):
+        raise no_such_step(merger.options.step)
+    _check_scales(merger.options.scales, outcomes)
+    note_inference(merger, sum((outcome.inference for outcome in outcomes), Counter()))
+    if circles := sum(outcome.circles for outcome in outcomes):
+        merger.note("contradictory_waits", circles)
+    rows = _ranked([row for outcome in outcomes for row in outcome.rows])
+    for row in rows:
+        row["source"] = merger.source_name(row["source_index"])
+    return WHAT_IF.table(rows)
+
+
+def _outcomes(merger: Merger) -> Iterator[Outcome]:
+    """Processes with matched collectives are replayed together, and each other one alone."""
+    scales = merger.options.scales
+    ranks = _ranks(merger)
+    members = _members(merger)
+    together: list[Subject] = []
+    with merger.selections() as selections:
+        for index, selection in enumerate(selections):
+            steps = SourceSteps(selection)
+            alone = {}
+            for process in selection.processes_with_ops:
+                rank = ranks.get((index, process.id))
+                own_members = members.get((index, process.key))
+                subject = Subject(index, selection, process, rank, steps, own_members)
+                if own_members:
+                    together.append(subject)
+                else:
+                    alone[process] = subject
+            if len(alone) > 1:
+                steps.find()  # Here, and not in each child.
+            yield from selection.for_processes(partial(_each_alone, alone, scales), list(alone))
+        if together:
+            yield from replay_together(together, scales)
+
+
+def _each_alone(
+    subjects: Mapping[Process, Subject], scales: Sequence[Scale], processes: Sequence[Process]
+) -> Iterator[Outcome]:
+    for process in processes:
+        yield from replay_together([subjects[process]], scales)
+
+
+def _members(merger: Merger) -> dict[tuple[int, int], Rows]:
+    """Those of matched collectives, by source and process."""
     matched = merger.report("members", lambda rows: rows["collective"].is_valid())
     members = Rows.of(
         **{name: to_numpy(matched[name].cast(pa.int64())) for name in _MEMBER_COLUMNS}
     )
-    merger.pass_on_notes("members")
-    replays = _Replays(merger.options.scales, members, _ranks(merger))
-    with merger.selections() as selections:
-        for group in _groups(selections, members):
-            replays.add(group)
-    if merger.options.step is not None and not replays.has_steps:
-        raise no_such_step(merger.options.step)
-    replays.check_scales()
-    note_inference(merger, replays.inference)
-    if replays.circles:
-        merger.note("contradictory_waits", replays.circles)
-    rows = _ranked(replays.rows)
-    for row in rows:
-        row["source"] = merger.source_name(row["source_index"])
-    return WHAT_IF.table(rows)
+    return {
+        (int(own["source_index"][0]), int(own["process"][0])): own
+        for own in members.split("source_index", "process")
+    }
 
 
 def _ranks(merger: Merger) -> _Ranks:
@@ -85,124 +101,11 @@ def _ranks(merger: Merger) -> _Ranks:
     return dict(zip(places, ranks, strict=True))
 
 
-def _groups(selections: Iterator[Selection], members: Rows) -> Iterator[list[_Place]]:
-    """Processes with matched collectives are replayed together, and each other one alone."""
-    _, firsts = number_rows([members["source_index"], members["process"]], len(members))
-    examples = members.take(firsts)
-    ranks = set(zip(examples["source_index"].tolist(), examples["process"].tolist(), strict=True))
-    together = []
-    for index, selection in enumerate(selections):
-        for process in selection.processes:
-            if (index, process.key) in ranks:
-                together.append((index, selection, process))
-            else:
-                yield [(index, selection, process)]
-    if together:
-        yield together
-
-
-class _Replays:
-    def __init__(self, scales: Sequence[Scale], members: Rows, ranks: _Ranks) -> None:
-        self._ranks = ranks
-        self.rows: list[Row] = []
-        self.inference: Counter[str] = Counter()
-        self.circles = 0
-        self.has_steps = False
-        self._scales = scales
-        self._unused = [scale for scale in scales if scale.name]
-        self._members_by_place = {
-            (int(own["source_index"][0]), int(own["process"][0])): own
-            for own in members.split("source_index", "process")
-        }
-        self._steps: dict[int, Instances] = {}
-
-    def add(self, group: Sequence[_Place]) -> None:
-        needed = check_memory([(selection, process) for _, selection, process in group], "what_if")
-        runs = []
-        for index, selection, process in group:
-            if graph := load_graph(selection, process):
-                runs.append(Run(index, selection, graph, self._ranks.get((index, process.id))))
-        if not runs:
-            return
-        for run in runs:
-            self.inference.update(count_inference(run.graph))
-            self._unused = [scale for scale in self._unused if not run.scaled_ops(scale).any()]
-        collectives = self._collectives(runs)
-        changes = [scaling(self._scales)] if self._scales else list(ladder(runs, collectives))
-        steps = list(map(self._step_times, runs))
-        replay = Replay([run.graph for run in runs], collectives)
-        self.circles += replay.circles
-        # Factors are made in this thread, since they may need a sweep.
-        trials = (_Trial(change, list(map(change.factors, runs))) for change in changes)
-        with Workers(replays_at_once(runs[0].selection, needed)) as workers:
-            for rows in workers.map(partial(_predict, replay, runs, steps), trials):
-                self.rows += rows
-
-    def check_scales(self) -> None:
-        if self._unused:
-            scale = self._unused[0]
+def _check_scales(scales: Sequence[Scale], outcomes: Sequence[Outcome]) -> None:
+    for scale in scales:
+        if scale.name and not any(str(scale) in outcome.used_scales for outcome in outcomes):
             report = _LISTING_REPORTS[scale.target]
             raise UsageError(f"--scale {scale} applies to no op. See -r {report} for names.")
-
-    def _collectives(self, runs: Sequence[Run]) -> Collectives:
-        parts = []
-        for number, run in enumerate(runs):
-            own = self._members_by_place.get((run.source_index, run.graph.process.key))
-            if own:
-                own["graph"] = np.full(len(own), number, np.int32)
-                own["op"] = run.places_of(own["op_id"])
-                parts.append(own.where(own["op"] >= 0))
-        return _renumbered(Rows.concat(parts) if parts else None)
-
-    def _step_times(self, run: Run) -> StepTimes | None:
-        if run.source_index not in self._steps:
-            self._steps[run.source_index] = find_steps(run.selection)[0]
-        steps = self._steps[run.source_index].pop(run.graph.process, None)
-        if not steps:
-            return None
-        self.has_steps = True
-        return StepTimes(run.graph, steps)
-
-
-def _renumbered(present: Rows | None) -> Collectives:
-    """The collectives that have a member `present`, numbered from 0."""
-    if not present:
-        return Collectives.none()
-    ids, numbers = np.unique(present["collective"], return_inverse=True)
-    members = Rows(len(present), present.peek)
-    members["collective"] = numbers.astype(np.int32)
-    # If the member that came last is in no graph, the others still wait for it.
-    least_waits = np.full(len(ids), FAR)
-    np.minimum.at(least_waits, numbers, present["wait_ns"])
-    return Collectives(members, least_waits > 0)
-
-
-def _predict(
-    replay: Replay, runs: Sequence[Run], steps: Sequence[StepTimes | None], trial: _Trial
-) -> list[Row]:
-    rows = []
-    for number, shifts in enumerate(replay.shifts(trial.factors, trial.change.dropped)):
-        row = _row(trial.change, runs[number], shifts)
-        if times := steps[number]:
-            row["step_ns"] = times.recorded
-            row["predicted_step_ns"] = times.predicted(shifts, trial.factors[number])
-        rows.append(row)
-    return rows
-
-
-def _row(change: Change, run: Run, shifts: Array) -> Row:
-    run_ns = run.graph.run.length
-    predicted_ns = max(0, run_ns + round(shifts[run.graph.end] - shifts[run.graph.origin]))
-    return {
-        "change": change.name,
-        "description": change.description,
-        "source_index": run.source_index,
-        "process": run.graph.process.id,
-        "run_ns": run_ns,
-        "predicted_ns": predicted_ns,
-        "saved_ns": run_ns - predicted_ns,
-        "pct_of_run": 100 * (run_ns - predicted_ns) / run_ns,
-    }
 
 
 def _ranked(rows: list[Row]) -> list[Row]:

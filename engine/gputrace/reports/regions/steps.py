@@ -1,6 +1,7 @@
 """`steps`: each instance of the region that a job repeats."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import median
 from typing import Any
@@ -20,6 +21,7 @@ from gputrace.runtime.sql import sql_file
 from gputrace.timeline.instances import Instances, serving_phases
 from gputrace.timeline.op_labels import COMMUNICATION, COMPUTE
 from gputrace.timeline.ownership import MEASURED, Ownership
+from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
 from gputrace.timeline.slices import Slice
@@ -38,8 +40,14 @@ _SCHEMA = pa.schema(
 
 def _extract(selection: Selection) -> pa.Table:
     steps, guessed = find_steps(selection)
-    tables = [_SCHEMA.empty_table()]
-    for process, tallies in selection.sweep_by_process(partial(_measure, steps), steps):
+    tables = selection.for_processes(partial(_tables, selection, steps, guessed), list(steps))
+    return pa.concat_tables([_SCHEMA.empty_table(), *tables])
+
+
+def _tables(
+    selection: Selection, steps: Instances, guessed: set[Process], processes: Sequence[Process]
+) -> Iterator[pa.Table]:
+    for process, tallies in selection.sweep_by_process(partial(_measure, steps), processes):
         measured = Tally.total(tallies)
         measured = measured.take(np.flatnonzero(measured.sums["count"]))
         instances = steps[process].take(measured.integers("index"))
@@ -50,8 +58,7 @@ def _extract(selection: Selection) -> pa.Table:
             "start_ns": to_arrow(instances["start"]),
             "at_ns": to_arrow(instances["start"] - selection.store.manifest.zero_ns),
         }
-        tables.append(pa.table(columns, schema=_SCHEMA))
-    return pa.concat_tables(tables)
+        yield pa.table(columns, schema=_SCHEMA)
 
 
 def _measure(steps: Instances, piece: Slice) -> Tally:

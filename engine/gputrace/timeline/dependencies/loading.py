@@ -1,10 +1,11 @@
 """Reads a process's run into memory, if it fits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from gputrace.model.tables import EVIDENCE_TABLES
+from gputrace.runtime.threads import Workers
 from gputrace.timeline.dependencies.graph import Graph, build_graph
 from gputrace.timeline.dependencies.work import (
     CALL_COLUMNS,
@@ -20,7 +21,23 @@ from gputrace.timeline.stored import no_rows
 from gputrace.timeline.window import Window
 from gputrace_kernels.arrays import FAR
 
+EVENTS_WORTH_A_THREAD = 200_000
+"""Of a process. Much of a smaller graph's time is Python's, which threads cannot share."""
+
 _NAME_COLUMNS = {"demangled": (), "base": ("base_name_id",), "mangled": ("mangled_name_id",)}
+
+
+def graph_workers(processes: Iterable[Process], most: int) -> Workers:
+    """For working on several graphs at once."""
+    large = sum(process.size >= EVENTS_WORTH_A_THREAD for process in processes)
+    return Workers(max(1, min(most, large)))
+
+
+def load_graphs(processes: Sequence[tuple[Selection, Process]]) -> list[Graph | None]:
+    """Side by side, after one `check_memory` of them all."""
+    threads = processes[0][0].threads
+    with graph_workers((process for _, process in processes), threads) as workers:
+        return list(workers.map(lambda each: load_graph(*each), processes))
 
 
 def load_graph(selection: Selection, process: Process) -> Graph | None:
@@ -39,7 +56,8 @@ def load_graph(selection: Selection, process: Process) -> Graph | None:
     def dependency_calls(calls: Rows) -> Rows:
         return process.names.named(calls, DEPENDENCY_CALL).copy(CALL_COLUMNS)
 
-    calls = selection.map(dependency_calls, process.touching("calls", needed))
+    workers = selection.workers_for(process)
+    calls = workers.map(dependency_calls, process.touching("calls", needed))
     records = [run.copy(RECORD_COLUMNS) for run in process.touching("synchronisations", needed)]
     work = Work(
         process,
@@ -50,7 +68,7 @@ def load_graph(selection: Selection, process: Process) -> Graph | None:
     starts_with_launch = window.starts[0] == -FAR and run.starts[0] in ops["launch_start"]
     first_event, _ = process.extent(without=EVIDENCE_TABLES)
     lead_in_ns = int(run.starts[0]) - first_event if starts_with_launch else 0
-    return build_graph(work, run, lead_in_ns, selection.workers_for(process))
+    return build_graph(work, run, lead_in_ns, workers)
 
 
 def _ops(selection: Selection, process: Process, hull: Window) -> Rows:
@@ -67,7 +85,8 @@ def _ops(selection: Selection, process: Process, hull: Window) -> Rows:
         return Rows.of(**{name: ops[name] for name in columns})
 
     numbers = selection.runs_reaching(process, hull)
-    return _concatenated("ops", list(selection.map(ops_of_run, numbers)), columns)
+    parts = selection.workers_for(process).map(ops_of_run, numbers)
+    return _concatenated("ops", list(parts), columns)
 
 
 def _concatenated(table: str, parts: list[Rows], columns: Sequence[str]) -> Rows:

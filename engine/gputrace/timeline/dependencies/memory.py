@@ -19,6 +19,8 @@ _BYTES_PER_OP_AND_THREAD = 150
 """For each further replay at a time, with the factors of those that are next."""
 
 _MARGIN = 0.9
+_SHARE_FOR_SPEED = 0.5
+"""By default the limit is all of the machine's memory, which other programs need too."""
 
 
 def check_memory(processes: Sequence[tuple[Selection, Process]], report: str) -> float:
@@ -37,6 +39,12 @@ def check_memory(processes: Sequence[tuple[Selection, Process]], report: str) ->
         f"limit leaves {format_bytes(limit)}. Raise --memory-limit, or narrow it to a window "
         f"such as --start {format_instant(start)} --end {format_instant(end)}."
     )
+
+
+def graphs_that_fit(selection: Selection, processes: Sequence[Process], report: str) -> int:
+    """How many of their graphs may be held at a time, if each is used alone."""
+    needed = [check_memory([(selection, process)], report) for process in processes]
+    return int(_SHARE_FOR_SPEED * selection.memory_for_events / max([1, *needed]))
 
 
 def replays_at_once(selection: Selection, needed: float) -> int:

@@ -225,9 +225,9 @@ def test_graphs_that_are_built_side_by_side_are_the_same(seed, tmp_path, monkeyp
     monkeypatch.setattr(loading, "Workers", counting_workers)
     monkeypatch.setattr(loading, "EVENTS_WORTH_A_THREAD", 1)
     monkeypatch.setattr(selection, "WORTH_A_THREAD", 1)
-    assert paths_of(path, tmp_path / "together", threads=2) == alone
+    assert paths_of(path, tmp_path / "together", threads=4) == alone
     assert thread_counts == [2, 2]
-    with gputrace.open(path, store=tmp_path / "tight", threads=2) as trace:
+    with gputrace.open(path, store=tmp_path / "tight", threads=4) as trace:
         ops = trace.sql("SELECT count(*) FROM ops")[0][0].as_py()
         monkeypatch.setattr(Resources, "event_memory", memory.BYTES_PER_OP * ops)
         assert trace.report("critical_path") == alone[0]["critical_path"]

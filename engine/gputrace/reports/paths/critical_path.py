@@ -41,10 +41,10 @@ _SCHEMA = pa.schema(
 
 def _extract(selection: Selection) -> pa.Table:
     processes = selection.processes_with_ops
-    at_once = min(selection.threads, graphs_that_fit(selection, processes, "critical_path"))
+    room = graphs_that_fit(selection, processes, "critical_path")
 
     def tables(some: Sequence[Process]) -> Iterator[pa.Table]:
-        with graph_workers(some, at_once) as workers:
+        with graph_workers(some, selection.threads, room) as workers:
             yield from workers.map(partial(_rows_of, selection), some)
 
     return pa.concat_tables([_SCHEMA.empty_table(), *selection.for_processes(tables, processes)])

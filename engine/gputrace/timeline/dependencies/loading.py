@@ -23,20 +23,22 @@ from gputrace_kernels.arrays import FAR
 
 EVENTS_WORTH_A_THREAD = 200_000
 """Of a process. Much of a smaller graph's time is Python's, which threads cannot share."""
+_THREADS_FOR_A_GRAPH = 2
+"""About as many as one keeps busy. With fewer for each, more graphs would only take more memory."""
 
 _NAME_COLUMNS = {"demangled": (), "base": ("base_name_id",), "mangled": ("mangled_name_id",)}
 
 
-def graph_workers(processes: Iterable[Process], most: int) -> Workers:
-    """For working on several graphs at once."""
+def graph_workers(processes: Iterable[Process], threads: int, room: int) -> Workers:
+    """For working on several graphs at once. Memory has `room` for that many."""
     large = sum(process.size >= EVENTS_WORTH_A_THREAD for process in processes)
-    return Workers(max(1, min(most, large)))
+    return Workers(max(1, min(threads // _THREADS_FOR_A_GRAPH, large, room)))
 
 
 def load_graphs(processes: Sequence[tuple[Selection, Process]]) -> list[Graph | None]:
     """Side by side, after one `check_memory` of them all."""
-    threads = processes[0][0].threads
-    with graph_workers((process for _, process in processes), threads) as workers:
+    selections, own = zip(*processes, strict=True)
+    with graph_workers(own, selections[0].threads, room=len(processes)) as workers:
         return list(workers.map(lambda each: load_graph(*each), processes))
 
 

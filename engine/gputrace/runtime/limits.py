@@ -22,7 +22,7 @@ _MEMORY_PER_THREAD = 150 * 10**6
 
 _MEMORY_PER_SWEEP = 400 * 10**6
 
-_SQL_MEMORY_PER_THREAD = 125 * 10**6
+_SQL_MEMORY_PER_THREAD = 150 * 10**6
 """With less, DuckDB fails where it should spill."""
 
 
@@ -60,7 +60,7 @@ class Resources:
 
     @property
     def sql_memory(self) -> int:
-        return max(_LIBRARY_MEMORY // 2, (self.memory - _LIBRARY_MEMORY) // 3)
+        return max(_LIBRARY_MEMORY // 2, 2 * (self.memory - _LIBRARY_MEMORY) // 5)
 
     @property
     def sql_threads(self) -> int:

@@ -1,7 +1,8 @@
-"""Times each stage of a default run on one thread and on several, and gives its serial share.
+"""Times each stage on one thread and on several, and gives its serial share.
 
     python bench/scaling.py TRACE... [--threads N]
 
+The stages are those of a default run, and then the reports that build graphs.
 The share is Karp and Flatt's: the part of the one thread's time that, by Amdahl's law, the further
 threads did not shorten. Start-up is left out, by one run that is not timed.
 """
@@ -18,6 +19,7 @@ from gputrace.runtime.allocator import reuse_freed_memory
 from gputrace.runtime.limits import allowed_threads
 
 ROUNDS = 5
+GRAPH_REPORTS = ("critical_path", "what_if")
 
 
 def stage_seconds(path, threads):
@@ -41,9 +43,16 @@ def stage_seconds(path, threads):
             opened = time.perf_counter()
             trace.aggregate()
             finished = time.perf_counter()
-    batches.reduce_source = reduce_source
+            batches.reduce_source = reduce_source
+            graphs = {f"`{name}`": report_seconds(trace, name) for name in GRAPH_REPORTS}
     merging = finished - opened - seconds["sweeping"]
-    return {"reading": opened - started, "sweeping": seconds["sweeping"], "merging": merging}
+    return {"reading": opened - started, **seconds, "merging": merging, **graphs}
+
+
+def report_seconds(trace, name):
+    started = time.perf_counter()
+    trace.report(name)
+    return time.perf_counter() - started
 
 
 def main():
@@ -57,12 +66,12 @@ def main():
     print(f"| trace | stage | 1 thread | {many} threads | ratio | serial share |")
     print("|---|---|---|---|---|---|")
     for path in arguments.traces:
-        stage_seconds(path, many)
+        stages = stage_seconds(path, many)
         times = defaultdict(list)
         for threads in (1, many) * ROUNDS:
             for stage, seconds in stage_seconds(path, threads).items():
                 times[stage, threads].append(seconds)
-        for stage in ("reading", "sweeping", "merging"):
+        for stage in stages:
             alone, together = (statistics.median(times[stage, threads]) for threads in (1, many))
             serial = (together / alone - 1 / many) / (1 - 1 / many)
             cells = (

@@ -60,9 +60,12 @@ def _rows_of(selection: Selection, process: Process) -> pa.Table:
     is_moment = steps["node"] >= graph.first_moment
     threads[is_moment] = graph.threads[steps["node"][is_moment] - graph.first_moment]
     steps["thread"] = threads
+    workers = selection.workers_for(process)
+    coming_gpu_tallies = workers.submit(partial(_on_the_gpu, selection, graph), steps.where(is_op))
+    host_tallies = list(_on_the_host(selection, graph, steps.where(threads != NULL)))
     tallies = [
-        *_on_the_gpu(selection, graph, steps.where(is_op)),
-        *_on_the_host(selection, graph, steps.where(threads != NULL)),
+        *coming_gpu_tallies.result(),
+        *host_tallies,
         _unexplained(graph, steps.where(~is_op & (threads == NULL))),
     ]
     total = Tally.total(tallies)
@@ -82,7 +85,7 @@ def _tally(
     return Tally.of(keys, {"total_ns": times})
 
 
-def _on_the_gpu(selection: Selection, graph: Graph, steps: Rows) -> Iterator[Tally]:
+def _on_the_gpu(selection: Selection, graph: Graph, steps: Rows) -> list[Tally]:
     ops = graph.ops.take(steps["node"])
     names = styled_names(ops, graph.process.names, selection.options)
     classes = classes_of(ops, graph.process.names, selection.options)
@@ -91,15 +94,16 @@ def _on_the_gpu(selection: Selection, graph: Graph, steps: Rows) -> Iterator[Tal
     is_member = classes == COMMUNICATION
     # Waiting comes first in an op, so it matters how much of the op's end is not counted.
     tails = ops["end"] - np.minimum(steps["finish"], graph.run.ends[-1])
-    yield _tally(
+    running = _tally(
         kinds, names, times, np.where(is_member, ops["id"], NULL), np.where(is_member, tails, 0)
     )
     is_launched = ops["launch_start"] != NULL
-    yield _tally(
+    waiting = _tally(
         np.where(is_launched, _QUEUED, _UNKNOWN),
         names.where(is_launched).or_else(_NO_LAUNCH),
         graph.run.overlap(steps["since"], steps["begin"]),
     )
+    return [running, waiting]
 
 
 def _on_the_host(selection: Selection, graph: Graph, steps: Rows) -> Iterator[Tally]:

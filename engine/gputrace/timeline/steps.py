@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.errors import UsageError
-from gputrace.model.arrays import NULL, to_arrow
+from gputrace.model.arrays import NULL, Array, to_arrow, to_numpy
 from gputrace.model.conventions import AUTOGRAD_OPERATOR, PYTORCH_STEP
 from gputrace.timeline.instances import Instances, find_step, instances_of, serving_steps
 from gputrace.timeline.ownership import Ownership
@@ -55,13 +55,25 @@ def _steps_of_framework(process: Process) -> Rows:
 
 
 def _measure_names(piece: Slice) -> tuple[Tally, int]:
-    """The figures of each name, and the time in which any op with a launch ran."""
-    region_codes = piece.names.folded.codes[piece.regions["name_id"]]
-    codes, groups = np.unique(region_codes, return_inverse=True)
-    measured = Ownership(piece, piece.regions).measure(groups.astype(np.int32), len(codes))
+    """The figures of each name that may be a step's, and the time in which any op with a launch
+    ran."""
+    may_be_step = piece.process.once("may be step", _may_be_step)
+    regions = piece.regions.where(may_be_step[piece.regions["name_id"]])
+    codes, groups = np.unique(piece.names.folded.codes[regions["name_id"]], return_inverse=True)
+    measured = Ownership(piece, regions).measure(groups.astype(np.int32), len(codes))
     linked = piece.ops["launch_start"] != NULL
     starts, ends = piece.op_clocks
     return Tally.of({"code": codes}, measured), Window.union(starts[linked], ends[linked]).length
+
+
+def _may_be_step(process: Process) -> Array:
+    """By name's id. Under emit_nvtx, operators such as aten::mm are regions too."""
+    import pyarrow.compute as pc
+
+    folded = process.names.folded
+    is_operator = to_numpy(pc.match_substring(folded.dictionary, "::")).view(np.bool_)
+    by_id: Array = ~is_operator[folded.codes]
+    return by_id
 
 
 def _guess(measured: Tally, work: int, dictionary: pa.Array) -> int | None:
@@ -71,8 +83,7 @@ def _guess(measured: Tally, work: int, dictionary: pa.Array) -> int | None:
     codes, sums = measured.integers("code"), measured.sums
     names = dictionary.take(to_arrow(codes)).to_pylist()
     times = sums["elapsed_ns"]
-    # Under emit_nvtx, operators such as aten::mm are regions too.
-    repeated = (sums["count"] > 1) & np.array(["::" not in name for name in names], np.bool_)
+    repeated = sums["count"] > 1
     if work:
         repeated &= 2 * (sums["kernel_ns"] + sums["data_ns"]) > work
     repeated &= times >= _LEAST_COVERAGE * times[repeated].max(initial=0)

@@ -183,14 +183,20 @@ def test_a_run_that_does_not_fit_names_a_window_that_does(generated, monkeypatch
         assert trace.report("what_if", start=start, end=end).num_rows
 
 
-def test_changes_are_replayed_side_by_side_as_far_as_memory_allows(tmp_path, monkeypatch):
+def counted_workers(monkeypatch, module):
+    """Gives a list, which gets the threads of each pool that the module makes."""
     thread_counts = []
 
     def counting_workers(threads):
         thread_counts.append(threads)
         return Workers(threads)
 
-    monkeypatch.setattr(replaying, "Workers", counting_workers)
+    monkeypatch.setattr(module, "Workers", counting_workers)
+    return thread_counts
+
+
+def test_changes_are_replayed_side_by_side_as_far_as_memory_allows(tmp_path, monkeypatch):
+    thread_counts = counted_workers(monkeypatch, replaying)
     monkeypatch.setattr(memory, "WORTH_A_THREAD", 1)
     path = tmp_path / "run.sqlite"
     generate(path, events=5000)
@@ -216,13 +222,7 @@ def test_graphs_that_are_built_side_by_side_are_the_same(seed, tmp_path, monkeyp
     path = tmp_path / "job.sqlite"
     simulated(path, "mixed", seed=seed, ranks=3)
     alone = paths_of(path, tmp_path / "alone", threads=1)
-    thread_counts = []
-
-    def counting_workers(threads):
-        thread_counts.append(threads)
-        return Workers(threads)
-
-    monkeypatch.setattr(loading, "Workers", counting_workers)
+    thread_counts = counted_workers(monkeypatch, loading)
     monkeypatch.setattr(loading, "EVENTS_WORTH_A_THREAD", 1)
     monkeypatch.setattr(selection, "WORTH_A_THREAD", 1)
     assert paths_of(path, tmp_path / "together", threads=4) == alone

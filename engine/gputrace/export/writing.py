@@ -56,7 +56,7 @@ class ProcessWriter:
         if not self._selection.scope_of(self._process).counting:
             return iter(())
         write = partial(as_json, self._placed.record["pid"], self._placed.shift_ns)
-        return self._selection.map(write, self._batches())
+        return self._selection.workers_for(self._process).map(write, self._batches())
 
     def _batches(self) -> Iterator[Batch]:
         for found in self._selection.sweep(_find, [self._process]):

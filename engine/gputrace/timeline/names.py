@@ -62,6 +62,11 @@ class Names:
         ids = np.arange(len(codes))
         return both[np.where(is_shared, ids + len(codes), ids)]
 
+    @lazy
+    def has_namespace(self) -> Array:
+        """By id, whether its `folded` name is like `aten::mm`."""
+        return self.folded.contains("::")
+
     def raw(self, ranges: Rows) -> pa.Array:
         """The name of each range, as it was recorded."""
         patterns = Texts(ranges["name_id"], self.texts).to_arrow()

@@ -34,7 +34,6 @@ from gputrace.timeline.source import processes_of
 from gputrace.timeline.window import ALL_TIME, Window
 from gputrace_kernels.arrays import FAR
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORTH_A_THREAD = 20_000
@@ -102,10 +101,6 @@ class Selection:
         results = self.sweep(lambda piece: (piece.process, measure(piece)), processes)
         for process, own in groupby(results, key=lambda result: result[0]):
             yield process, [measured for _, measured in own]
-
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """In order, on the threads that sweeps use."""
-        return self._workers.map(function, items)
 
     def workers_for(self, process: Process) -> Workers:
         """The threads that sweeps use, or only the caller's for a small process."""

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.errors import UsageError
-from gputrace.model.arrays import NULL, Array, to_arrow, to_numpy
+from gputrace.model.arrays import NULL, to_arrow
 from gputrace.model.conventions import AUTOGRAD_OPERATOR, PYTORCH_STEP
 from gputrace.timeline.instances import Instances, find_step, instances_of, serving_steps
 from gputrace.timeline.ownership import Ownership
@@ -57,23 +57,13 @@ def _steps_of_framework(process: Process) -> Rows:
 def _measure_names(piece: Slice) -> tuple[Tally, int]:
     """The figures of each name that may be a step's, and the time in which any op with a launch
     ran."""
-    may_be_step = piece.process.once("may be step", _may_be_step)
-    regions = piece.regions.where(may_be_step[piece.regions["name_id"]])
+    # Under emit_nvtx, operators such as aten::mm are regions too.
+    regions = piece.regions.where(~piece.names.has_namespace[piece.regions["name_id"]])
     codes, groups = np.unique(piece.names.folded.codes[regions["name_id"]], return_inverse=True)
     measured = Ownership(piece, regions).measure(groups.astype(np.int32), len(codes))
     linked = piece.ops["launch_start"] != NULL
     starts, ends = piece.op_clocks
     return Tally.of({"code": codes}, measured), Window.union(starts[linked], ends[linked]).length
-
-
-def _may_be_step(process: Process) -> Array:
-    """By name's id. Under emit_nvtx, operators such as aten::mm are regions too."""
-    import pyarrow.compute as pc
-
-    folded = process.names.folded
-    is_operator = to_numpy(pc.match_substring(folded.dictionary, "::")).view(np.bool_)
-    by_id: Array = ~is_operator[folded.codes]
-    return by_id
 
 
 def _guess(measured: Tally, work: int, dictionary: pa.Array) -> int | None:

@@ -87,8 +87,13 @@ class Texts:
         """Of texts with no nulls."""
         import pyarrow.compute as pc
 
-        matches: Array = to_numpy(pc.equal(self.dictionary, text)).view(np.bool_)[self.codes]
-        return matches
+        return self._by_row(pc.equal(self.dictionary, text))
+
+    def contains(self, text: str) -> Array:
+        """Of texts with no nulls."""
+        import pyarrow.compute as pc
+
+        return self._by_row(pc.match_substring(self.dictionary, text))
 
     def or_else(self, text: str) -> "Texts":
         """With `text` in place of null."""
@@ -126,6 +131,10 @@ class Texts:
         trimmed = self.trimmed()
         indices = to_arrow(trimmed.codes, trimmed.codes >= 0)
         return pa.DictionaryArray.from_arrays(indices, trimmed.dictionary, safe=False)
+
+    def _by_row(self, flags_by_code: pa.Array) -> Array:
+        flags: Array = to_numpy(flags_by_code).view(np.bool_)[self.codes]
+        return flags
 
     def _used(self) -> Array:
         """The codes that occur, in ascending order."""

@@ -1,7 +1,7 @@
 """Replaying a group of processes under each change."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -22,21 +22,7 @@ from gputrace.timeline.instances import Instances
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
-from gputrace.timeline.steps import find_steps
 from gputrace_kernels.arrays import FAR
-
-
-class SourceSteps:
-    """Finding them may take a sweep, which should not come before a refusal for lack of memory."""
-
-    def __init__(self, selection: Selection) -> None:
-        self._selection = selection
-        self._found: Instances | None = None
-
-    def find(self) -> Instances:
-        if self._found is None:
-            self._found, _ = find_steps(self._selection)
-        return self._found
 
 
 @record
@@ -47,7 +33,8 @@ class Subject:
     selection: Selection
     process: Process
     rank: int | None
-    source_steps: SourceSteps
+    find_steps: Callable[[], tuple[Instances, set[Process]]]
+    """Of its source. That may take a sweep, which should not come before a refusal."""
     members: Rows | None
     """Its ops that belong to matched collectives."""
 
@@ -101,7 +88,8 @@ def replay_together(group: Sequence[Subject], scales: Sequence[Scale]) -> Iterat
 
 
 def _step_times(run: Run, subject: Subject) -> StepTimes | None:
-    steps = subject.source_steps.find().get(subject.process)
+    by_process, _ = subject.find_steps()
+    steps = by_process.get(subject.process)
     return StepTimes(run.graph, steps) if steps else None
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 
 import pyarrow as pa
 
@@ -13,12 +13,12 @@ from gputrace.model.groupings import PROCESS, SOURCE
 from gputrace.model.scales import Scale
 from gputrace.reports.paths.inference import note_inference
 from gputrace.reports.paths.longest_run import longest_run
-from gputrace.reports.paths.replaying import Outcome, SourceSteps, Subject, replay_together
+from gputrace.reports.paths.replaying import Outcome, Subject, replay_together
 from gputrace.reports.spec import Merger, Report, Row
 from gputrace.runtime.sql import Sql
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
-from gputrace.timeline.steps import no_such_step
+from gputrace.timeline.steps import find_steps, no_such_step
 
 _Ranks = dict[tuple[int, int | None], int | None]
 
@@ -55,7 +55,7 @@ def _outcomes(merger: Merger) -> Iterator[Outcome]:
     together: list[Subject] = []
     with merger.selections() as selections:
         for index, selection in enumerate(selections):
-            steps = SourceSteps(selection)
+            steps = cache(partial(find_steps, selection))
             alone = {}
             for process in selection.processes_with_ops:
                 rank = ranks.get((index, process.id))
@@ -66,7 +66,7 @@ def _outcomes(merger: Merger) -> Iterator[Outcome]:
                 else:
                     alone[process] = subject
             if len(alone) > 1:
-                steps.find()  # Here, and not in each child.
+                steps()  # Here, and not in each child.
             yield from selection.for_processes(partial(_each_alone, alone, scales), list(alone))
         if together:
             yield from replay_together(together, scales)

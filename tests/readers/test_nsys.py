@@ -6,6 +6,7 @@ import pytest
 
 import gputrace
 from formats.recording import record
+from gputrace.readers.plumbing.sqlite import pages
 from support.nsys import exported
 from support.traces import rows
 
@@ -114,6 +115,21 @@ def test_ranges(trace):
         ("unclosed", 21, 1),
     ]
     assert rows(trace, "regions", "name", raw_names=True, match="MPI") == [("MPI:add, op_id = 9",)]
+
+
+def test_a_domain_may_be_named_in_a_later_batch_or_never(opened_with, monkeypatch):
+    monkeypatch.setattr(pages, "BATCH_BYTES", 1)
+    ranges = [(start, start + 1, 59, "step", MAIN, start % 4) for start in range(1, 2001)]
+    events = [
+        (0, None, 75, "early", MAIN, 1),
+        *ranges,
+        (0, None, 75, "late", MAIN, 2),
+        (0, None, 39, "worker", MAIN, 0),
+    ]
+    with opened_with(NVTX_EVENTS=("start end eventType text globalTid domainId", events)) as trace:
+        found = rows(trace, "regions", "name", "count", match="step")
+        assert sorted(found) == [("early:step", 500), ("late:step", 500), ("step", 1000)]
+        assert trace.sql("SELECT count(*) AS n FROM threads").to_pylist() == [{"n": 1}]
 
 
 def test_ranges_imported_from_a_text_file(opened_with):

@@ -156,10 +156,13 @@ class _Export:
         self._mpi_records.write_calls()
 
     def read_nvtx(self) -> None:
-        columns = (*_HOST, "eventType", "textId", "domainId")
+        scan = partial(self._scan, "NVTX_EVENTS", texts=["text"])
+        columns = ("globalTid", "eventType", "textId", "domainId")
         to_ranges = partial(convert.nvtx, self._strings, self._unread)
-        batches = self._scan("NVTX_EVENTS", columns, to_ranges, texts=["text"])
-        NvtxRanges(self._strings, self._mpi_records, self._sink).write(batches)
+        NvtxRanges(self._strings, self._mpi_records, self._sink).write(
+            batches=scan(("start", "end", *columns), to_ranges),
+            all_definitions=lambda: scan(columns, convert.nvtx_definitions),
+        )
 
     def read_samples(self) -> None:
         read_samples(self._tables, self._strings, self._unread, self._sink)

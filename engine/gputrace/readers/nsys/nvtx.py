@@ -1,6 +1,6 @@
 """NVTX ranges, each named with its domain, and the names that NVTX gives to threads."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,6 @@ from gputrace.readers.nsys import mpi
 from gputrace.readers.nsys.rows import DOMAIN_NAME, THREAD_NAME, process_and_thread
 from gputrace.readers.nsys.strings import Strings
 from gputrace.readers.plumbing.files import as_text
-from gputrace.runtime.spill import Spill
 
 _Domain = tuple[int, int]
 """A process, and its number for the domain."""
@@ -25,32 +24,49 @@ class NvtxRanges:
         self._sink = sink
         self._domain_names: dict[_Domain, str] = {}
 
-    def write(self, batches: Iterable[tuple[pa.Table, pa.Table | None]]) -> None:
-        """`batches` come from `rows.nvtx`."""
-        # The name of a domain may come after its ranges.
-        waiting = Spill(self._sink.scratch)
+    def write(
+        self,
+        batches: Iterable[tuple[pa.Table, pa.Table | None]],
+        all_definitions: Callable[[], Iterable[pa.Table | None]],
+    ) -> None:
+        """`batches` come from `rows.nvtx`.
+
+        The name of a domain may come after its ranges, or never. Then `all_definitions` reads the
+        table once more, which takes a quarter of the time of holding the ranges on disk.
+        """
+        has_looked_ahead = False
         for ranges, definitions in batches:
             if definitions:
-                self._define(definitions)
-            if _domains_of(ranges) <= self._domain_names.keys():
-                self._add(ranges)
-            else:
-                waiting.add(ranges)
-        for ranges in waiting:
+                self._name_threads(definitions)
+                self._domain_names |= self._domains_named_in([definitions])
+            if not has_looked_ahead and _domains_of(ranges) - self._domain_names.keys():
+                has_looked_ahead = True
+                all_names = self._domains_named_in(filter(None, all_definitions()))
+                self._domain_names = all_names | self._domain_names
             self._add(ranges)
 
-    def _define(self, rows: pa.Table) -> None:
+    def _name_threads(self, definitions: pa.Table) -> None:
+        self._sink.add("threads", self._named(definitions, THREAD_NAME).drop_columns("domain"))
+
+    def _domains_named_in(self, definitions: Iterable[pa.Table]) -> dict[_Domain, str]:
+        found = {}
+        for rows in definitions:
+            named = self._named(rows, DOMAIN_NAME)
+            processes = to_numpy(named["process"]).tolist()
+            domains = to_numpy(named["domain"]).tolist()
+            names = named["name"].to_pylist()
+            for process, domain, name in zip(processes, domains, names, strict=True):
+                if name:
+                    found[process, domain] = name
+        return found
+
+    def _named(self, definitions: pa.Table, kind: int) -> pa.Table:
+        rows = definitions.filter(to_arrow(to_numpy(definitions["eventType"]) == kind))
         names_by_id = self._strings.names(rows["textId"]).to_pylist()
         texts = zip(rows["text"].to_pylist(), names_by_id, strict=True)
         names = [by_id if raw is None else as_text(raw) for raw, by_id in texts]
-        named = pa.table(process_and_thread(rows["globalTid"]) | {"name": names})
-        kinds = to_numpy(rows["eventType"])
-        self._sink.add("threads", named.filter(to_arrow(kinds == THREAD_NAME)))
-        processes = to_numpy(named["process"])
-        domains = to_numpy(rows["domainId"])
-        for row in np.flatnonzero(kinds == DOMAIN_NAME).tolist():
-            if names[row]:
-                self._domain_names[int(processes[row]), int(domains[row])] = names[row]
+        columns = {"domain": rows["domainId"], "name": pa.array(names, pa.string())}
+        return pa.table(process_and_thread(rows["globalTid"]) | columns)
 
     def _add(self, ranges: pa.Table) -> None:
         if not len(ranges):

@@ -121,10 +121,9 @@ def mpi_calls(strings: Strings, rows: pa.Table) -> pa.Table:
 
 
 def nvtx(strings: Strings, unread: Unread, rows: pa.Table) -> tuple[pa.Table, pa.Table | None]:
-    """The ranges, with `domain` beside their columns; and the rows that name something, if any."""
+    """The ranges, with `domain` beside their columns; and the `nvtx_definitions`."""
+    definitions = nvtx_definitions(rows)
     kind = to_numpy(rows["eventType"])
-    naming = (kind == THREAD_NAME) | (kind == DOMAIN_NAME)
-    definitions = rows.filter(to_arrow(naming)) if naming.any() else None
     any_thread = _is_one_of(kind, _START_END)
     is_range = any_thread | _is_one_of(kind, _PUSH_POP)
     if not is_range.all():
@@ -149,6 +148,12 @@ def nvtx(strings: Strings, unread: Unread, rows: pa.Table) -> tuple[pa.Table, pa
         "domain": rows["domainId"],
     }
     return pa.table(_host(rows) | columns), definitions
+
+
+def nvtx_definitions(rows: pa.Table) -> pa.Table | None:
+    """The rows that name something, if any."""
+    is_naming = _is_one_of(to_numpy(rows["eventType"]), (THREAD_NAME, DOMAIN_NAME))
+    return rows.filter(to_arrow(is_naming)) if is_naming.any() else None
 
 
 def openacc(strings: Strings, unread: Unread, rows: pa.Table) -> pa.Table:

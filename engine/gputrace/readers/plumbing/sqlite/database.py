@@ -1,6 +1,7 @@
 """An SQLite file, opened so that it cannot be changed."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
@@ -76,7 +77,8 @@ class Database:
         self._sink = sink
         self._connection = connection
         self._pages = pages
-        self._bytes_read = 0
+        self._bytes_read: Counter[str] = Counter()
+        """By table, since one may be scanned twice."""
 
     def tables(self) -> list[str]:
         """Those that hold rows of their own: no views or virtual tables."""
@@ -151,13 +153,15 @@ class Database:
                 return len(leaves), rows.num_rows, complete(rows)
 
             page_size = self._connection.execute("PRAGMA page_size").fetchone()[0]
+            bytes_read = 0
             # After an unusual value, `sqlite3` reads the rows that are left.
             with suppress(UnusualValueError):
                 batches = pages.batches_of_leaves(layout.root, len(integers))
                 for leaf_count, row_count, result in self._sink.workers.map(decode, batches):
                     done += row_count
-                    self._bytes_read += leaf_count * page_size
-                    self._sink.progress(self._bytes_read, self._file.path.stat().st_size)
+                    bytes_read += leaf_count * page_size
+                    self._bytes_read[table] = max(self._bytes_read[table], bytes_read)
+                    self._sink.progress(self._bytes_read.total(), self._file.path.stat().st_size)
                     yield result
                 return
         yield from map(complete, self._through_sqlite3(table, integers, texts, skip=done))

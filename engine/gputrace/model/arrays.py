@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -107,7 +107,8 @@ def to_stream(rows: pa.Table, compression: str | None = None) -> bytes:
     return bytes(output.getvalue())
 
 
-def from_stream(content: bytes) -> pa.Table:
+def from_stream(content: bytes | BinaryIO) -> pa.Table:
+    """A file is read only to the end of one stream."""
     options = pa.ipc.IpcReadOptions(use_threads=False)
     return pa.ipc.open_stream(content, options=options).read_all()
 

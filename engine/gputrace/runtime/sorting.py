@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gputrace.model.arrays import NULL, order_by, take_rows, to_numpy
+from gputrace.model.arrays import NULL, is_ascending, order_by, take_rows, to_numpy
 from gputrace.model.record import record
-from gputrace.runtime.spill import read_group, write_groups
+from gputrace.runtime.row_files import arrow_group_at, write_arrow
 
 RUN_BYTES = 32 << 20
 """This much is sorted at a time."""
@@ -78,13 +78,14 @@ def key_at(rows: pa.Table, keys: Sequence[str], row: int) -> Key:
 
 def _sorted(tables: list[pa.Table], keys: Sequence[str]) -> pa.Table:
     rows = pa.concat_tables(tables)
-    return take_rows(rows, order_by(*(to_numpy(rows[key]) for key in keys)))
+    order = order_by(*(to_numpy(rows[key]) for key in keys))
+    return rows if is_ascending(order) else take_rows(rows, order)
 
 
 def _written(rows: pa.Table, keys: Sequence[str], scratch: Path) -> list[Chunk]:
     size = len(rows) // CHUNKS_PER_RUN + 1
-    path = write_groups(scratch, rows, size)
+    path, offsets = write_arrow(scratch, rows, size)
     return [
-        Chunk(key_at(rows, keys, start), partial(read_group, path, group))
-        for group, start in enumerate(range(0, len(rows), size))
+        Chunk(key_at(rows, keys, number * size), partial(arrow_group_at, path, offset))
+        for number, offset in enumerate(offsets)
     ]

@@ -1,15 +1,13 @@
 """Rows that may not fit in memory."""
 
-import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from gputrace.errors import InputError
 from gputrace.model.arrays import from_stream, to_stream
-from gputrace.runtime.scratch import made
+from gputrace.runtime import row_files
 
 Key = TypeVar("Key")
 
@@ -34,8 +32,7 @@ class Spill:
 
     def __iter__(self) -> Iterator[pa.Table]:
         for path in self.files:
-            for group in range(count_groups(path)):
-                yield read_group(path, group)
+            yield from self._read(path)
         yield from self.in_memory
 
     def __getstate__(self) -> dict[str, object]:
@@ -79,7 +76,7 @@ class Spill:
         if self.in_memory:
             rows = pa.concat_tables(self.in_memory)
             group_rows = max(1, len(rows) * GROUP_BYTES // max(1, rows.nbytes))
-            self.files.append(write_groups(self._scratch, rows, group_rows))
+            self.files.append(self._write(rows, group_rows))
             self.in_memory = []
             self.bytes_in_memory = 0
 
@@ -96,42 +93,25 @@ class Spill:
         self.files = []
         self.in_memory = []
 
+    def _write(self, rows: pa.Table, group_rows: int) -> Path:
+        return row_files.write_parquet(self._scratch, rows, group_rows)
+
+    def _read(self, path: Path) -> Iterator[pa.Table]:
+        return row_files.parquet_groups(path)
+
+
+class ArrowSpill(Spill):
+    """Quicker, for rows that no SQL reads."""
+
+    def _write(self, rows: pa.Table, group_rows: int) -> Path:
+        path, _ = row_files.write_arrow(self._scratch, rows, group_rows)
+        return path
+
+    def _read(self, path: Path) -> Iterator[pa.Table]:
+        return row_files.arrow_groups(path)
+
 
 def gather(spills: dict[Key, Spill], more: Mapping[Key, Spill], scratch: Path) -> None:
     """Each of `spills` takes over the one of `more` that has its key."""
     for key, rows in more.items():
         spills.setdefault(key, Spill(scratch)).take_over(rows)
-
-
-def write_groups(scratch: Path, rows: pa.Table, group_rows: int) -> Path:
-    """A new file, with this many rows in each group."""
-    import pyarrow.parquet as pq
-
-    path = scratch / f"{uuid.uuid4().hex}.parquet"
-    texts = [field.name for field in rows.schema if not pa.types.is_primitive(field.type)]
-    try:
-        made(scratch)
-        with path.open("wb") as file:
-            pq.write_table(
-                rows, file, row_group_size=group_rows, use_dictionary=texts, write_statistics=False
-            )
-    except OSError as error:
-        raise InputError(
-            f"{scratch.parent}: temporary files cannot be written ({error.strerror or error}). "
-            "Free some space, or choose another disk with TMPDIR and --store."
-        ) from error
-    return path
-
-
-def count_groups(path: Path) -> int:
-    import pyarrow.parquet as pq
-
-    with path.open("rb") as file:
-        return int(pq.read_metadata(file).num_row_groups)
-
-
-def read_group(path: Path, group: int) -> pa.Table:
-    import pyarrow.parquet as pq
-
-    with path.open("rb") as file:
-        return pq.ParquetFile(file, pre_buffer=False).read_row_group(group, use_threads=False)

@@ -14,7 +14,7 @@ from gputrace.model.group_by import number_rows
 from gputrace.readers.chrome.events import Events
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.runtime.sorting import sorted_rows
-from gputrace.runtime.spill import Spill
+from gputrace.runtime.spill import ArrowSpill
 from gputrace_kernels import json_events as kernels
 from gputrace_kernels.arrays import NULL
 from gputrace_kernels.json_marks import pair_marks
@@ -33,8 +33,8 @@ class Marks:
         """Marks with no time, and ends with no begin."""
         self._file = file
         self._scratch = scratch
-        self._marks = Spill(scratch)
-        self._unclosed = Spill(scratch)
+        self._marks = ArrowSpill(scratch)
+        self._unclosed = ArrowSpill(scratch)
         self._count = 0
         self._names: dict[bytes, int] = {}
 

@@ -7,6 +7,7 @@ as they come. A trace that turns out otherwise is read again, and waits on disk 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from gputrace.readers.base import Sink
 from gputrace.readers.chrome.grids import launched_by, with_blocks, work_item_launches
 from gputrace.readers.chrome.merged import Survey, rank_label
 from gputrace.readers.chrome.pytorch import Rows
-from gputrace.runtime.spill import Spill
+from gputrace.runtime.spill import ArrowSpill
 
 ThreadNames = Iterable[tuple[int | None, int | None, str]]
 """By pid and tid."""
@@ -86,7 +87,8 @@ class Spilled:
 
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
-        self._spills: dict[tuple[str, bool], Spill] = defaultdict(lambda: Spill(sink.scratch))
+        new_spill = partial(ArrowSpill, sink.scratch)
+        self._spills: dict[tuple[str, bool], ArrowSpill] = defaultdict(new_spill)
         self._survey = Survey()
         self._work_item_launches: dict[int, list[Array]] = defaultdict(list)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from gputrace.runtime.spill import Spill
+from gputrace.runtime.spill import ArrowSpill
 
 
 @dataclass
@@ -28,9 +28,9 @@ class ForeignTrace:
 
     def __init__(self, scratch: Path) -> None:
         self.tracks = Tracks()
-        self.spans = Spill(scratch)
-        self.unclosed = Spill(scratch)
-        self.flows = Spill(scratch)
+        self.spans = ArrowSpill(scratch)
+        self.unclosed = ArrowSpill(scratch)
+        self.flows = ArrowSpill(scratch)
         self.timed = 0
         """The number of events of any kind that have a time."""
 

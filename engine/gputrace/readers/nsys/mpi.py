@@ -12,7 +12,7 @@ import pyarrow as pa
 from gputrace.model.arrays import Array, to_arrow, to_numpy
 from gputrace.readers.base import Sink
 from gputrace.runtime.sorting import sorted_rows
-from gputrace.runtime.spill import Spill
+from gputrace.runtime.spill import ArrowSpill
 
 TABLES = ("MPI_P2P_EVENTS", "MPI_COLLECTIVES_EVENTS", "MPI_START_WAIT_EVENTS", "MPI_OTHER_EVENTS")
 
@@ -24,7 +24,7 @@ class Records:
 
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
-        self._spill = Spill(sink.scratch)
+        self._spill = ArrowSpill(sink.scratch)
         self._count = 0
 
     def add(self, rows: pa.Table) -> None:

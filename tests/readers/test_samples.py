@@ -1,11 +1,14 @@
 """CPU samples of an Nsight Systems export."""
 
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 import gputrace
 from gputrace.readers.nsys.stack_frames import function_name
+from gputrace.readers.plumbing.sqlite import pages
 from gputrace.runtime import sorting
 from readers.test_nsys import MAIN, OTHER, TABLES, exported
 
@@ -67,6 +70,44 @@ def test_a_sample_is_named_after_the_programs_function_and_what_it_called(tmp_pa
     rows, notes = samples_of(tmp_path / "export", samples, kind=kind)
     assert [name for _, _, name, _ in rows] == list(stacks)
     assert any("CPU samples with no stack (1)" in note.message for note in notes)
+
+
+def slow_name(stack):
+    names = [symbol or "[app]" for symbol, _ in stack]
+    own = [depth for depth, (symbol, module) in enumerate(stack) if symbol and module == APP]
+    if not own:
+        return f"? > {names[0]}"
+    called = [symbol for symbol, module in stack[: own[0]] if module == LIBC]
+    return " > ".join([names[own[0]], *called[-1:]])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_stacks_may_be_cut_anywhere_and_their_pieces_in_any_order(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(pages, "BATCH_BYTES", 1)
+    rng = random.Random(seed)
+
+    def frame(depth):
+        choices = [(f"library{depth}", LIBC), (None, APP), (f"own{depth}", APP)]
+        return rng.choices(choices, weights=(4, 3, 1))[0]
+
+    def shuffle_pieces(frames):
+        pieces = [frames[start : start + 5] for start in range(0, len(frames), 5)]
+        rng.shuffle(pieces)
+        frames[:] = [each for piece in pieces for each in piece]
+
+    stacks = [[frame(depth) for depth in range(rng.randint(1, 14))] for _ in range(300)]
+    samples = [(time, MAIN, stack) for time, stack in enumerate(stacks)]
+    rows, _ = samples_of(tmp_path / "export", samples, shuffle=shuffle_pieces)
+    assert [name for _, _, name, _ in rows] == list(map(slow_name, stacks))
+
+
+def test_samples_may_have_an_empty_table_of_stacks(tmp_path):
+    samples = ("id start globalTid cpuCycles", [(0, 5, MAIN, 1)])
+    path = exported(tmp_path / "export", TABLES | {"COMPOSITE_EVENTS": samples})
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("CREATE TABLE SAMPLING_CALLCHAINS (id, symbol, module, stackDepth)")
+    with gputrace.open(path) as trace:
+        assert any("CPU samples with no stack (1)" in note.message for note in trace.notes)
 
 
 @pytest.mark.parametrize(

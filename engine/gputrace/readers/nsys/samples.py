@@ -1,16 +1,19 @@
 """CPU samples, each with a name from its call stack and the time that it stands for.
 
-Stacks can be most of an export, so they are joined to their samples by a sort on disk:
+Stacks can be most of an export. The few frames of each that may name it are joined to their sample
+by a sort on disk:
 
     id  depth
      7   -1    the sample: its time and thread
      7    0    __printf_fp      libc
      7    1    printf           libc        <- the library function that it had called
      7    2    write_row        program     <- the innermost function of the program
-     7    3    main             program
+     7    3    main             program     (left out)
 """
 
+import threading
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -36,7 +39,7 @@ def read_samples(tables: Tables, strings: Strings, unread: Unread, sink: Sink) -
         return
     frames = _Frames(strings)
     columns = ("id", "stackDepth", "symbol", "module", "unresolved")
-    stacks = map(frames.numbered, tables.scan("SAMPLING_CALLCHAINS", columns, (), _as_given))
+    stacks = tables.scan("SAMPLING_CALLCHAINS", columns, (), partial(_naming_frames, frames))
     by_id = sorted_rows(chain(_samples(tables), stacks), ("id", "depth"), sink.scratch)
     named = (_named(rows, frames, sink) for rows in _whole_stacks(by_id))
     period = sampling_period(_samples(tables))
@@ -45,22 +48,41 @@ def read_samples(tables: Tables, strings: Strings, unread: Unread, sink: Sink) -
         sink.add("samples", rows.filter(rows["name_id"].is_valid()))
 
 
-def _as_given(rows: pa.Table) -> pa.Table:
-    return rows
-
-
 def _samples(tables: Tables) -> Iterator[pa.Table]:
     columns = ("id", "start", "globalTid", "cpuCycles")
-    for rows in tables.scan("COMPOSITE_EVENTS", columns, (), _as_given):
-        # A row with no cycles is a stack taken as the thread was switched out, and no sample.
-        is_sample = to_numpy(rows["cpuCycles"]) != 0
-        yield _sortable(
-            id=to_numpy(rows["id"]),
-            depth=np.full(len(rows), _SAMPLE_DEPTH),
-            frame=np.full(len(rows), _NO_FRAME),
-            start=np.where(is_sample, to_numpy(rows["start"]), NULL),
-            thread=to_numpy(rows["globalTid"]),
-        )
+    return tables.scan("COMPOSITE_EVENTS", columns, (), _sample_rows)
+
+
+def _sample_rows(rows: pa.Table) -> pa.Table:
+    # A row with no cycles is a stack taken as the thread was switched out, and no sample.
+    is_sample = to_numpy(rows["cpuCycles"]) != 0
+    return _sortable(
+        id=to_numpy(rows["id"]),
+        depth=np.full(len(rows), _SAMPLE_DEPTH),
+        frame=np.full(len(rows), _NO_FRAME),
+        start=np.where(is_sample, to_numpy(rows["start"]), NULL),
+        thread=to_numpy(rows["globalTid"]),
+    )
+
+
+def _naming_frames(frames: "_Frames", rows: pa.Table) -> pa.Table:
+    """Stacks may be cut and in any order. Of each stretch of frames that follow each other, three
+    may matter: the innermost, the program's innermost, and the last of a library before that."""
+    ids = to_numpy(rows["id"])
+    depths = to_numpy(rows["stackDepth"], 0)
+    numbers, owners = frames.numbers_and_owners(rows)
+    is_kept = np.ones(len(rows), np.bool_)
+    is_kept[1:] = (ids[1:] != ids[:-1]) | (depths[1:] != depths[:-1] + 1)
+    firsts = np.flatnonzero(is_kept)
+    own = _first_rows(owners == Owner.PROGRAM, firsts)
+    own_or_last = np.minimum(own, np.append(firsts[1:], len(rows)) - 1)
+    is_kept[own_or_last] = True
+    is_kept[_last_library(owners)[own_or_last]] = True
+    kept = np.flatnonzero(is_kept)
+    nulls = np.full(len(kept), NULL)
+    return _sortable(
+        id=ids[kept], depth=depths[kept], frame=numbers[kept], start=nulls, thread=nulls
+    )
 
 
 def _sortable(**columns: Array) -> pa.Table:
@@ -68,27 +90,24 @@ def _sortable(**columns: Array) -> pa.Table:
 
 
 class _Frames:
-    """Numbers the distinct frames of all stacks."""
+    """Numbers the distinct frames of all stacks, for any thread."""
 
     def __init__(self, strings: Strings) -> None:
         self.listed: list[StackFrame] = []
         self._strings = strings
         self._numbers: dict[tuple[int, int], int] = {}
+        self._lock = threading.Lock()
 
-    def numbered(self, rows: pa.Table) -> pa.Table:
+    def numbers_and_owners(self, rows: pa.Table) -> tuple[Array, Array]:
         symbols = np.where(to_numpy(rows["unresolved"]) == 1, NULL, to_numpy(rows["symbol"]))
         modules = to_numpy(rows["module"])
         places, firsts = number_rows([symbols, modules], len(rows))
         pairs = list(zip(symbols[firsts].tolist(), modules[firsts].tolist(), strict=True))
-        self._add([pair for pair in pairs if pair not in self._numbers])
-        numbers = np.array([self._numbers[pair] for pair in pairs], np.int64)
-        return _sortable(
-            id=to_numpy(rows["id"]),
-            depth=to_numpy(rows["stackDepth"], 0),
-            frame=numbers[places],
-            start=np.full(len(rows), NULL),
-            thread=np.full(len(rows), NULL),
-        )
+        with self._lock:
+            self._add([pair for pair in pairs if pair not in self._numbers])
+        numbers = [self._numbers[pair] for pair in pairs]
+        owners = [self.listed[number].owner for number in numbers]
+        return np.array(numbers, np.int32).take(places), np.array(owners, np.int8).take(places)
 
     def _add(self, pairs: list[tuple[int, int]]) -> None:
         symbols = self._texts([symbol for symbol, _ in pairs])
@@ -140,12 +159,21 @@ def _named(rows: pa.Table, frames: _Frames, sink: Sink) -> pa.Table:
 def _own_and_called(owners: Array, firsts: Array) -> tuple[Array, Array]:
     """For each stack, the rows of its innermost function of the program and of the library function
     that this called, or -1. With no such function, the second is the innermost frame."""
-    rows = np.arange(len(owners))
     beyond = len(owners)
-    own = np.minimum.reduceat(np.where(owners == Owner.PROGRAM, rows, beyond), firsts)
-    innermost = np.minimum.reduceat(np.where(owners != _NO_FRAME, rows, beyond), firsts)
-    last_library = np.maximum.accumulate(np.where(owners == Owner.LIBRARY, rows, -1))
+    own = _first_rows(owners == Owner.PROGRAM, firsts)
+    innermost = _first_rows(owners != _NO_FRAME, firsts)
     has_own = own < beyond
-    called = np.where(has_own, last_library.take(own, mode="clip"), innermost)
+    called = np.where(has_own, _last_library(owners).take(own, mode="clip"), innermost)
     has_called = (firsts <= called) & (called < beyond)
     return np.where(has_own, own, -1), np.where(has_called, called, -1)
+
+
+def _first_rows(is_wanted: Array, firsts: Array) -> Array:
+    """The first that is wanted in each stretch of rows, or else the number of all rows."""
+    rows = np.where(is_wanted, np.arange(len(is_wanted)), len(is_wanted))
+    return np.minimum.reduceat(rows, firsts)
+
+
+def _last_library(owners: Array) -> Array:
+    """For each row, the last up to it that is a library's, or -1."""
+    return np.maximum.accumulate(np.where(owners == Owner.LIBRARY, np.arange(len(owners)), -1))

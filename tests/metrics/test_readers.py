@@ -8,6 +8,7 @@ from gputrace.errors import InputError
 from gputrace.model.options import ReadOptions
 from gputrace.readers.counters import READERS
 from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
+from gputrace.runtime.threads import Workers
 from metrics import exports
 from metrics.exports import DURATION, STORE_SECTORS, Launch
 
@@ -23,6 +24,7 @@ def read(tmp_path):
             options=ReadOptions(decimal=decimal),
             salvage=salvage,
             scratch=tmp_path,
+            workers=Workers(1),
             add=lambda table, piece: tables[table].extend(pa.table(piece).to_pylist()),
             note=lambda code, _count, detail="": notes.update({code: detail}),
             progress=lambda *_: None,
@@ -109,6 +111,14 @@ def test_a_file_cut_inside_a_number_needs_salvage(read, layout):
         read(content)
     found = read(content, salvage=True)
     assert (found.values, list(found.notes)) == ({(KERNEL, DURATION): 1741860}, ["truncated"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_the_viewers_export_may_start_with_a_megabyte_of_names(read, encoding):
+    names = [f"{'k' * 2000}{number}" for number in range(600)]
+    content = exports.transposed([Launch(name, {DURATION: ("ns", 5)}) for name in names])
+    assert content.index(DURATION) > HEAD_BYTES
+    assert read(content, encoding=encoding).values == {(name, DURATION): 5 for name in names}
 
 
 def test_display_names_go_by_their_unit_and_count_once(read):

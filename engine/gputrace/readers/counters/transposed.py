@@ -13,6 +13,7 @@ from gputrace.readers.plumbing.lines import cut_short, numbered_lines, split_cel
 _SEARCHED_BYTES = 1 << 18
 _NAME_ROW = re.compile(rb'[\r\n]"? ?(?:function|demangled|kernel) name ?"? ?([,;\t|])')
 _METRIC_ROW = re.compile(rb'[\r\n]"? ?[a-z0-9]+__[\w.]+( \[[^\]\n]*\])? ?"? ?[,;\t|]')
+_MANY_IDS = re.compile(rb'[\r\n]"? ?id ?"? ?([,;\t|])(?:"? ?\d+ ?"? ?\1){8}')
 
 
 @dataclass
@@ -29,6 +30,9 @@ class _Block:
 
 def _delimiter(file: InputFile) -> str | None:
     head = b"\n" + file.head[:_SEARCHED_BYTES].lower()
+    # The names of a few hundred launches fill all that is searched.
+    if len(head) > _SEARCHED_BYTES and (found := _MANY_IDS.search(head)):
+        return found[1].decode()
     if b"__" not in head:
         return None
     found = _NAME_ROW.search(head)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from gputrace.model.arrays import in_one_chunk
 from gputrace.model.tables import LAUNCH_CONFIG
 from gputrace.readers.base import Sink
 from gputrace.readers.plumbing.demangle import Demangler
@@ -68,9 +69,11 @@ def add_host_events(sink: Sink, events: pa.Table, domains: pa.Array, any_thread:
     """Add ROCTx ranges as regions and the other domains as calls. Marks have no length."""
     import pyarrow.compute as pc
 
-    domains = pc.utf8_upper(domains.fill_null(""))
-    is_marker = pc.match_substring_regex(domains, "MARKER|ROCTX")
-    is_range = pc.and_not(is_marker, pc.match_substring_regex(domains, "CONTROL|NAME"))
+    distinct = in_one_chunk(domains.fill_null("")).dictionary_encode()
+    names = pc.utf8_upper(distinct.dictionary)
+    is_marker = pc.match_substring_regex(names, "MARKER|ROCTX").take(distinct.indices)
+    is_setting = pc.match_substring_regex(names, "CONTROL|NAME").take(distinct.indices)
+    is_range = pc.and_not(is_marker, is_setting)
     is_mark = pc.equal(events["start_ns"], events["end_ns"]).fill_null(False)
     regions = events.drop_columns("correlation").append_column("any_thread", any_thread)
     sink.add("regions", regions.filter(pc.and_not(is_range, is_mark)))

@@ -1,6 +1,7 @@
 """Columns of numbers, read by the decimal mark that the file shows."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from decimal import Decimal
 
 import pyarrow as pa
@@ -18,6 +19,8 @@ _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _SPREADSHEET_ROUNDED = r"^[-+]?\d(\.\d{0,5})?[eE]\+?0*(9|[1-9]\d)$"
 _FRACTION = r"\.\d{0,2}[1-9]\d*$"
 _OTHER = {".": ",", ",": "."}
+_TRIED_FIRST = 256
+"""A cast that fails writes a message for every value, which takes longer than reading them."""
 
 
 class BadNumberError(ValueError):
@@ -52,10 +55,19 @@ class Numbers:
         """
         import pyarrow.compute as pc
 
-        try:
+        with suppress(pa.ArrowInvalid):
+            texts.drop_null()[:_TRIED_FIRST].cast(pa.int64())
             return pc.multiply_checked(texts.cast(pa.int64()), scale)
-        except pa.ArrowInvalid:
-            plain = self._unrounded(texts, whole)
+        distinct = texts.dictionary_encode()
+        try:
+            return self._scaled(distinct.dictionary, scale, whole).take(distinct.indices)
+        except BadNumberError as bad:
+            raise BadNumberError(pc.index(distinct.indices, bad.row).as_py(), bad.cause) from None
+
+    def _scaled(self, texts: pa.Array, scale: int, whole: bool) -> pa.Array:
+        import pyarrow.compute as pc
+
+        plain = self._unrounded(texts, whole)
         if whole:
             _refuse(pc.match_substring_regex(plain, _FRACTION), "is not a whole number")
         size = pc.abs(plain.cast(pa.float64()))

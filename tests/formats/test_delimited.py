@@ -12,11 +12,12 @@ from gputrace.errors import InputError
 from gputrace.readers.plumbing.delimited import (
     BadNumberError,
     Numbers,
+    blocks,
     find_header,
     read_batches,
-    rows,
 )
 from gputrace.readers.plumbing.files import CutShortError
+from gputrace.runtime.threads import Workers
 
 
 @pytest.fixture
@@ -56,13 +57,16 @@ def test_one_table_in_many_spellings(read, content):
 @pytest.mark.parametrize("seed", range(20))
 def test_rows_match_the_csv_module_wherever_blocks_end(read, monkeypatch, seed):
     chance = random.Random(seed)
-    monkeypatch.setattr(rows, "BLOCK_BYTES", chance.randint(20, 300))
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", chance.randint(20, 300))
     letters = 'ab,;"é ' + "\n" * (seed % 2)
     names = [f"k{''.join(chance.choices(letters, k=chance.randint(0, 9)))}z" for _ in range(40)]
     table = [(name, chance.randrange(10**18)) for name in names]
     text = io.StringIO()
     csv.writer(text, delimiter=chance.choice(",;\t")).writerows([("Name", "Time (ns)"), *table])
     assert read(text.getvalue()) == table
+    sink = Recording()
+    with Workers(3) as sink.workers:
+        assert read(text.getvalue(), sink) == table
 
 
 @pytest.mark.parametrize("mark", ".,")
@@ -109,9 +113,15 @@ def test_a_bad_row_is_reported_with_its_line(read, row, cause):
         read(f"title\nName,Time (ns)\nf,1\n\n{row}\nh,3\n")
 
 
+def test_a_bad_value_among_repeated_ones_is_reported_where_it_first_stands(read):
+    rows = "f,1\n" * 300 + "f,\nf,2.5\nf,1\nf,soon\nf,2.5\nf,soon\n"
+    with pytest.raises(InputError, match="line 305: 'soon'"):
+        read(f"Name,Time (us)\n{rows}")
+
+
 def test_a_line_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_LINE_BYTES", 100)
-    monkeypatch.setattr(rows, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(blocks, "MAX_LINE_BYTES", 100)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 64)
     with pytest.raises(InputError, match="line 3 is longer than the limit"):
         read(f"Name,Time (ns)\nf,1\n{'g' * 500},2\n")
 

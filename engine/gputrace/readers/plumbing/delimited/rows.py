@@ -4,22 +4,28 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
 
 from gputrace.readers.base import Sink
 from gputrace.readers.plumbing.delimited.batch import Batch
+from gputrace.readers.plumbing.delimited.blocks import (
+    Block,
+    Blocks,
+    parse_block,
+    regular_cells,
+    repaired,
+    trimmed_cells,
+)
 from gputrace.readers.plumbing.delimited.header import Header, Names, ends_lines_with_cr
 from gputrace.readers.plumbing.delimited.numbers import Numbers
 from gputrace.readers.plumbing.files import InputFile, as_text
-from gputrace.readers.plumbing.lines import MAX_LINE_BYTES, cut_short, line_too_long
-
-BLOCK_BYTES = 8 << 20
+from gputrace.readers.plumbing.lines import cut_short, line_too_long
 
 _PROFILER_REMARK = re.compile(r'"?==\w+==')
 _COMMENT = re.compile(r'"?(====|```|#(\s|#|$))')
-_NO_BREAK_SPACE = "\u00a0".encode()
 
 
 def read_batches(
@@ -39,24 +45,20 @@ def read_batches(
     """
     numbers = Numbers(sink.options.decimal, assumed_decimal)
     for section, cells, lines in _Table(file, header, sink, is_units_row).pieces():
-        batch = _trimmed(Batch(file, section, cells, lines, numbers))
+        batch = _without_blank_rows(Batch(file, section, cells, lines, numbers))
         shown = batch.cells.columns if numeric is None else [batch.text(name) for name in numeric]
         numbers.more_evidence = shown.copy
         if len(batch):
             yield batch
 
 
-def _trimmed(batch: Batch) -> Batch:
+def _without_blank_rows(batch: Batch) -> Batch:
     import pyarrow.compute as pc
 
-    columns = []
-    filled = pa.repeat(False, len(batch))
-    for column in batch.cells.columns:
-        trimmed = pc.utf8_trim_whitespace(column)
-        columns.append(pc.if_else(pc.equal(trimmed, ""), pa.scalar(None, pa.string()), trimmed))
-        filled = pc.or_(filled, columns[-1].is_valid())
-    batch = replace(batch, cells=pa.record_batch(columns, names=batch.cells.schema.names))
-    return batch.filter(filled) if filled.false_count else batch
+    columns = batch.cells.columns
+    if not all(column.null_count for column in columns):
+        return batch
+    return batch.filter(reduce(pc.or_, (column.is_valid() for column in columns)))
 
 
 _Piece = tuple[Header, pa.RecordBatch, pa.Array]
@@ -76,35 +78,32 @@ class _Table:
         self._header = header
         self._sink = sink
         self._is_units_row = is_units_row
-        self._names = [str(at) for at in range(len(header.columns))]
+        self._width = len(header.columns)
         self._line = header.line + 1
         self._units_due = is_units_row is not None
-        self._narrowest = len(self._names)
+        self._narrowest = self._width
         self._remarks: list[str] = []
-        self._unread = b""
+        self._open_record = b""
 
     def pieces(self) -> Iterator[_Piece]:
-        ends_with_cr = ends_lines_with_cr(self._file)
         with self._file.open(salvage=self._sink.salvage) as stream:
             stream.read(self._header.data_offset)
-            while block := stream.read(BLOCK_BYTES):
-                data = self._unread + (block.replace(b"\r", b"\n") if ends_with_cr else block)
-                end = data.rfind(b"\n") + 1
-                first_line_bytes = data.find(b"\n") if end else len(data)
-                if first_line_bytes > MAX_LINE_BYTES:
-                    raise line_too_long(self._file, self._line)
-                self._unread = data[end:]
-                yield from self._whole_lines(self._repaired(data[:end]))
+            blocks = Blocks(stream, ends_with_cr=ends_lines_with_cr(self._file))
+            for block in self._sink.workers.map(partial(parse_block, self._header), blocks):
+                yield from self._pieces_of(block)
                 self._sink.progress(*stream.progress)
+            rest = self._open_record + blocks.rest
+            if blocks.met_long_line:
+                raise line_too_long(self._file, self._line)
             if stream.cut_short:
                 cut_short(self._file, self._sink, self._line)
-            elif self._unread.strip(b" \t\r\n\x1a"):
-                yield from self._last_line()
+            elif rest.strip(b" \t\r\n\x1a"):
+                yield from self._last_line(rest)
 
-    def _last_line(self) -> Iterator[_Piece]:
+    def _last_line(self, raw: bytes) -> Iterator[_Piece]:
         """A last line with no line break is whole unless it has fewer cells than any other."""
-        data = self._repaired(self._unread)
-        self._unread = b""
+        data, repaired_lines = repaired(raw)
+        self._note_repairs(repaired_lines)
         if self._is_remark(as_text(data)):
             return
         cells = self._split(as_text(data))
@@ -113,58 +112,33 @@ class _Table:
         else:
             yield from self._line_by_line(data + b"\n")
 
-    def _repaired(self, data: bytes) -> bytes:
-        if data.isascii():
-            return data
-        data = data.replace(_NO_BREAK_SPACE, b" ")  # Text that went through a web page has these.
-        text = as_text(data)
-        repaired = text.encode()
-        if repaired != data:
-            self._sink.note("repaired_text", sum("\ufffd" in line for line in text.split("\n")))
-        return repaired
-
-    def _whole_lines(self, data: bytes) -> Iterator[_Piece]:
-        if self._units_due and data:
+    def _pieces_of(self, block: Block) -> Iterator[_Piece]:
+        """Its cells were found on the guess that it starts with an ordinary row."""
+        self._note_repairs(block.repaired_lines)
+        data, cells = block.data, block.cells
+        if self._open_record or self._units_due:
+            data = self._open_record + data
+            self._open_record = b""
             first, _, rest = data.partition(b"\n")
-            if first.count(b'"') % 2 == 0:
+            if self._units_due and first.count(b'"') % 2 == 0:
                 yield from self._line_by_line(first + b"\n")
                 data = rest
-        cells = self._by_arrow(data) if data else None
+            cells = None if self._units_due else regular_cells(self._header, data)
         if cells is None:
             yield from self._line_by_line(data)
         else:
             yield self._header, cells, pa.array(np.arange(len(cells)) + self._line)
             self._line += len(cells)
 
-    def _by_arrow(self, data: bytes) -> pa.RecordBatch | None:
-        """The block's cells, if each line is one row of the header's width."""
-        import pyarrow.compute as pc
-        from pyarrow import csv as arrow_csv
-
-        if self._units_due or self._header.padded or data.count(b'"') % 2:
-            return None
-        try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(data),
-                arrow_csv.ReadOptions(
-                    column_names=self._names, use_threads=False, block_size=len(data) + 1
-                ),
-                arrow_csv.ParseOptions(delimiter=self._header.delimiter, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(self._names, pa.string())),
-            )
-        except pa.ArrowInvalid:
-            return None
-        repeats_header = pc.any(pc.equal(table[0], self._header.columns[0])).as_py()
-        has_remarks = pc.any(pc.match_substring_regex(table[0], "^(==|#|```)")).as_py()
-        if len(table) != data.count(b"\n") or repeats_header or has_remarks:
-            return None
-        return table.combine_chunks().to_batches()[0]
+    def _note_repairs(self, lines: int) -> None:
+        if lines:
+            self._sink.note("repaired_text", lines)
 
     def _line_by_line(self, data: bytes) -> Iterator[_Piece]:
         rows: list[list[str]] = []
         lines: list[int] = []
         for line, cells in self._records(as_text(data)):
-            if tuple(cells[: len(self._names)]) == self._header.columns:
+            if tuple(cells[: self._width]) == self._header.columns:
                 yield from self._piece(rows, lines)
                 rows = []
                 lines = []
@@ -198,7 +172,7 @@ class _Table:
                     yield self._line, cells
                 self._line += record.count("\n")
                 record = ""
-        self._unread = record.encode() + self._unread
+        self._open_record = record.encode()
 
     def _is_remark(self, line: str) -> bool:
         """A full row is no comment, even if it starts with a name such as `# setup`."""
@@ -207,7 +181,7 @@ class _Table:
         delimiter = self._header.delimiter
         if not _COMMENT.match(line):
             return False
-        return line.rstrip(f'{delimiter}"\r').count(delimiter) < len(self._names) - 1
+        return line.rstrip(f'{delimiter}"\r').count(delimiter) < self._width - 1
 
     def _split(self, record: str) -> list[str] | None:
         """The cells of one row; None if a quote is still open."""
@@ -224,7 +198,7 @@ class _Table:
             raise self._file.error(f"line {self._line}: the row is malformed ({error})") from None
 
     def _fitted(self, cells: list[str], line: int) -> list[str]:
-        width = len(self._names)
+        width = self._width
         if any(cells[width:]):
             raise self._file.error(
                 f"line {line}: the row has {len(cells)} cells, but the header on line "
@@ -245,4 +219,4 @@ class _Table:
     def _piece(self, rows: list[list[str]], lines: list[int]) -> Iterator[_Piece]:
         if rows:
             columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
-            yield self._header, pa.record_batch(columns, names=self._names), pa.array(lines)
+            yield self._header, trimmed_cells(columns), pa.array(lines)

@@ -1,0 +1,108 @@
+"""Stretches of whole lines, which any thread can split into cells if they are regular."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from gputrace.model.arrays import in_one_chunk
+from gputrace.model.record import record
+from gputrace.readers.plumbing.delimited.header import Header
+from gputrace.readers.plumbing.files import ContentStream, as_text
+from gputrace.readers.plumbing.lines import MAX_LINE_BYTES
+
+BLOCK_BYTES = 4 << 20
+
+_NO_BREAK_SPACE = "\u00a0".encode()
+
+
+class Blocks:
+    """They are read ahead of their use, so a line that is too long only ends them."""
+
+    def __init__(self, stream: ContentStream, *, ends_with_cr: bool) -> None:
+        self.rest = b""
+        """What follows the last line break."""
+        self.met_long_line = False
+        self._stream = stream
+        self._ends_with_cr = ends_with_cr
+
+    def __iter__(self) -> Iterator[bytes]:
+        while block := self._stream.read(BLOCK_BYTES):
+            data = self.rest + (block.replace(b"\r", b"\n") if self._ends_with_cr else block)
+            end = data.rfind(b"\n") + 1
+            first_line_bytes = data.find(b"\n") if end else len(data)
+            if first_line_bytes > MAX_LINE_BYTES:
+                self.met_long_line = True
+                return
+            self.rest = data[end:]
+            if end:
+                yield data[:end]
+
+
+@record
+class Block:
+    data: bytes
+    repaired_lines: int
+    cells: pa.RecordBatch | None
+
+
+def parse_block(header: Header, raw: bytes) -> Block:
+    data, repaired_lines = repaired(raw)
+    return Block(data, repaired_lines, regular_cells(header, data))
+
+
+def repaired(data: bytes) -> tuple[bytes, int]:
+    """As valid UTF-8, and how many of its lines were not."""
+    if data.isascii():
+        return data, 0
+    data = data.replace(_NO_BREAK_SPACE, b" ")  # Text that went through a web page has these.
+    text = as_text(data)
+    valid = text.encode()
+    return valid, 0 if valid == data else sum("\ufffd" in line for line in text.split("\n"))
+
+
+def regular_cells(header: Header, data: bytes) -> pa.RecordBatch | None:
+    """None unless each line is one row of the header's width."""
+    import pyarrow.compute as pc
+    from pyarrow import csv as arrow_csv
+
+    if not data or header.padded or _count(data, '"') % 2:
+        return None
+    names = [str(at) for at in range(len(header.columns))]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            arrow_csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=False,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    firsts = table[0].fill_null("")
+    may_be_header = pc.equal(firsts, header.columns[0])
+    may_be_remark = pc.match_substring_regex(firsts, "^(==|#|```)")
+    if len(table) != _count(data, "\n") or pc.any(pc.or_(may_be_header, may_be_remark)).as_py():
+        return None
+    return trimmed_cells(map(in_one_chunk, table.columns))
+
+
+def trimmed_cells(columns: Iterable[pa.Array]) -> pa.RecordBatch:
+    """Null where nothing is left."""
+    import pyarrow.compute as pc
+
+    cells = []
+    for column in columns:
+        trimmed = pc.utf8_trim_whitespace(column)
+        is_empty = pc.equal(trimmed, "")
+        cells.append(pc.if_else(is_empty, None, trimmed) if is_empty.true_count else trimmed)
+    return pa.record_batch(cells, names=[str(at) for at in range(len(cells))])
+
+
+def _count(data: bytes, character: str) -> int:
+    """`bytes.count` takes several times as long, and holds Python's lock."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))

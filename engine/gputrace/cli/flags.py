@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from gputrace.cli.unused_pandas import hide_unused_pandas
+from gputrace.cli.optional_imports import hide_unused_pandas, remember_missing_dateutil
 from gputrace.model.formats import Format
 from gputrace.model.options import Flag, Options, flag_name
 
@@ -62,6 +62,7 @@ def with_flags(command: Command, offers: Callable[[str], bool] = lambda name: Tr
     @wraps(command)
     def run(**given: Any) -> None:
         hide_unused_pandas(uses_dask=given.get("scheduler") is not None)
+        remember_missing_dateutil()
         for name, kind in option_types.items():
             given[name] = kind.parse(**{option: given.pop(option, None) for option in kind.flags()})
         command(**given)

@@ -1,11 +1,19 @@
-"""Keeps pyarrow from importing pandas, which it does only to see whether a list is a Series."""
+"""Spares pyarrow the imports by which it only tests whether a value is of some library's type."""
 
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
 from types import ModuleType
 
 from gputrace.readers import ENTRY_POINT_GROUP
+
+
+def remember_missing_dateutil() -> None:
+    """Or pyarrow searches for it anew for each Python value that a function is given, which takes
+    0.1 ms with Python's lock held."""
+    if find_spec("dateutil") is None:
+        sys.modules["dateutil"] = None  # type: ignore[assignment]
 
 
 def hide_unused_pandas(*, uses_dask: bool) -> None:

@@ -1,12 +1,14 @@
-"""The command imports pandas only where something else may need it."""
+"""The command imports pandas only where something else may need it, and seeks dateutil once."""
 
 import sys
 from importlib.machinery import BuiltinImporter, FrozenImporter, PathFinder
 from importlib.util import find_spec
+from types import SimpleNamespace
 
+import pyarrow as pa
 import pytest
 
-from gputrace.cli.unused_pandas import hide_unused_pandas
+from gputrace.cli.optional_imports import hide_unused_pandas, remember_missing_dateutil
 from support.cli import run_process
 
 # pyarrow takes the error to mean that there is no pandas.
@@ -52,3 +54,23 @@ def test_it_is_there_only_for_dask(site, monkeypatch, uses_dask):
     monkeypatch.delitem(sys.modules, "pandas", raising=False)
     hide_unused_pandas(uses_dask=uses_dask)
     assert (find_spec("pandas") is not None) == uses_dask
+
+
+def test_dateutil_is_sought_once_if_it_is_missing(monkeypatch):
+    pa.scalar("")  # It looks for pandas the first time.
+    sought = []
+    finder = SimpleNamespace(find_spec=lambda name, *_: sought.append(name))
+    monkeypatch.setattr(sys, "meta_path", [finder])
+    monkeypatch.setitem(sys.modules, "dateutil", None)  # So that it is put back.
+    del sys.modules["dateutil"]
+    remember_missing_dateutil()
+    assert pa.array(["a"]).equals(pa.array(["a"]))
+    assert sought == ["dateutil"]
+
+
+def test_dateutil_is_left_alone_if_it_is_there(site, monkeypatch):
+    (site / "dateutil.py").touch()
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.delitem(sys.modules, "dateutil", raising=False)
+    remember_missing_dateutil()
+    assert "dateutil" not in sys.modules

@@ -243,7 +243,7 @@ def test_begin_and_end_marks_pair_up_in_time_order(read):
 def test_marks_pair_as_a_stack_does_though_they_wait_on_disk(read, monkeypatch, seed):
     monkeypatch.setattr(document, "PIECE_BYTES", 2000)
     monkeypatch.setattr(spill, "HELD_BYTES", 5000)
-    monkeypatch.setattr(spill, "GROUP_BYTES", 2000)
+    monkeypatch.setattr(spill.ArrowSpill, "GROUP_BYTES", 2000)
     monkeypatch.setattr(sorting, "RUN_BYTES", 9000)
     monkeypatch.setattr(sorting, "CHUNKS_PER_RUN", 5)
     monkeypatch.setattr(sorting, "MERGE_ROWS", 10)

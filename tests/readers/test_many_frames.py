@@ -32,7 +32,7 @@ def test_memory_does_not_grow_with_the_number_of_frames(tmp_path, monkeypatch, p
     monkeypatch.setattr(document, "PIECE_BYTES", 100_000)
     monkeypatch.setattr(parts, "PART_ROWS", 500)
     monkeypatch.setattr(spill, "HELD_BYTES", 100_000)
-    monkeypatch.setattr(spill, "GROUP_BYTES", 100_000)
+    monkeypatch.setattr(spill.ArrowSpill, "GROUP_BYTES", 100_000)
     held = []
     add = StoreWriter.add
 

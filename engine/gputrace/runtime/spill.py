@@ -12,12 +12,13 @@ from gputrace.runtime import row_files
 Key = TypeVar("Key")
 
 HELD_BYTES = 16 << 20
-GROUP_BYTES = 2 << 20
-"""A row group is read whole, and a few rows with long lists can be large."""
 
 
 class Spill:
     """Tables of one schema, in the order given. Past `held_bytes` they wait in Parquet files."""
+
+    GROUP_BYTES = 2 << 20
+    """A row group is read whole, and a few rows with long lists can be large."""
 
     def __init__(self, scratch: Path, held_bytes: int | None = None) -> None:
         self._held_bytes = HELD_BYTES if held_bytes is None else held_bytes
@@ -75,7 +76,7 @@ class Spill:
     def write_out(self) -> None:
         if self.in_memory:
             rows = pa.concat_tables(self.in_memory)
-            group_rows = max(1, len(rows) * GROUP_BYTES // max(1, rows.nbytes))
+            group_rows = max(1, len(rows) * self.GROUP_BYTES // max(1, rows.nbytes))
             self.files.append(self._write(rows, group_rows))
             self.in_memory = []
             self.bytes_in_memory = 0
@@ -102,6 +103,9 @@ class Spill:
 
 class ArrowSpill(Spill):
     """Quicker, for rows that no SQL reads."""
+
+    GROUP_BYTES = 10 << 20
+    """Readers spend milliseconds on a batch, whatever its size."""
 
     def _write(self, rows: pa.Table, group_rows: int) -> Path:
         path, _ = row_files.write_arrow(self._scratch, rows, group_rows)

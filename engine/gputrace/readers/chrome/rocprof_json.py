@@ -1,6 +1,7 @@
 """rocprof's `results.json`, in which a "process" is a section of the viewer."""
 
 import re
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ from gputrace.model.arrays import NULL, to_arrow, to_numpy
 from gputrace.model.tables import Kind
 from gputrace.readers.base import Sink
 from gputrace.readers.chrome.flows import follow_flows
-from gputrace.readers.chrome.tracks import ForeignTrace, Tracks, on_processes
+from gputrace.readers.chrome.tracks import ForeignTrace, Tracks, on_processes, with_plain_texts
 from gputrace.readers.plumbing.copies import count_unknown_directions
 from gputrace.readers.plumbing.demangle import Demangler
 from gputrace.readers.plumbing.op_names import map_distinct, op_columns
 from gputrace.readers.plumbing.unread import Unread
 from gputrace.readers.rocprof import conventions
+from gputrace.runtime.threads import Workers
 
 _HIP = re.compile(r"^CPU HIP API$")
 _API = re.compile(r"^CPU \w+ API$")
@@ -44,10 +46,10 @@ def add(trace: ForeignTrace, sink: Sink, unread: Unread) -> None:
     """Spans of an unknown section are regions."""
     if not trace.spans:
         return
-    links = _links(trace)
+    links = _links(trace, sink.workers)
     demangler = Demangler(sink)
     starts = []
-    for events in trace.with_plain_texts():
+    for events in map(with_plain_texts, trace.spans):
         own_links = {name: links[name][: len(events)] for name in links.column_names}
         events = _replaced(events, own_links)
         links = links[len(events) :]
@@ -79,13 +81,11 @@ def _roles(events: pa.Table, tracks: Tracks) -> _Roles:
     )
 
 
-def _links(trace: ForeignTrace) -> pa.Table:
+def _links(trace: ForeignTrace, workers: Workers) -> pa.Table:
     """The `correlation` of every span, and the `bytes` that its call was asked to move."""
     import pyarrow.compute as pc
 
-    spans = pa.concat_tables(
-        _linking_columns(events, trace.tracks) for events in trace.with_plain_texts()
-    )
+    spans = pa.concat_tables(workers.map(partial(_linking_columns, trace.tracks), trace.spans))
     ids = to_numpy(spans["correlation"]).copy()
     if trace.flows:
         places = spans.append_column("place", to_arrow(np.arange(len(spans))))
@@ -105,7 +105,7 @@ def _links(trace: ForeignTrace) -> pa.Table:
     return pa.table({"correlation": correlations, "bytes": sizes})
 
 
-def _linking_columns(events: pa.Table, tracks: Tracks) -> pa.Table:
+def _linking_columns(tracks: Tracks, spans: pa.Table) -> pa.Table:
     """The numbers that linking needs. `Index` is a correlation id only in some sections.
 
     HIP and HSA number their calls apart, and ops carry HIP's numbers where it is traced. Ops from
@@ -113,6 +113,7 @@ def _linking_columns(events: pa.Table, tracks: Tracks) -> pa.Table:
     """
     import pyarrow.compute as pc
 
+    events = with_plain_texts(spans)
     roles = _roles(events, tracks)
     is_numbered_call = on_processes(events, tracks.matching(_HIP) or tracks.matching(_API))
     is_numbered = pc.or_(is_numbered_call, pc.or_(roles.copy, events["device"].is_valid()))

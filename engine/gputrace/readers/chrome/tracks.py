@@ -1,7 +1,7 @@
 """The processes and threads of a Chrome trace."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,12 +34,12 @@ class ForeignTrace:
         self.timed = 0
         """The number of events of any kind that have a time."""
 
-    def with_plain_texts(self) -> Iterator[pa.Table]:
-        for spans in self.spans:
-            for column in ("name", "detail"):
-                texts = spans[column].cast(pa.large_string()).fill_null("")
-                spans = spans.drop_columns(column).append_column(column, texts)
-            yield spans
+
+def with_plain_texts(spans: pa.Table) -> pa.Table:
+    for column in ("name", "detail"):
+        texts = spans[column].cast(pa.large_string()).fill_null("")
+        spans = spans.drop_columns(column).append_column(column, texts)
+    return spans
 
 
 def on_processes(events: pa.Table, pids: Iterable[int | None]) -> pa.ChunkedArray:

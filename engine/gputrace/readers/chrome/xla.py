@@ -2,13 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import NULL, to_arrow, to_numpy
+from gputrace.model.arrays import NULL, Array, in_one_chunk, known, take_rows, to_arrow, to_numpy
+from gputrace.model.group_by import number_rows
 from gputrace.model.tables import LAUNCH_CONFIG, Kind
 from gputrace.readers.base import Sink
-from gputrace.readers.chrome.tracks import ForeignTrace, Tracks, host_columns, on_processes
+from gputrace.readers.chrome.tracks import (
+    ForeignTrace,
+    Tracks,
+    host_columns,
+    on_processes,
+    with_plain_texts,
+)
 from gputrace.readers.plumbing.copies import (
     count_unknown_directions,
     either_pageable,
@@ -43,6 +52,10 @@ _RESOURCES = (
 )
 _TRIPLE = r"(?P<x>\d{1,18}),(?P<y>\d{1,18}),(?P<z>\d{1,18})"
 
+_ENDS = ("kind_src", "kind_dst")
+_COLUMNS = ("start_ns", "end_ns", "pid", "tid", "correlation", "name", "detail", "label")
+_Columns = dict[str, pa.Array]
+
 
 def recognises(tracks: Tracks) -> bool:
     """Whether the processes are named as XLA names them."""
@@ -53,13 +66,11 @@ def add(trace: ForeignTrace, sink: Sink, unread: Unread) -> None:
     """Add the work on GPU streams, and the host's events."""
     tracks = trace.tracks
     demangler = Demangler(sink)
-    for events in trace.with_plain_texts():
-        for rows, place in _streams(events, tracks, unread):
-            ids = {}
-            for column, number in place.items():
-                ids[column] = pa.repeat(pa.scalar(number, pa.int64()), len(rows))
-            sink.add("ops", _ops(rows, demangler, unread) | ids)
-        _add_host_events(events, tracks, sink)
+    for tables in sink.workers.map(partial(_sort_out, tracks, unread), trace.spans):
+        if ops := tables.get("ops"):
+            ops |= demangler.columns(ops["name"])
+        for table, columns in tables.items():
+            sink.add(table, columns)
     gpus = tracks.matching(_GPU)
     threads = [
         {"process": pid, "thread": tid, "name": name}
@@ -72,40 +83,59 @@ def add(trace: ForeignTrace, sink: Sink, unread: Unread) -> None:
         sink.note("event_limit", 1, f"It holds {trace.timed:,}.")
 
 
-def _add_host_events(events: pa.Table, tracks: Tracks, sink: Sink) -> None:
+def _sort_out(tracks: Tracks, unread: Unread, spans: pa.Table) -> dict[str, _Columns]:
+    """The rows of each table. This runs on any thread."""
+    events = with_plain_texts(spans.select(_COLUMNS))
+    streams = list(_streams(events, tracks, unread))
+    if not streams:
+        return _host_events(events, tracks)
+    on_streams = take_rows(events, np.concatenate([places for places, _ in streams]))
+    ops = _ops(on_streams, unread)
+    lengths = [len(places) for places, _ in streams]
+    for column in ("process", "device", "stream"):
+        numbers = pa.array([ids[column] for _, ids in streams], pa.int64())
+        ops[column] = to_arrow(np.repeat(to_numpy(numbers), lengths))
+    return {"ops": ops} | _host_events(events, tracks)
+
+
+def _host_events(events: pa.Table, tracks: Tracks) -> dict[str, _Columns]:
     import pyarrow.compute as pc
 
     is_python_frame = pc.starts_with(events["name"], "$")
     on_gpu = on_processes(events, tracks.matching(_GPU))
     host = events.filter(pc.invert(pc.or_(on_gpu, is_python_frame)))
     is_call = pc.is_valid(host["correlation"])
-    sink.add("regions", host_columns(host.filter(pc.invert(is_call))))
     calls = host.filter(is_call)
     named = {"name": _call_names(calls), "correlation": calls["correlation"]}
-    sink.add("calls", host_columns(calls) | named)
+    return {
+        "regions": host_columns(host.filter(pc.invert(is_call))),
+        "calls": host_columns(calls) | named,
+    }
 
 
 def _streams(
     events: pa.Table, tracks: Tracks, unread: Unread
-) -> Iterator[tuple[pa.Table, dict[str, int | None]]]:
-    """The events of each stream, with its process, device and id."""
+) -> Iterator[tuple[Array, dict[str, int | None]]]:
+    """The places of each stream's events, with its process, device and id."""
     hosts = {match[1]: pid for pid, match in tracks.matching(_HOST).items()}
+    pids = to_numpy(events["pid"])
+    all_tids = to_numpy(events["tid"])
     for pid, gpu in tracks.matching(_GPU).items():
         if _REPEATING_PROCESS.match(gpu.string, gpu.end()):
             continue
-        on_gpu = events.filter(on_processes(events, [pid]))
-        place = {"process": hosts.get(gpu[1]), "device": int(gpu[2])}
-        tids = to_numpy(on_gpu["tid"])
-        for tid in on_gpu["tid"].unique().to_pylist():
-            on_thread = to_arrow(tids == (NULL if tid is None else tid))
+        on_gpu = np.flatnonzero(pids == (NULL if pid is None else pid))
+        ids = {"process": hosts.get(gpu[1]), "device": int(gpu[2])}
+        tids = all_tids[on_gpu]
+        numbers, firsts = number_rows([tids], len(tids))
+        for thread_number, tid in enumerate(map(known, tids[firsts])):
+            places = on_gpu[numbers == thread_number]
             thread = tracks.threads.get((pid, tid)) or ""
             stream = _STREAM.match(thread)
             if gpu[3] or stream:
                 number = gpu[3] or (stream and stream[1]) or tid
-                stream_id = None if number is None else int(number)
-                yield on_gpu.filter(on_thread), place | {"stream": stream_id}
+                yield places, ids | {"stream": None if number is None else int(number)}
             elif not _REPEATING_THREAD.match(thread):
-                unread.events(f"GPU thread {thread or 'with no name'}", on_thread.true_count)
+                unread.events(f"GPU thread {thread or 'with no name'}", len(places))
 
 
 def _op(name: str) -> OpName:
@@ -114,17 +144,11 @@ def _op(name: str) -> OpName:
     return MEMSET if _MEMSET.fullmatch(name) else conventions.any_op(name)
 
 
-def _named(events: pa.Table, unread: Unread) -> dict[str, pa.Array]:
-    """Whatever its name, an op with a size and no grid is a copy or a memset."""
+def _named(names: pa.Array, is_move: pa.Array, unread: Unread) -> _Columns:
     import pyarrow.compute as pc
 
-    names = events["name"].combine_chunks()
     named = op_columns(names, _op)
-    details = events["detail"].combine_chunks()
-    has_size = pc.and_not(
-        pc.match_substring_regex(details, _SIZE), pc.match_substring(details, "grid:")
-    )
-    is_misnamed = pc.and_(has_size, pc.equal(named["kind"], int(Kind.KERNEL)))
+    is_misnamed = pc.and_(is_move, pc.equal(named["kind"], int(Kind.KERNEL)))
     if is_misnamed.true_count:
         moves = op_columns(names, conventions.copy_or_fill)
         named = {key: pc.if_else(is_misnamed, moves[key], named[key]) for key in named}
@@ -135,26 +159,39 @@ def _named(events: pa.Table, unread: Unread) -> dict[str, pa.Array]:
     return named
 
 
-def _ops(events: pa.Table, demangler: Demangler, unread: Unread) -> dict[str, pa.Array]:
-    import pyarrow.compute as pc
-
-    def fields(pattern: str) -> list[pa.Array]:
-        return list(pc.extract_regex(events["detail"], pattern).flatten())
-
-    named = _named(events, unread)
-    geometry = fields(f"grid: ?{_TRIPLE}") + fields(f"block: ?{_TRIPLE}")
-    numbers = dict(zip((*LAUNCH_CONFIG, "bytes"), geometry + fields(_SIZE), strict=True))
-    ends = {end: fields(rf"{end}:(?P<kind>\w+)")[0] for end in ("kind_src", "kind_dst")}
-    resources = (pc.if_else(pc.equal(digits, ""), None, digits) for digits in fields(_RESOURCES))
+def _ops(events: pa.Table, unread: Unread) -> _Columns:
+    stated = _stated(events["detail"])
+    is_move = stated.pop("is_move")
+    ends = {end: stated.pop(end) for end in _ENDS}
     return {
         **{name: events[name] for name in ("start_ns", "end_ns", "correlation")},
-        **named,
+        **_named(in_one_chunk(events["name"]), is_move, unread),
+        **stated,
         "operator": events["label"],
-        **demangler.columns(named["name"]),
-        **{name: digits.cast(pa.int64()) for name, digits in numbers.items()},
-        **resource_columns(*(digits.cast(pa.int64()) for digits in resources)),
         "pageable": either_pageable(ends, is_pageable_kind, unread),
     }
+
+
+def _stated(details: pa.ChunkedArray) -> _Columns:
+    """What each op's details say. Whatever its name, one with a size and no grid moves memory."""
+    import pyarrow.compute as pc
+
+    encoded = in_one_chunk(details).dictionary_encode()
+    distinct = encoded.dictionary
+
+    def fields(pattern: str) -> list[pa.Array]:
+        return list(pc.extract_regex(distinct, pattern).flatten())
+
+    geometry = fields(f"grid: ?{_TRIPLE}") + fields(f"block: ?{_TRIPLE}")
+    numbers = dict(zip((*LAUNCH_CONFIG, "bytes"), geometry + fields(_SIZE), strict=True))
+    resources = (pc.if_else(pc.equal(digits, ""), None, digits) for digits in fields(_RESOURCES))
+    columns = {
+        **{name: digits.cast(pa.int64()) for name, digits in numbers.items()},
+        **resource_columns(*(digits.cast(pa.int64()) for digits in resources)),
+        **{end: fields(rf"{end}:(?P<kind>\w+)")[0] for end in _ENDS},
+        "is_move": pc.and_not(numbers["bytes"].is_valid(), pc.match_substring(distinct, "grid:")),
+    }
+    return {name: column.take(encoded.indices) for name, column in columns.items()}
 
 
 def _call_names(calls: pa.Table) -> pa.ChunkedArray:

@@ -68,6 +68,7 @@ class Selection:
         self._scopes: dict[Process, Scope] = {}
         self._regions: dict[str, Instances] = {}
         self._work_within: dict[Process, Counter[str]] = {}
+        self._answers: dict[object, pa.Table] = {}
 
     @property
     def processes_with_ops(self) -> list[Process]:
@@ -200,6 +201,15 @@ class Selection:
         rows = database.query(sql, views, self.options.parameters | values)
         self.store.check_not_replaced()
         return rows
+
+    def shared_query(self, sql: Sql, /, **values: Any) -> pa.Table:
+        """Like `query`, for a small result that several reports need. It is kept by the SQL and
+        its parameters, so any relation among `values` must be the same each time."""
+        given = self.options.parameters | values
+        key = sql.text, *(given[name] for name in sql.parameters)
+        if key not in self._answers:
+            self._answers[key] = self.query(sql, **values)
+        return self._answers[key]
 
     def totals(self, table: str) -> pa.Table:
         """The rows of a log with no timestamps, which no window or device can narrow."""

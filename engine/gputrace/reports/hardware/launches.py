@@ -39,11 +39,16 @@ def quotient(numerator: Array, denominator: Array) -> Array:
 
 def launch_keys(selection: Selection) -> pa.Table:
     """record, launches, and the keys by which launches are combined."""
-    keys = selection.query(sql_file(__file__, "records"))
+    keys = selection.shared_query(sql_file(__file__, "records"))
     if selection.options.names != "base":
         return keys
     names = pa.array(map(base_name, keys["name"].to_pylist()), pa.string())
     return keys.set_column(keys.column_names.index("name"), "name", names)
+
+
+def captured(selection: Selection) -> pa.Table:
+    """Each `metric`, with its `unit`."""
+    return selection.shared_query(sql_file(__file__, "captured"))
 
 
 class Launches:
@@ -54,7 +59,9 @@ class Launches:
         self.unknown: Array = np.full(len(self.keys), np.nan)
         self._records = to_numpy(self.keys["record"])
         pattern = f"{wanted}|{_FOR_DURATION}"
-        self._found = selection.query(sql_file(__file__, "launch_values"), wanted=pattern)
+        self._found = selection.shared_query(
+            sql_file(__file__, "launch_values"), wanted=pattern, captured=captured(selection)
+        )
         self._rows: dict[str, int] = {}
         for row, metric in enumerate(self._found["metric"].to_pylist()):
             self._rows[metric] = row

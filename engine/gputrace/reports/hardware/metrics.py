@@ -5,7 +5,7 @@ import pyarrow as pa
 from gputrace.metrics.combining import DURATION, combining_rule
 from gputrace.model.columns import Column
 from gputrace.reports.hardware.figures import KERNEL_NAME
-from gputrace.reports.hardware.launches import GROUPINGS, Launches
+from gputrace.reports.hardware.launches import GROUPINGS, Launches, captured
 from gputrace.reports.spec import Extract, Merger, Report
 from gputrace.runtime.sql import sql_file
 from gputrace.timeline.selection import Selection
@@ -21,11 +21,11 @@ _RULES = pa.schema(
 
 def _extract(selection: Selection) -> pa.Table:
     launches = Launches(selection)
-    kinds = selection.query(sql_file(__file__, "captured")).to_pylist()
-    captured = {DURATION, *(kind["metric"] for kind in kinds)}
+    kinds = captured(selection).to_pylist()
+    names = {DURATION, *(kind["metric"] for kind in kinds)}
     rules = []
     for kind in kinds:
-        rule = combining_rule(kind["metric"], kind["unit"], captured)
+        rule = combining_rule(kind["metric"], kind["unit"], names)
         rules.append(kind | vars(rule) | {"per_second": rule.denominator == DURATION})
     return selection.query(
         sql_file(__file__, "metric_sums"),

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.metrics.base_units import base_unit
-from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.arrays import Array, columns_of, to_arrow, to_numpy
 from gputrace.model.tables import PLAIN_TABLES
 from gputrace.readers.base import Reader, Sink
 from gputrace.readers.counters import labels
@@ -110,28 +110,33 @@ class Cells:
         self._flush()
         if not any(self._pieces):
             raise self._file.error("it is an export of hardware metrics, but holds none")
-        table = pa.concat_tables(self._pieces)
-        self._pieces = []
-        cells = {name: table[name].combine_chunks() for name in table.column_names}
+        cells = self._take_columns()
+        count = len(cells["value"])
         kinds = Kinds(cells["label"], cells["unit"])
         note_failed_launches(self._file, self._sink, cells, kinds.columns()["metric"])
         values = Values(self._sink, kinds.expectations(), self._decimal)
         figures: dict[str, Array] = {}
         for name in ("value", "min", "max"):
-            if name != "value" and cells[name].null_count == len(table):
+            if name != "value" and cells[name].null_count == count:
                 continue
             numbers, words = self._parse(values, cells, name)
             own_units = cells.get(f"{name}_unit")
             units = cells["unit"] if own_units is None or own_units.null_count else own_units
             factors = [base_unit(unit)[1] for unit in units.dictionary.to_pylist()]
             figures[name] = scaled(numbers, factors, to_numpy(units.indices))
-            if name == "value" and cells["text"].null_count == len(table):
+            if name == "value" and cells["text"].null_count == count:
                 cells["text"] = words
         columns = {name: cells[name] for name in ("record", "place", "text")} | kinds.columns()
         for name, numbers in figures.items():
             columns[name] = to_arrow(numbers, np.isfinite(numbers))
         is_first = self._first_of_each(cells, kinds, figures["value"])
         return pa.table(columns).filter(to_arrow(is_first))
+
+    def _take_columns(self) -> dict[str, pa.Array]:
+        """The pieces of each are freed once it is joined."""
+        columns = columns_of(pa.concat_tables(self._pieces))
+        self._pieces = []
+        return {name: columns.pop(name).combine_chunks() for name in _COLUMNS}
 
     def _parse(
         self, values: Values, cells: dict[str, pa.Array], column: str

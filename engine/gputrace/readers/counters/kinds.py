@@ -26,10 +26,11 @@ class Kinds:
         units = cell_units.dictionary.to_pylist()
         pairs = to_numpy(cell_labels.indices).astype(np.int64) * len(units)
         pairs += to_numpy(cell_units.indices)
-        distinct_pairs, self._pair_of_cell = np.unique(pairs, return_inverse=True)
+        encoded = to_arrow(pairs).dictionary_encode()
+        self._pair_of_cell = to_numpy(encoded.indices)
         self._kinds: list[Kind] = []
         self._is_unscaled: list[bool] = []
-        for pair in distinct_pairs.tolist():
+        for pair in encoded.dictionary.to_pylist():
             label_code, unit_code = divmod(pair, len(units))
             unit, factor = base_unit(units[unit_code])
             self._kinds.append(Kind(labels.metric_name(names[label_code], unit), unit))

@@ -40,8 +40,7 @@ class Values:
         import pyarrow.compute as pc
 
         nothing = pa.scalar(None, pa.string())
-        bare = pc.replace_substring_regex(cells, _INSTANCES, r"\1")
-        bare = pc.if_else(pc.match_substring_regex(bare, _UNKNOWN), nothing, bare)
+        bare = _bare(cells)
         expected = self._expected
         filled = _flags(bare.is_valid()) & ~expected.text
         listed = filled & _flags(pc.match_substring(bare, "; "))
@@ -92,6 +91,15 @@ class Values:
                     f"Counts such as {example} have no fraction, so the point was read as a "
                     "thousands separator throughout. If that is wrong, use --decimal .",
                 )
+
+
+def _bare(cells: pa.Array) -> pa.Array:
+    """Without their instances, and null where they say that there is no value."""
+    import pyarrow.compute as pc
+
+    distinct = cells.dictionary_encode()
+    bare = pc.replace_substring_regex(distinct.dictionary, _INSTANCES, r"\1")
+    return pc.if_else(pc.match_substring_regex(bare, _UNKNOWN), None, bare).take(distinct.indices)
 
 
 def scaled(values: Array, factors: list[Fraction], which: Array) -> Array:

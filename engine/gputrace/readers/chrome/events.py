@@ -56,8 +56,11 @@ class Events:
 
     def filled_from(self, others: "Events") -> "Events":
         """With their values where these have none. Both lie in one text."""
-        own, other = (each.table[:, each.places] for each in (self, others))
-        return Events(self.text, np.where(own == NULL, other, own))
+        table = np.empty((WIDTH, len(self)), np.int64)
+        for number in range(WIDTH):
+            own = self._column(number)
+            table[number] = np.where(own == NULL, others._column(number), own)
+        return Events(self.text, table)
 
     def first_known(self, preferred: str, fallback: str) -> Array:
         values = self[preferred]

@@ -235,6 +235,13 @@ class Bench:
             self.cold(self.nsys()),
         )
 
+    def other_traces(self):
+        nccl = self.tiled("nccl-6m.sqlite", "nsys-sqlite/nccl-2gpu-before.sqlite", 200)
+        jax = self.tiled("jax-1m.json", "jax/mi300-conv.trace.json.gz", 200)
+        for path, other in ((nccl, self.nsys()), (jax, self.kineto())):
+            ours, beside = in_turns(self.cold_work(path), self.cold_work(other), times=5)
+            yield f"{path.stem}, no store", ours, other.stem, beside
+
     def hundred_million(self):
         tenth = self.cold(self.nsys(), times=3)
         yield "nsys-100m, no store", self.cold(self.nsys(100), times=1), "nsys-10m", tenth
@@ -283,7 +290,7 @@ class Bench:
 
 def main():
     parts = ["against_nsys_ai", "against_hta", "large_json", "unique_names", "hundred_million"]
-    parts += ["critical_path", "paths", "small_trace"]
+    parts += ["critical_path", "paths", "small_trace", "other_traces"]
     parts += ["many_sources", "large_sources", "memory_limits", "first_run"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)

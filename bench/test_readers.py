@@ -14,6 +14,7 @@ FORMAT_OF_INPUT = {
     "sqlite.gz": "nsys-sqlite",
     "samples": "nsys-sqlite",
     "system-events": "nsys-sqlite",
+    "unnamed-domain": "nsys-sqlite",
     "parquet": "nsys-parquet",
     "nsys-csv": "nsys-csv",
     "nsys-summary": "nsys-summary",

@@ -44,6 +44,20 @@ def _system_events(folder, events):
     return exported(folder / "system.sqlite", tables)
 
 
+def _unnamed_domain(folder, events):
+    """An Nsight Systems export whose ranges include NCCL's, with no record of their domain."""
+    thread = PROCESS << 24 | THREAD
+    ranges = [
+        (start, start + 5, 59, f"aten::mm, op_id = {start}", thread, int(start % 400 == 0))
+        for start in range(10, 10 * (events // 2), 10)
+    ]
+    tables = {
+        "StringIds": ("id value", [(1, "solve")]),
+        "NVTX_EVENTS": ("start end eventType text globalTid domainId", ranges),
+    }
+    return exported(folder / "domain.sqlite", tables)
+
+
 def _nvprof(folder, events):
     work = list(launches(events // SHARE))
     ids = _numbered_names(work)
@@ -106,6 +120,7 @@ def _rocpd(folder, events):
 
 WRITERS = {
     "system-events": _system_events,
+    "unnamed-domain": _unnamed_domain,
     "nvprof-database": _nvprof,
     "rocprof-database": _rocprof,
     "rocpd": _rocpd,

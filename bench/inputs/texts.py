@@ -16,11 +16,12 @@ CSV_SHARE, TEXT_SHARE, SUMMARY_SHARE = 20, 100, 500
 
 def _nsys_traces(folder, events):
     work = list(launches(events // CSV_SHARE))
-    ops = (f"{k.start},{k.duration},{k.id},4,,,,GPU (0),1,7,{k.name}" for k in work)
+    header = f"{NSYS_TRACES['cuda_gpu_trace'][0]},StcSMem (MB),DymSMem (MB)"
+    ops = (f"{k.start},{k.duration},{k.id},4,,,,GPU (0),1,7,{k.name},0.000,0.049" for k in work)
     calls = (
         f"{k.call_start},3000,cudaLaunchKernel,0,{k.id},{PROCESS},{THREAD},0,main" for k in work
     )
-    write(folder / "run_cuda_gpu_trace.csv", NSYS_TRACES["cuda_gpu_trace"][0], *ops)
+    write(folder / "run_cuda_gpu_trace.csv", header, *ops)
     write(folder / "run_cuda_api_trace.csv", NSYS_TRACES["cuda_api_trace"][0], *calls)
     return folder
 

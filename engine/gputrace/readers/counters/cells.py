@@ -136,7 +136,9 @@ class Cells:
         """The pieces of each are freed once it is joined."""
         columns = columns_of(pa.concat_tables(self._pieces))
         self._pieces = []
-        return {name: columns.pop(name).combine_chunks() for name in _COLUMNS}
+        joined = {name: columns.pop(name).combine_chunks() for name in _COLUMNS}
+        pa.default_memory_pool().release_unused()  # The large arrays that follow cannot reuse it.
+        return joined
 
     def _parse(
         self, values: Values, cells: dict[str, pa.Array], column: str

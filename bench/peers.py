@@ -201,9 +201,10 @@ class Bench:
 
     def paths(self):
         for path in (self.nsys(5), self.nsys()):
-            default = self.cold(path, times=3)
-            for flags in ("-r critical_path", "--scale host=0.5", "-r what_if"):
-                ours = self.cold(path, *flags.split(), times=3)
+            choices = ("-r critical_path", "--scale host=0.5", "-r what_if")
+            works = [self.cold_work(path, *flags.split()) for flags in choices]
+            default, *others = in_turns(self.cold_work(path), *works, times=5)
+            for flags, ours in zip(choices, others, strict=True):
                 yield f"{path.stem}, `{flags}`, no store", ours, "the default reports", default
 
     def small_trace(self):

@@ -95,10 +95,11 @@ def trimmed_cells(columns: Iterable[pa.Array]) -> pa.RecordBatch:
     """Null where nothing is left."""
     import pyarrow.compute as pc
 
+    empty = pa.scalar("", pa.string())
     cells = []
     for column in columns:
         trimmed = pc.utf8_trim_whitespace(column)
-        is_empty = pc.equal(trimmed, "")
+        is_empty = pc.equal(trimmed, empty)
         cells.append(pc.if_else(is_empty, None, trimmed) if is_empty.true_count else trimmed)
     return pa.record_batch(cells, names=[str(at) for at in range(len(cells))])
 

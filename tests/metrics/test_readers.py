@@ -121,6 +121,13 @@ def test_the_viewers_export_may_start_with_a_megabyte_of_names(read, encoding):
     assert read(content, encoding=encoding).values == {(name, DURATION): 5 for name in names}
 
 
+def test_another_table_with_numbered_columns_is_no_export(tmp_path):
+    path = tmp_path / "embeddings.csv"
+    row = ",".join(map(str, range(20)))
+    path.write_text(f"id,{row}\n" + f"7,{row}\n" * 10_000)
+    assert not any(reader.recognises(InputFile(path, path.name)) for reader in READERS)
+
+
 def test_display_names_go_by_their_unit_and_count_once(read):
     rows = [["ID", "Kernel Name", "Body Item Label", "Metric Name", "Metric Unit", "Metric Value"]]
     rows += [

@@ -30,13 +30,12 @@ class _Block:
 
 def _delimiter(file: InputFile) -> str | None:
     head = b"\n" + file.head[:_SEARCHED_BYTES].lower()
-    # The names of a few hundred launches fill all that is searched.
-    if len(head) > _SEARCHED_BYTES and (found := _MANY_IDS.search(head)):
-        return found[1].decode()
-    if b"__" not in head:
+    # The names of a few hundred launches leave no room for a metric in what is searched.
+    has_many_launches = len(head) > _SEARCHED_BYTES and _MANY_IDS.search(head)
+    if not has_many_launches and not (b"__" in head and _METRIC_ROW.search(head)):
         return None
     found = _NAME_ROW.search(head)
-    return found[1].decode() if found and _METRIC_ROW.search(head) else None
+    return found[1].decode() if found else None
 
 
 def _collect(file: InputFile, sink: Sink, cells: Cells) -> None:

@@ -77,7 +77,8 @@ def _naming_frames(frames: "_Frames", rows: pa.Table) -> pa.Table:
     own = _first_rows(owners == Owner.PROGRAM, firsts)
     own_or_last = np.minimum(own, np.append(firsts[1:], len(rows)) - 1)
     is_kept[own_or_last] = True
-    is_kept[_last_library(owners)[own_or_last]] = True
+    called = _last_library(owners)[own_or_last]
+    is_kept[called[called >= 0]] = True
     kept = np.flatnonzero(is_kept)
     nulls = np.full(len(kept), NULL)
     return _sortable(

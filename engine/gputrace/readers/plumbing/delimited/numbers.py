@@ -56,7 +56,7 @@ class Numbers:
         import pyarrow.compute as pc
 
         with suppress(pa.ArrowInvalid):
-            texts.drop_null()[:_TRIED_FIRST].cast(pa.int64())
+            texts.drop_null()[:_TRIED_FIRST].cast(pa.int64())  # Only to fail early.
             return pc.multiply_checked(texts.cast(pa.int64()), scale)
         distinct = texts.dictionary_encode()
         try:

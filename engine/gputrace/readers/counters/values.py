@@ -64,13 +64,11 @@ class Values:
         return values, pc.if_else(to_arrow(words), bare, nothing)
 
     def _floats(self, texts: pa.Array, rows: Array, *, lenient: bool) -> Array:
-        distinct = texts.dictionary_encode()
-        positions = to_numpy(distinct.indices)
         try:
-            parsed = self._numbers.floats(distinct.dictionary, lenient=lenient)
+            parsed = self._numbers.floats(texts, lenient=lenient)
         except BadNumberError as bad:
-            raise BadNumberError(int(rows[np.argmax(positions == bad.row)]), bad.cause) from None
-        return np.take(to_numpy(parsed.fill_null(np.nan)), positions)
+            raise BadNumberError(int(rows[bad.row]), bad.cause) from None
+        return to_numpy(parsed.fill_null(np.nan))
 
     def _settle_by_whole_counts(self, texts: pa.Array, single: Array) -> None:
         """Where no value shows the mark, a count does: 65,536 sectors have no fraction."""

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from gputrace.model.arrays import in_one_chunk
 from gputrace.model.tables import LAUNCH_CONFIG
 from gputrace.readers.base import Sink
 from gputrace.readers.plumbing.demangle import Demangler
-from gputrace.readers.plumbing.op_names import MEMSET, OpName, copy_named, op_columns
+from gputrace.readers.plumbing.op_names import MEMSET, OpName, copy_named, map_distinct, op_columns
 
 BARRIER = r'^"?(<barrier packet>|Marker|hcCommandMarker)"?$'
 """Packets that only wait, and so are not work."""
@@ -69,12 +68,14 @@ def add_host_events(sink: Sink, events: pa.Table, domains: pa.Array, any_thread:
     """Add ROCTx ranges as regions and the other domains as calls. Marks have no length."""
     import pyarrow.compute as pc
 
-    distinct = in_one_chunk(domains.fill_null("")).dictionary_encode()
-    names = pc.utf8_upper(distinct.dictionary)
-    is_marker = pc.match_substring_regex(names, "MARKER|ROCTX").take(distinct.indices)
-    is_setting = pc.match_substring_regex(names, "CONTROL|NAME").take(distinct.indices)
-    is_range = pc.and_not(is_marker, is_setting)
+    is_marker = _domains_with(domains, "MARKER|ROCTX")
+    is_range = pc.and_not(is_marker, _domains_with(domains, "CONTROL|NAME"))
     is_mark = pc.equal(events["start_ns"], events["end_ns"]).fill_null(False)
     regions = events.drop_columns("correlation").append_column("any_thread", any_thread)
     sink.add("regions", regions.filter(pc.and_not(is_range, is_mark)))
     sink.add("calls", events.filter(pc.invert(is_marker)))
+
+
+def _domains_with(domains: pa.Array, pattern: str) -> pa.Array:
+    found = map_distinct(domains, lambda name: bool(re.search(pattern, name.upper())), pa.bool_())
+    return found.fill_null(False)

@@ -46,7 +46,9 @@ class Numbers:
 
     def floats(self, texts: pa.Array, *, lenient: bool = False) -> pa.Array:
         """float64 values. With `lenient`, what is not a number is null rather than an error."""
-        return self._plain(texts, lenient=lenient).cast(pa.float64())
+        return _each_once(
+            texts, lambda distinct: self._plain(distinct, lenient=lenient).cast(pa.float64())
+        )
 
     def integers(self, texts: pa.Array, scale: int = 1, *, whole: bool = False) -> pa.Array:
         """The int64 nearest to each value times `scale`, by decimal arithmetic.
@@ -58,11 +60,7 @@ class Numbers:
         with suppress(pa.ArrowInvalid):
             texts.drop_null()[:_TRIED_FIRST].cast(pa.int64())  # Only to fail early.
             return pc.multiply_checked(texts.cast(pa.int64()), scale)
-        distinct = texts.dictionary_encode()
-        try:
-            return self._scaled(distinct.dictionary, scale, whole).take(distinct.indices)
-        except BadNumberError as bad:
-            raise BadNumberError(pc.index(distinct.indices, bad.row).as_py(), bad.cause) from None
+        return _each_once(texts, lambda distinct: self._scaled(distinct, scale, whole))
 
     def _scaled(self, texts: pa.Array, scale: int, whole: bool) -> pa.Array:
         import pyarrow.compute as pc
@@ -151,6 +149,17 @@ def first_mark_shown(texts: pa.Array) -> str | None:
     if row < 0:
         return None
     return "." if point[row].as_py() else ","
+
+
+def _each_once(texts: pa.Array, parse: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """`parse` is given the distinct texts. Its error comes to name the first row with that text."""
+    import pyarrow.compute as pc
+
+    encoded = texts.dictionary_encode()
+    try:
+        return parse(encoded.dictionary).take(encoded.indices)
+    except BadNumberError as bad:
+        raise BadNumberError(pc.index(encoded.indices, bad.row).as_py(), bad.cause) from None
 
 
 def _refuse(wrong: pa.Array, cause: str) -> None:

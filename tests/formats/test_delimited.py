@@ -15,6 +15,7 @@ from gputrace.readers.plumbing.delimited import (
     blocks,
     find_header,
     read_batches,
+    rows,
 )
 from gputrace.readers.plumbing.files import CutShortError
 from gputrace.runtime.threads import Workers
@@ -69,6 +70,42 @@ def test_rows_match_the_csv_module_wherever_blocks_end(read, monkeypatch, seed):
         assert read(text.getvalue(), sink) == table
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_short_rows_are_filled_up_as_they_are_line_by_line(tmp_path, monkeypatch, seed):
+    chance = random.Random(seed)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", chance.randint(40, 400))
+    choices = ["a", "", '"b,c"', '"d"",e"', "7"] * 9 + ['5" disk', '"f\ng,"']
+    lines = [",".join(chance.choices(choices, k=chance.randint(2, 4))) for _ in range(60)]
+    lines = [line for line in lines if line.count('"') % 2 == 0]
+    path = tmp_path / "table.csv"
+    path.write_bytes(chance.choice(["\n", "\r\n"]).join(["Name,Time,X,Y", *lines]).encode())
+    file = input_file(path)
+
+    def read():
+        batches = read_batches(file, find_header(file, ["Name", "Time"]), Recording(salvage=True))
+        return [
+            row
+            for batch in batches
+            for row in zip(batch.lines.to_pylist(), batch.cells.to_pylist(), strict=True)
+        ]
+
+    by_arrow = read()
+    monkeypatch.setattr(blocks, "regular_rows", lambda *_: None)
+    monkeypatch.setattr(rows, "regular_rows", lambda *_: None)
+    assert len(by_arrow) > 30
+    assert by_arrow == read()
+
+
+def test_a_block_of_short_rows_is_split_at_once(tmp_path):
+    path = tmp_path / "table.csv"
+    path.write_text("Name,Time,X,Y\n")
+    header = find_header(input_file(path), ["Name", "Time"])
+    found = blocks.regular_rows(header, b'"f(a, b)",1,\r\n,\r\ng,2,3,4\r\n')
+    assert found.cells[0].to_pylist() == ["f(a, b)", None, "g"]
+    assert found.cells[3].to_pylist() == [None, None, "4"]
+    assert found.narrowest == 3
+
+
 @pytest.mark.parametrize("mark", ".,")
 def test_nanoseconds_match_decimal_arithmetic(mark):
     chance = random.Random(1)
@@ -114,9 +151,9 @@ def test_a_bad_row_is_reported_with_its_line(read, row, cause):
 
 
 def test_a_bad_value_among_repeated_ones_is_reported_where_it_first_stands(read):
-    rows = "f,1\n" * 300 + "f,\nf,2.5\nf,1\nf,soon\nf,2.5\nf,soon\n"
+    lines = "f,1\n" * 300 + "f,\nf,2.5\nf,1\nf,soon\nf,2.5\nf,soon\n"
     with pytest.raises(InputError, match="line 305: 'soon'"):
-        read(f"Name,Time (us)\n{rows}")
+        read(f"Name,Time (us)\n{lines}")
 
 
 def test_a_line_past_the_limit_is_refused(read, monkeypatch):

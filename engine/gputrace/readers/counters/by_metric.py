@@ -5,7 +5,6 @@ import pyarrow as pa
 from gputrace.readers.base import Sink
 from gputrace.readers.counters.cells import Cells, cell_reader
 from gputrace.readers.counters.labels import KERNEL_COLUMN, TABLE_MARK
-from gputrace.readers.counters.padding import with_full_rows
 from gputrace.readers.counters.records import Records
 from gputrace.readers.counters.rule_messages import messages_in_rows
 from gputrace.readers.plumbing.delimited import Batch, Header, find_header, read_batches
@@ -35,7 +34,7 @@ def _collect(file: InputFile, sink: Sink, cells: Cells) -> None:
             "Use the file as ncu --csv wrote it."
         )
     records = Records(cells)
-    for rows in read_batches(with_full_rows(file, header, sink), header, sink):
+    for rows in read_batches(file, header, sink):
         batch = _without_rules(rows)
         if len(batch):
             labels = _labels(batch)

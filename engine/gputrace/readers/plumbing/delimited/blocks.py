@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import in_one_chunk
+from gputrace.model.arrays import Array, in_one_chunk
 from gputrace.model.record import record
 from gputrace.readers.plumbing.delimited.header import Header
 from gputrace.readers.plumbing.files import ContentStream, as_text
@@ -40,15 +40,22 @@ class Blocks:
 
 
 @record
+class RegularRows:
+    cells: pa.RecordBatch
+    narrowest: int
+    """The fewest cells that any of them had."""
+
+
+@record
 class Block:
     data: bytes
     repaired_lines: int
-    cells: pa.RecordBatch | None
+    rows: RegularRows | None
 
 
 def parse_block(header: Header, raw: bytes) -> Block:
     data, repaired_lines = repaired(raw)
-    return Block(data, repaired_lines, regular_cells(header, data))
+    return Block(data, repaired_lines, regular_rows(header, data))
 
 
 def repaired(data: bytes) -> tuple[bytes, int]:
@@ -61,17 +68,35 @@ def repaired(data: bytes) -> tuple[bytes, int]:
     return valid, 0 if valid == data else sum("\ufffd" in line for line in text.split("\n"))
 
 
-def regular_cells(header: Header, data: bytes) -> pa.RecordBatch | None:
-    """None unless each line is one row of the header's width."""
+def regular_rows(header: Header, data: bytes) -> RegularRows | None:
+    """None unless each line is one row, of two cells or more and at most the header's width."""
     import pyarrow.compute as pc
-    from pyarrow import csv as arrow_csv
 
     if not data or header.padded or _count(data, '"') % 2:
         return None
+    narrowest = len(header.columns)
+    table = _split(header, data)
+    if table is None:
+        full_rows, narrowest = _filled_up(header, data)
+        table = _split(header, full_rows) if narrowest > 1 else None
+    if table is None:
+        return None
+    firsts = table[0].fill_null("")
+    may_be_header = pc.equal(firsts, header.columns[0])
+    may_be_remark = pc.match_substring_regex(firsts, "^(==|#|```)")
+    if len(table) != _count(data, "\n") or pc.any(pc.or_(may_be_header, may_be_remark)).as_py():
+        return None
+    return RegularRows(trimmed_cells(map(in_one_chunk, table.columns)), narrowest)
+
+
+def _split(header: Header, data: bytes | Array) -> pa.Table | None:
+    """None unless each row has the header's width."""
+    from pyarrow import csv as arrow_csv
+
     names = [str(at) for at in range(len(header.columns))]
     try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data),
+        return arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data)),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             arrow_csv.ParseOptions(delimiter=header.delimiter, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(
@@ -83,12 +108,26 @@ def regular_cells(header: Header, data: bytes) -> pa.RecordBatch | None:
         )
     except pa.ArrowInvalid:
         return None
-    firsts = table[0].fill_null("")
-    may_be_header = pc.equal(firsts, header.columns[0])
-    may_be_remark = pc.match_substring_regex(firsts, "^(==|#|```)")
-    if len(table) != _count(data, "\n") or pc.any(pc.or_(may_be_header, may_be_remark)).as_py():
-        return None
-    return trimmed_cells(map(in_one_chunk, table.columns))
+
+
+def _filled_up(header: Header, data: bytes) -> tuple[Array, int]:
+    """With empty cells at the end of each short row; and the fewest cells that a row had.
+
+    Most rows of Nsight Compute's details page are short. If a stray quote spoils the count, the
+    row comes out with the wrong width, and is refused.
+    """
+    text = np.frombuffer(data, np.uint8)
+    delimiter = ord(header.delimiter)
+    quotes = np.flatnonzero(text == ord('"'))
+    delimiters = np.flatnonzero(text == delimiter)
+    is_quoted = quotes.searchsorted(delimiters) % 2 == 1
+    line_ends = np.flatnonzero(text == ord("\n"))
+    widths = np.diff(delimiters[~is_quoted].searchsorted(line_ends), prepend=0) + 1
+    row_ends = line_ends - (text[line_ends - 1] == ord("\r"))
+    is_blank = row_ends - np.append(0, line_ends[:-1] + 1) < widths
+    narrowest = widths[~is_blank].min(initial=len(header.columns))
+    lacking = np.maximum(0, len(header.columns) - widths)
+    return np.insert(text, np.repeat(row_ends, lacking), delimiter), int(narrowest)
 
 
 def trimmed_cells(columns: Iterable[pa.Array]) -> pa.RecordBatch:

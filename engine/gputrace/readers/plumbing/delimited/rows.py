@@ -15,7 +15,7 @@ from gputrace.readers.plumbing.delimited.blocks import (
     Block,
     Blocks,
     parse_block,
-    regular_cells,
+    regular_rows,
     repaired,
     trimmed_cells,
 )
@@ -115,7 +115,7 @@ class _Table:
     def _pieces_of(self, block: Block) -> Iterator[_Piece]:
         """Its cells were found on the guess that it starts with an ordinary row."""
         self._note_repairs(block.repaired_lines)
-        data, cells = block.data, block.cells
+        data, rows = block.data, block.rows
         if self._open_record or self._units_due:
             data = self._open_record + data
             self._open_record = b""
@@ -123,12 +123,14 @@ class _Table:
             if self._units_due and first.count(b'"') % 2 == 0:
                 yield from self._line_by_line(first + b"\n")
                 data = rest
-            cells = None if self._units_due else regular_cells(self._header, data)
-        if cells is None:
+            rows = None if self._units_due else regular_rows(self._header, data)
+        if rows is None:
             yield from self._line_by_line(data)
-        else:
-            yield self._header, cells, pa.array(np.arange(len(cells)) + self._line)
-            self._line += len(cells)
+            return
+        count = len(rows.cells)
+        yield self._header, rows.cells, pa.array(np.arange(count) + self._line)
+        self._line += count
+        self._narrowest = min(self._narrowest, rows.narrowest)
 
     def _note_repairs(self, lines: int) -> None:
         if lines:

@@ -1,13 +1,13 @@
 """The commands that select the same events as a run, for findings to build on."""
 
 import glob
-import os
 import shlex
 from collections.abc import Sequence
 
 from gputrace.model.labels import label_of
 from gputrace.model.options import ReadOptions, ReportOptions
 from gputrace.model.record import record
+from gputrace.model.shared_start import shared_start
 
 _FEW_INPUTS = 4
 
@@ -33,9 +33,9 @@ def invocation_of(
 
 def _as_glob(inputs: Sequence[str]) -> Sequence[str]:
     """One pattern, if it finds just these: a shell has usually expanded one."""
-    prefix = os.path.commonprefix(list(inputs))  # noqa: RUF071
+    prefix = shared_start(inputs)
     backwards = [name.removeprefix(prefix)[::-1] for name in inputs]
-    suffix = os.path.commonprefix(backwards)[::-1]  # noqa: RUF071
+    suffix = shared_start(backwards)[::-1]
     pattern = f"{glob.escape(prefix)}*{glob.escape(suffix)}"
     found = glob.glob(pattern)  # noqa: PTH207
     return [pattern] if sorted(found) == sorted(inputs) else inputs

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from gputrace.metrics.brief_names import BriefName, Operation, brief_name
+from gputrace.model.shared_start import shared_start
 from gputrace.render.text import printable, width_of
 
 ELLIPSIS = "…"
@@ -114,7 +115,7 @@ def _differing_words(texts: list[str], longest: int) -> list[str]:
     simple = list(map(_simplified, texts))
     if len(set(simple)) > 1:
         texts = simple
-    parting = len(os.path.commonprefix(texts))  # noqa: RUF071
+    parting = len(shared_start(texts))
     start = _start_of_word(texts, parting, longest // 2)
     words = (_FIRST_WORD.match(text, start) for text in texts)
     return [_start_of(word[1], longest) if word else "" for word in words]

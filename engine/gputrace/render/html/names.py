@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from gputrace.model.groupings import KEY_COLUMNS
+from gputrace.model.shared_start import shared_start
 from gputrace.render.cells import device_label
 from gputrace.render.html.chart import Row
 from gputrace.render.shorten import ELLIPSIS, cut, shorten
@@ -32,7 +33,7 @@ def full_name(name: str) -> str:
 def short_paths(paths: Iterable[str]) -> dict[str, str]:
     """Without the folder that they share; if still long, from the last word before they differ."""
     distinct = list(dict.fromkeys(paths))
-    shared = os.path.commonprefix(distinct)  # noqa: RUF071
+    shared = shared_start(distinct)
     start = shared.rfind(os.sep) + 1
     mark = ""
     if len(distinct) > 1 and max(map(len, distinct)) - start > _PATH_LETTERS:

@@ -1,3 +1,4 @@
+import random
 from collections import defaultdict
 from types import SimpleNamespace
 
@@ -6,8 +7,9 @@ import pytest
 
 from gputrace.errors import InputError
 from gputrace.model.options import ReadOptions
-from gputrace.readers.counters import READERS
+from gputrace.readers.counters import READERS, cells
 from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
+from gputrace.runtime import spill
 from gputrace.runtime.threads import Workers
 from metrics import exports
 from metrics.exports import DURATION, STORE_SECTORS, Launch
@@ -234,3 +236,45 @@ def test_gpus_are_named_by_an_attribute_or_by_their_label(read):
     labelled = read("Device,Kernel,Invocations,Event Name,Min,Max,Avg\nK80 (1),k,1,warps,1,1,1\n")
     (gpu,) = labelled.gpus
     assert (gpu["process"], gpu["device"], gpu["name"]) == (None, 1, "K80")
+
+
+def random_launches(chance):
+    def launch():
+        values = {
+            DURATION: ("usecond", chance.randrange(1000, 9999)),
+            STORE_SECTORS: ("sector", chance.choice([7, 65536, "n/a"])),
+            "launch__func_cache_config": "CachePreferNone",
+            "device__attribute_display_name": "Tesla T4",
+        }
+        return Launch(chance.choice(["f", "g(int)"]), values)
+
+    return [launch() for _ in range(30)]
+
+
+@every_layout
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_and_files_on_disk_change_nothing(read, monkeypatch, layout, seed):
+    chance = random.Random(seed)
+    launches = random_launches(chance)
+    launches.append(Launch("h", launches[0].metrics | {DURATION: ("usecond", "(!) nan")}))
+    if seed % 2:  # Only the last launch then shows the mark, and else only the counts do.
+        launches.append(Launch("i", launches[0].metrics | {DURATION: ("usecond", 0.5)}))
+    content = layout(launches, chance.choice(".,"))
+    at_once = read(content)
+    monkeypatch.setattr(cells, "GROUP_CELLS", chance.randint(1, 9))
+    monkeypatch.setattr(spill, "HELD_BYTES", 200)
+    in_groups = read(content)
+    assert len(at_once.rows) >= 3 * len(launches)
+    assert sorted(in_groups.rows, key=str) == sorted(at_once.rows, key=str)
+    assert in_groups.gpus == at_once.gpus
+    assert in_groups.notes == at_once.notes
+
+
+def test_a_metric_counts_once_wherever_its_repeat_stands(read, monkeypatch):
+    monkeypatch.setattr(cells, "GROUP_CELLS", 2)
+    launches = [Launch("k", {DURATION: ("ns", at)}) for at in range(1, 21)]
+    lines = exports.details(launches).splitlines(keepends=True)
+    repeat = lines[3].replace('"ns","1"', '"ns","5"')
+    found = read("".join([*lines, repeat]))
+    assert sorted(row["value"] for row in found.rows) == list(range(1, 21))
+    assert f"line {len(lines) + 1} " in found.notes["repeated_metrics"]

@@ -88,8 +88,8 @@ def take_rows(rows: pa.Table, places: Array) -> pa.Table:
     return pc.take(rows, known_to_arrow(places), boundscheck=False)
 
 
-def take_stretches(rows: pa.Table, places: Sequence[int]) -> pa.Table:
-    """Like `take_rows`. A few stretches spare a kept report the import of Arrow's functions."""
+def take_stretches(rows: pa.Table, places: Sequence[int] | Array) -> pa.Table:
+    """Like `take_rows`. A few stretches are copied whole, without importing Arrow's functions."""
     starts = np.flatnonzero(np.diff(places, prepend=-2) != 1).tolist()
     if len(starts) > _FEW_STRETCHES:
         return take_rows(rows, np.array(places))

@@ -70,7 +70,7 @@ def write_part(files: Files, table: str, name: str, rows: pa.Table) -> Part:
         content = integer_parquet.encode(_event_columns(table), arrays, len(rows))
         runs = tuple(_runs(arrays, len(rows)))
     else:
-        content = _encoded(with_columns(rows, SCHEMAS[table]))
+        content = _encoded(rows, SCHEMAS[table])
     files.write(name, content)
     return Part(table, name, len(content), crc32(content), runs)
 
@@ -105,17 +105,19 @@ def _event_columns(table: str) -> tuple[integer_parquet.Column, ...]:
     return integer_parquet.columns_for(SCHEMAS[table], _NEVER_NULL, _VARYING_COLUMNS)
 
 
-def _encoded(rows: pa.Table) -> bytes:
-    """Of the tables with texts, which are small beside those of events."""
+def _encoded(rows: pa.Table, schema: pa.Schema) -> bytes:
+    """Of the tables with texts. Those may come as dictionaries."""
     import pyarrow.parquet as pq
 
+    texts = [field.name for field in schema if field.type == pa.string()]
     output = pa.BufferOutputStream()
     pq.write_table(
-        rows,
+        with_columns(rows, schema).unify_dictionaries(),
         output,
         row_group_size=len(rows),
         compression="zstd",
-        use_dictionary=[field.name for field in rows.schema if field.type == pa.string()],
+        use_dictionary=texts,
         write_statistics=False,
+        store_schema=not texts,  # Or dictionaries would be read back as such.
     )
     return bytes(output.getvalue())

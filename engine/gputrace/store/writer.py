@@ -224,7 +224,9 @@ class StoreWriter:
         if unknown := columns.keys() - types.keys():
             raise self._error(f"{table} has no column {min(unknown)}")
         for name, column in columns.items():
-            if column.type != types[name]:
+            if types[name] == pa.string():
+                columns[name] = _in_dictionary(column)
+            elif column.type != types[name]:
                 columns[name] = column.cast(types[name])
         return columns
 
@@ -291,6 +293,14 @@ def _given_types(table: str) -> dict[str, pa.DataType]:
         types["end_ns"] = types.pop("duration_ns")
         del types["id"]
     return types
+
+
+def _in_dictionary(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As Parquet stores them. A long name that many rows share is then never copied for each."""
+    is_encoded = pa.types.is_dictionary(texts.type)
+    if not is_encoded or any(chunk.dictionary.null_count for chunk in texts.chunks):
+        texts = texts.cast(pa.string())
+    return texts.cast(pa.dictionary(pa.int32(), pa.string()))
 
 
 def _without_empty(columns: dict[str, Any], length: int) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from gputrace.metrics.grammar import parse_name
 from gputrace.model.arrays import to_arrow, to_numpy
 from gputrace.readers.base import Sink
 from gputrace.readers.counters import labels
-from gputrace.readers.counters.cells import Cells, cell_reader
+from gputrace.readers.counters.cells import Cells
 from gputrace.readers.counters.records import Records
+from gputrace.readers.counters.storing import cell_reader
 from gputrace.readers.plumbing.delimited import Header, find_header, read_batches
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.lines import mentions
@@ -70,13 +71,14 @@ def _collect(file: InputFile, sink: Sink, cells: Cells) -> None:
             line = batch.lines.filter(blank)[0].as_py()
             detail = f"Line {line} of {file.label} ends early."
             sink.note("blank_values", blank.true_count, detail)
-        column_of = to_arrow(np.repeat(np.arange(len(names), dtype=np.int32), len(batch)))
+        column_of = to_arrow(np.tile(np.arange(len(names), dtype=np.int32), len(batch)))
+        row_by_row = np.arange(len(column_of)).reshape(len(names), len(batch)).T.ravel()
         cells.extend(
-            record=np.tile(records.of(batch), len(names)),
+            record=np.repeat(records.of(batch), len(names)),
             label=pa.array(names).dictionary_encode().take(column_of),
             unit=pa.array(units).dictionary_encode().take(column_of),
-            value=pa.concat_arrays(values),
-            line=np.tile(to_numpy(batch.lines), len(names)),
+            value=pa.concat_arrays(values).take(to_arrow(row_by_row)),
+            line=np.repeat(to_numpy(batch.lines), len(names)),
         )
 
 

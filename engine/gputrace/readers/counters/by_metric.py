@@ -3,10 +3,11 @@
 import pyarrow as pa
 
 from gputrace.readers.base import Sink
-from gputrace.readers.counters.cells import Cells, cell_reader
+from gputrace.readers.counters.cells import Cells
 from gputrace.readers.counters.labels import KERNEL_COLUMN, TABLE_MARK
 from gputrace.readers.counters.records import Records
 from gputrace.readers.counters.rule_messages import messages_in_rows
+from gputrace.readers.counters.storing import cell_reader
 from gputrace.readers.plumbing.delimited import Batch, Header, find_header, read_batches
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.lines import mentions

@@ -1,6 +1,7 @@
 """The few distinct pairs of metric and base unit among the many cells of an export."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,14 @@ class Kind(NamedTuple):
     unit: str
 
 
+class _Meaning(NamedTuple):
+    kind: Kind
+    is_number: bool
+    is_text: bool
+    is_count: bool
+    is_whole: bool
+
+
 class Kinds:
     """Labels and units are looked up once for each pair of them that was printed."""
 
@@ -27,40 +36,47 @@ class Kinds:
         pairs = to_numpy(cell_labels.indices).astype(np.int64) * len(units)
         pairs += to_numpy(cell_units.indices)
         encoded = to_arrow(pairs).dictionary_encode()
-        self._pair_of_cell = to_numpy(encoded.indices)
-        self._kinds: list[Kind] = []
-        self._is_unscaled: list[bool] = []
+        self._pair_of_cell = to_numpy(encoded.indices).astype(np.intp)
+        self._meanings = []
         for pair in encoded.dictionary.to_pylist():
             label_code, unit_code = divmod(pair, len(units))
-            unit, factor = base_unit(units[unit_code])
-            self._kinds.append(Kind(labels.metric_name(names[label_code], unit), unit))
-            self._is_unscaled.append(factor == 1)
-        self.distinct = {kind: number for number, kind in enumerate(dict.fromkeys(self._kinds))}
-        self.numbers = self._by_cell([self.distinct[kind] for kind in self._kinds])
+            self._meanings.append(_meaning_of(names[label_code], units[unit_code]))
+        kinds = [meaning.kind for meaning in self._meanings]
+        self.distinct = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
+        self.numbers = self._by_cell([self.distinct[kind] for kind in kinds])
         """The number in `distinct` of each cell's kind."""
 
     def expectations(self) -> Expectations:
-        kinds = self._kinds
-        natures = [combining_rule(kind.metric, kind.unit, ()).nature for kind in kinds]
-        is_count = self._by_cell([nature == "count" for nature in natures])
-        is_number = self._by_cell([labels.must_be_number(kind.metric, kind.unit) for kind in kinds])
-        is_average = self._by_cell([kind.metric.endswith((".avg", "_avg")) for kind in kinds])
+        meanings = self._meanings
         return Expectations(
-            number=is_number | is_count,
-            text=self._by_cell([labels.is_text(kind.metric) for kind in kinds]),
-            count=is_count,
-            whole=is_count & self._by_cell(self._is_unscaled) & ~is_average,
+            number=self._by_cell([meaning.is_number for meaning in meanings]),
+            text=self._by_cell([meaning.is_text for meaning in meanings]),
+            count=self._by_cell([meaning.is_count for meaning in meanings]),
+            whole=self._by_cell([meaning.is_whole for meaning in meanings]),
         )
 
     def columns(self) -> dict[str, pa.Array]:
-        indices = to_arrow(self.numbers.astype(np.int32))
+        numbers = to_arrow(self.numbers)
         metrics = pa.array([kind.metric for kind in self.distinct], pa.string())
         units = pa.array([kind.unit or None for kind in self.distinct], pa.string())
         return {
-            "metric": pa.DictionaryArray.from_arrays(indices, metrics),
-            "unit": pa.DictionaryArray.from_arrays(indices, units),
+            "metric": metrics.dictionary_encode().take(numbers),
+            "unit": units.dictionary_encode().take(numbers),
         }
 
     def _by_cell(self, by_pair: Sequence[int]) -> Array:
-        values: Array = np.array(by_pair)[self._pair_of_cell]
-        return values
+        return np.array(by_pair).take(self._pair_of_cell)
+
+
+@lru_cache(1 << 14)
+def _meaning_of(label: str, printed_unit: str) -> _Meaning:
+    unit, factor = base_unit(printed_unit)
+    metric = labels.metric_name(label, unit)
+    is_count = combining_rule(metric, unit, ()).nature == "count"
+    return _Meaning(
+        Kind(metric, unit),
+        is_number=is_count or labels.must_be_number(metric, unit),
+        is_text=labels.is_text(metric),
+        is_count=is_count,
+        is_whole=is_count and factor == 1 and not metric.endswith((".avg", "_avg")),
+    )

@@ -8,7 +8,9 @@ import pyarrow as pa
 
 from gputrace.readers.base import Reader, Sink
 from gputrace.readers.counters.cells import Cells
+from gputrace.readers.counters.measurements import measurements
 from gputrace.readers.counters.records import Records
+from gputrace.readers.counters.storing import store
 from gputrace.readers.plumbing.delimited import Batch, Header, find_header, read_batches
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.lines import mentions, numbered_lines, split_cells
@@ -38,8 +40,7 @@ def _read(files: Sequence[InputFile], sink: Sink) -> None:
     (file,) = files
     header = _header(file)
     assert header is not None
-    # nvprof writes a decimal point in every locale: only a re-saved file leaves it in doubt.
-    cells = Cells(file, sink, decimal="." if header.delimiter == "," else None)
+    cells = Cells(file, sink)
     records = Records(cells)
     for run, batch in _batches(file, header, sink):
         mean = batch.text("Avg", required=True)
@@ -58,7 +59,9 @@ def _read(files: Sequence[InputFile], sink: Sink) -> None:
             max_unit=high_unit,
             text=pc.struct_field(pc.extract_regex(mean, _LEVEL), "word"),
         )
-    cells.store(cells.measurements())
+    # nvprof writes a decimal point in every locale: only a re-saved file leaves it in doubt.
+    decimal = "." if header.delimiter == "," else None
+    store(cells, sink, measurements(cells, sink, decimal))
 
 
 def _batches(file: InputFile, first: Header, sink: Sink) -> Iterator[tuple[_Run, Batch]]:

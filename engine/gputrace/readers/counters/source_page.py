@@ -4,7 +4,7 @@ Each kernel and each of its files has a header of its own, under rows that name 
 figures that add up over instructions are kept.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +16,9 @@ from gputrace.metrics.combining import combining_rule
 from gputrace.readers.base import Reader, Sink
 from gputrace.readers.counters import labels
 from gputrace.readers.counters.cells import Cells, Record, repeated
+from gputrace.readers.counters.measurements import measurements
 from gputrace.readers.counters.records import number_within
+from gputrace.readers.counters.storing import store
 from gputrace.readers.plumbing.delimited import Header, find_header
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.lines import cut_short, mentions, numbered_lines, split_cells
@@ -199,10 +201,8 @@ def _read(files: Sequence[InputFile], sink: Sink) -> None:
     cells = Cells(file, sink)
     page = _Page(file, cells)
     _read_lines(file, header, sink, page)
-    rows = cells.measurements()
     places = _place_table(page.places)
-    cells.store(_launch_totals(rows, places))
-    cells.store(rows.filter(rows["value"].is_valid()), places)
+    store(cells, sink, _with_launch_totals(measurements(cells, sink), places), places)
 
 
 def _read_lines(file: InputFile, header: Header, sink: Sink, page: _Page) -> None:
@@ -229,9 +229,9 @@ def _read_lines(file: InputFile, header: Header, sink: Sink, page: _Page) -> Non
 
 
 def _place_table(places: list[_Place]) -> pa.Table:
-    by_column = zip(*places, strict=True)
     columns = {}
-    for name, values in zip(_Place._fields, by_column, strict=True):
+    for name in _Place._fields:
+        values = [getattr(place, name) for place in places]
         columns[name] = pa.array(values, pa.int64() if name == "line" else pa.string())
     return pa.table(columns)
 
@@ -253,12 +253,18 @@ def _split_between_quotes(line: str, delimiter: str, columns: _Columns) -> list[
     return [part.strip() for part in parts]
 
 
-def _launch_totals(rows: pa.Table, places: pa.Table) -> pa.Table:
+def _with_launch_totals(tables: Iterable[pa.Table], places: pa.Table) -> Iterator[pa.Table]:
+    addresses = places["address"].combine_chunks().dictionary_encode().indices.cast(pa.int64())
+    for rows in tables:
+        yield _launch_totals(rows, addresses.take(rows["place"]))
+        yield rows.filter(rows["value"].is_valid())
+
+
+def _launch_totals(rows: pa.Table, addresses: pa.ChunkedArray) -> pa.Table:
     """What the raw page shows. An inlined instruction is listed under several lines."""
     import pyarrow.compute as pc
 
-    addresses = places["address"].combine_chunks().dictionary_encode().indices.take(rows["place"])
-    spots = pc.coalesce(pc.subtract(-1, addresses.cast(pa.int64())), rows["place"])
+    spots = pc.coalesce(pc.subtract(-1, addresses), rows["place"])
     once = rows.append_column("spot", spots).group_by(["record", "metric", "spot"])
     distinct = once.aggregate([("value", "max")])
     totals = distinct.group_by(["record", "metric"]).aggregate([("value_max", "sum")])
@@ -267,8 +273,6 @@ def _launch_totals(rows: pa.Table, places: pa.Table) -> pa.Table:
             "record": totals["record"],
             "metric": totals["metric"],
             "value": totals["value_max_sum"],
-            "unit": pa.nulls(len(totals), pa.string()),
-            "place": pa.nulls(len(totals), pa.int64()),
         }
     )
 

@@ -4,9 +4,10 @@ import re
 from itertools import pairwise
 
 from gputrace.readers.base import Sink
-from gputrace.readers.counters.cells import Cells, Record, cell_reader
+from gputrace.readers.counters.cells import Cells, Record
 from gputrace.readers.counters.labels import TABLE_MARK, UNNAMED_KERNEL
 from gputrace.readers.counters.rule_messages import Paragraph
+from gputrace.readers.counters.storing import cell_reader
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.lines import cut_short, numbered_lines
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from gputrace.readers.base import Sink
 from gputrace.readers.counters import labels
-from gputrace.readers.counters.cells import Cells, Record, cell_reader
+from gputrace.readers.counters.cells import Cells, Record
 from gputrace.readers.counters.records import number_within
+from gputrace.readers.counters.storing import cell_reader
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.lines import cut_short, numbered_lines, split_cells
 

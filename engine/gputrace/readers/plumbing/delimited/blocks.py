@@ -14,6 +14,9 @@ from gputrace.readers.plumbing.lines import MAX_LINE_BYTES
 BLOCK_BYTES = 4 << 20
 
 _NO_BREAK_SPACE = "\u00a0".encode()
+_POOL = pa.mimalloc_memory_pool() if "mimalloc" in pa.supported_memory_backends() else None
+"""Arrow reserves a whole block's size for each column, and then shrinks it. With hundreds of
+columns, glibc's heap would grow by a gigabyte of holes."""
 
 
 class Blocks:
@@ -105,6 +108,7 @@ def _split(header: Header, data: bytes | Array) -> pa.Table | None:
                 null_values=[""],
                 strings_can_be_null=True,
             ),
+            memory_pool=_POOL,
         )
     except pa.ArrowInvalid:
         return None

@@ -1,6 +1,12 @@
 -- reads: metrics, launches, rules
 -- The sums that each way of combining needs. Which one applies is decided over all sources.
-WITH measured AS (
+-- Names are long and values are many, so numbers stand for kernels and metrics until the end.
+WITH numbered_launches AS (
+    SELECT *, min(record) OVER (PARTITION BY name, process, device, launch) AS first_record
+    FROM launches
+),
+
+measured AS NOT MATERIALIZED (
     SELECT record, metric, unit, value, "min", "max", text
     FROM metrics
     WHERE line IS NULL AND instruction IS NULL
@@ -15,7 +21,7 @@ parts AS (
 
 weighted AS (
     SELECT
-        l.name, l.process, l.device, l.launch, m.metric, m.unit, r.nature, m.value, m.text,
+        l.first_record, r.number, m.value, m.text,
         coalesce(m."min", m.value) AS least_value,
         coalesce(m."max", m.value) AS greatest_value,
         l.launches AS all_launches,
@@ -24,28 +30,37 @@ weighted AS (
         CASE WHEN r.per_second THEN l.duration_ns ELSE below.value END AS denominator,
         above.value * r.scale AS numerator
     FROM measured AS m
-    JOIN launches AS l USING (record)
+    JOIN numbered_launches AS l USING (record)
     JOIN rules AS r ON r.metric = m.metric AND r.unit = coalesce(m.unit, '')
     LEFT JOIN parts AS above ON above.record = m.record AND above.metric = r.numerator
     LEFT JOIN parts AS below ON below.record = m.record AND below.metric = r.denominator
+),
+
+sums AS (
+    SELECT
+        first_record, number,
+        coalesce(sum(n), 0)::BIGINT AS valued,
+        sum(if(text IS NULL, 0, all_launches))::BIGINT AS worded,
+        count(value) AS figures,
+        fsum(value * n) AS total,
+        min(least_value) AS least_value,
+        max(greatest_value) AS greatest_value,
+        min(text) AS first_text,
+        max(text) AS last_text,
+        coalesce(sum(if(duration_ns IS NULL, 0, n)), 0)::BIGINT AS timed,
+        fsum(value * duration_ns * n) AS by_duration,
+        fsum(duration_ns * n) AS duration_ns,
+        coalesce(sum(if(denominator IS NULL, 0, n)), 0)::BIGINT AS with_parts,
+        -- A ratio and its denominator imply the numerator.
+        fsum(coalesce(numerator, value * denominator) * n) AS numerator,
+        fsum(denominator * n) AS denominator
+    FROM weighted
+    GROUP BY ALL
 )
 
 SELECT
-    name, process, device, launch, metric, unit, nature,
-    coalesce(sum(n), 0)::BIGINT AS valued,
-    coalesce(sum(all_launches) FILTER (text IS NOT NULL), 0)::BIGINT AS worded,
-    count(value) AS figures,
-    fsum(value * n) AS total,
-    min(least_value) AS least_value,
-    max(greatest_value) AS greatest_value,
-    min(text) AS first_text,
-    max(text) AS last_text,
-    coalesce(sum(n) FILTER (duration_ns IS NOT NULL), 0)::BIGINT AS timed,
-    fsum(value * duration_ns * n) AS by_duration,
-    fsum(duration_ns * n) AS duration_ns,
-    coalesce(sum(n) FILTER (denominator IS NOT NULL), 0)::BIGINT AS with_parts,
-    -- A ratio and its denominator imply the numerator.
-    fsum(coalesce(numerator, value * denominator) * n) AS numerator,
-    fsum(denominator * n) AS denominator
-FROM weighted
-GROUP BY ALL
+    l.name, l.process, l.device, l.launch, r.metric, nullif(r.unit, '') AS unit, r.nature,
+    sums.* EXCLUDE (first_record, number)
+FROM sums
+JOIN launches AS l ON l.record = first_record
+JOIN rules AS r USING (number)

@@ -12,6 +12,7 @@ from gputrace.timeline.selection import Selection
 
 _RULES = pa.schema(
     [
+        ("number", pa.int32()),
         *((name, pa.string()) for name in ("metric", "unit", "nature", "numerator", "denominator")),
         ("scale", pa.float64()),
         ("per_second", pa.bool_()),
@@ -24,9 +25,10 @@ def _extract(selection: Selection) -> pa.Table:
     kinds = captured(selection).to_pylist()
     names = {DURATION, *(kind["metric"] for kind in kinds)}
     rules = []
-    for kind in kinds:
+    for number, kind in enumerate(kinds):
         rule = combining_rule(kind["metric"], kind["unit"], names)
-        rules.append(kind | vars(rule) | {"per_second": rule.denominator == DURATION})
+        per_second = rule.denominator == DURATION
+        rules.append(kind | vars(rule) | {"number": number, "per_second": per_second})
     return selection.query(
         sql_file(__file__, "metric_sums"),
         launches=launches.with_durations(),

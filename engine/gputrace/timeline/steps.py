@@ -27,7 +27,7 @@ def find_steps(selection: Selection) -> tuple[Instances, set[Process]]:
     if options.step is not None:
         return find_step(selection.processes, options.step, options), set()
     steps = {process: _steps_of_framework(process) for process in selection.processes}
-    others = [process for process, found in steps.items() if not found]
+    others = [each for each, found in steps.items() if not found and each.runs["regions"]]
     for process, slices in selection.over_all_time().sweep_by_process(_measure_names, others):
         folded = process.names.folded
         measured = Tally.total([tally for tally, _ in slices])

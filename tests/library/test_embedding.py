@@ -116,6 +116,17 @@ def test_it_is_silent_and_leaves_the_host_s_settings_alone(generated, tmp_path):
     assert done.stdout + done.stderr == ""
 
 
+def test_duckdb_keeps_to_the_threads_that_are_given(generated):
+    code = """
+        import sys, duckdb, gputrace, psutil
+        trace = gputrace.open(sys.argv[1], threads=1)
+        before = psutil.Process().num_threads()
+        pinning = trace.sql("select current_setting('pin_threads') as pinning")["pinning"]
+        print(psutil.Process().num_threads() - before, pinning[0])
+    """
+    assert python(code, generated).stdout == "0 off\n"
+
+
 def test_a_run_imports_only_what_it_needs(generated, tmp_path):
     code = """
         import sys, gputrace

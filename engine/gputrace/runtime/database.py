@@ -131,6 +131,10 @@ class Database:
             if self._connection is None:
                 settings: dict[str, Any] = {
                     "threads": self._threads,
+                    # Else it starts four more for each core of the machine, to wait for files.
+                    "async_threads": 0,
+                    # Else, above 64 cores, every process pins its threads to the same first cores.
+                    "pin_threads": "off",
                     "memory_limit": f"{self._resources.sql_memory}B",
                     "temp_directory": str(made(self._scratch) / uuid.uuid4().hex),
                     "autoinstall_known_extensions": False,

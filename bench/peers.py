@@ -136,6 +136,18 @@ class Bench:
                 file.write("]")
         return path
 
+    def raw_page(self, launches=45_000):
+        path = self.folder / "ncu-raw.csv"
+        if not path.exists():
+            source = CORPUS / "ncu/raw-wide-pascal-vectoradd.csv"
+            header, units, *rows = source.read_text().splitlines(keepends=True)
+            with path.open("w") as file:
+                file.write(header + units)
+                for number in range(launches):
+                    _, _, cells = rows[number % len(rows)].partition(",")
+                    file.write(f'"{number}",{cells}')
+        return path
+
     def from_store(self, *arguments, times=3):
         """Each run differs in an option that changes no row, so that no kept report is found."""
         command = [GPUTRACE, *arguments, "--store", self.store]
@@ -277,6 +289,7 @@ class Bench:
         both = self.cold(self.nsys(), self.generated(10), limit, command="diff", times=1)
         yield "`diff` of those two, 512MB", both, "", None
         yield "2M `B`/`E` marks, 512MB", self.cold(self.marks(), limit, times=1), "", None
+        yield "ncu's raw page, 512MB", self.cold(self.raw_page(), limit, times=1), "", None
 
     def first_run(self):
         def first(path):

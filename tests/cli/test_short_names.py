@@ -6,6 +6,7 @@ import pytest
 
 import gputrace
 from gputrace.metrics.kernel_names import base_name
+from gputrace.model.shared_start import shared_start
 from gputrace.render import render
 from gputrace.render.shorten import shorten
 from gputrace.render.text import width_of
@@ -139,3 +140,17 @@ def test_real_names(corpus, path, expected):
         texts = shorten(trace.report("kernels")["name"].to_pylist(), 50)
     assert expected in texts.values()
     assert all(text.startswith(base_name(name)[:16]) for name, text in texts.items())
+
+
+@pytest.mark.parametrize(
+    ("texts", "start"),
+    [
+        ([], ""),
+        (["gemm"], "gemm"),
+        (["gemm_tn", "gemm"], "gemm"),
+        (["gemm_nt", "gelu", "gemm_nn"], "ge"),
+        (["gemm", "relu"], ""),
+    ],
+)
+def test_the_shared_start_is_that_of_all_texts(texts, start):
+    assert shared_start(texts) == start

@@ -1,4 +1,4 @@
-"""What `os.path.commonprefix` gave, which Python 3.15 deprecates."""
+"""The start that texts share. Python 3.15 deprecates its own `os.path.commonprefix`."""
 
 from collections.abc import Collection
 

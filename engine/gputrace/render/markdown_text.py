@@ -1,5 +1,6 @@
 """Text and tables in Markdown. Nothing in a name is read as markup."""
 
+import html
 import re
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -11,13 +12,17 @@ from gputrace.render.grid import marked
 from gputrace.render.text import printable
 
 # An underscore inside a word is no markup, so names such as `total_ns` stay as they are.
-_MARKUP = re.compile(r"[\\`*\[\]|~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+# Each choice starts with its letter, since looking behind at every place is slow.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#!@]|_(?<![^\W_]_)|_(?![^\W_])|:(?=//)|\.(?<=www\.)")
 
 
 def escape(text: str) -> str:
-    lines = (_MARKUP.sub(r"\\\g<0>", printable(line)) for line in text.split("\n"))
-    return "<br>".join(line.translate(_ENTITIES) for line in lines)
+    return "<br>".join(map(_escape_line, text.split("\n")))
+
+
+def _escape_line(line: str) -> str:
+    without_markup = _MARKUP.sub(lambda found: "\\" + found[0], printable(line))
+    return html.escape(without_markup, quote=False)
 
 
 def markdown_table(

@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 import gputrace
-from gputrace.execution import batches
+from gputrace.execution import batches, session
 from gputrace.store import derived
+from gputrace.trace import page_results
 
 
 @pytest.fixture
@@ -43,6 +44,21 @@ def test_what_was_asked_before_reads_no_events(store, sweeps):
     assert answer(store) == first
     assert answer(store, "gaps")[0]["gaps"] == first[0]["gaps"]
     assert len(sweeps) == 1
+
+
+def test_close_ups_are_kept_for_the_same_moments_and_options(store, monkeypatch):
+    def close_ups(**options):
+        with gputrace.open(store) as trace:
+            return page_results(trace, ["longest_gaps", "activity"], **options).reports["close_ups"]
+
+    tasks = []
+    revisit = session.revisit_source
+    monkeypatch.setattr(session, "revisit_source", lambda t, m: tasks.append(t) or revisit(t, m))
+    first = close_ups()
+    assert close_ups() == first
+    assert len(tasks) == 1
+    assert 0 < len(close_ups(top=1)) < len(first)
+    assert close_ups(communication=".")["class"] != first["class"]
 
 
 def test_a_large_report_is_kept_compressed(store, sweeps, monkeypatch):

@@ -131,8 +131,9 @@ class Database:
             if self._connection is None:
                 settings: dict[str, Any] = {
                     "threads": self._threads,
-                    # Else it starts four more for each core of the machine, to wait for files.
-                    "async_threads": 0,
+                    # These wait for files. The default is four for each core of the machine,
+                    # and with none a merge of many stores takes more memory.
+                    "async_threads": self._threads,
                     # Else, above 64 cores, every process pins its threads to the same first cores.
                     "pin_threads": "off",
                     "memory_limit": f"{self._resources.sql_memory}B",

@@ -1,6 +1,7 @@
 """The guard: time and memory are judged as ratios to fixed work, measured in the same run."""
 
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,8 @@ TIME_TOLERANCE = 1.6
 MEMORY_TOLERANCE = 1.25
 NOISE_SECONDS = 0.0001
 ROUNDS = 3
+RETRY_SECONDS = 5
+"""A shared machine can halve the speed of a short kernel for a second or two."""
 
 _collected = set()
 
@@ -90,7 +93,7 @@ def _planted_slowdown(request, monkeypatch):
 
 @pytest.fixture
 def judge(request, ratios):
-    """Record a ratio, or fail if both it and a second measurement exceed the recorded one."""
+    """Record a ratio, or fail if both it and all further measurements exceed the recorded one."""
     name = request.node.name
 
     def judge(ratio, measure_again, tolerance, noise=0):
@@ -99,7 +102,8 @@ def judge(request, ratios):
         if name not in ratios:
             pytest.fail(f"{name} has no ratio yet; run make bench FLAGS=--record")
         allowed = ratios[name] * tolerance + noise
-        if ratio > allowed:
+        deadline = time.monotonic() + RETRY_SECONDS
+        while ratio > allowed and time.monotonic() < deadline:
             ratio = min(ratio, measure_again())
         assert ratio <= allowed, f"{name} takes {ratio:.3g} baselines, and took {ratios[name]}"
 
@@ -121,7 +125,7 @@ def guard(benchmark, judge):
             return setup()
 
         def measure_again():
-            baselines.clear()
+            """Against the best baseline so far, so that a slow one cannot excuse the stage."""
             seconds = min(seconds_of(stage, *prepare()) for _ in range(rounds))
             return seconds / min(baselines)
 

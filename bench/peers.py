@@ -189,7 +189,7 @@ class Bench:
 
         ours, theirs = in_turns(self.cold_work(self.nsys()), their_commands, times=5)
         yield "nsys-10m, no store", ours, "nsys-ai, four commands", theirs
-        for reports in ("", "-r kernels", "-r critical_path"):
+        for reports in ("", "-r kernels", "-r critical_path", "-f markdown", "-f html"):
             ours = [GPUTRACE, "aggregate", self.nsys(), *reports.split(), "--store", self.store]
             run(*ours)
             works = partial(run, *ours), partial(run, *skill, SKILLS[0], path)

@@ -13,7 +13,14 @@ from gputrace.execution.session import Session
 from gputrace.model.formats import Format
 from gputrace.model.notes import Note
 from gputrace.model.options import EXPORT_OPTIONS, SQL_OPTIONS, ReportOptions
-from gputrace.model.results import ComparisonResult, Result, Section, section_of_query, tables_of
+from gputrace.model.results import (
+    ComparisonResult,
+    Page,
+    Result,
+    Section,
+    section_of_query,
+    tables_of,
+)
 from gputrace.render import render
 from gputrace.reports.catalogue import find_report
 from gputrace.reports.spec import Report
@@ -162,3 +169,22 @@ def page_results(trace: Trace, reports: Iterable[str] = (), **options: Any) -> R
     from gputrace.execution.page import aggregate_for_page
 
     return trace._aggregate(aggregate_for_page, reports, options)
+
+
+def page_of(trace: Trace, reports: Sequence[str] = (), **options: Any) -> Page:
+    """`page_results`, drawn and kept with the store. It is no part of the public library."""
+    from gputrace.render.html.plotly_script import plotly_size_and_time
+
+    with trace._running() as session:
+        kept = session.kept(ReportOptions.parse(**options))
+        # A page lacks the reports that do not fit in memory.
+        memory = session.machine.resources.memory
+        key = (list(reports), session.input_notes, memory, plotly_size_and_time())
+        if found := kept.find_page(key):
+            html, notes = found
+        else:
+            results = page_results(trace, reports, **options)
+            html = render(results, Format.HTML)
+            notes = results.notes
+            kept.keep_page(key, html, notes)
+    return Page(trace.sources, {}, notes, html=html)

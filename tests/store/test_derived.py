@@ -5,9 +5,11 @@ import shutil
 import pytest
 
 import gputrace
-from gputrace.execution import batches, session
+from gputrace.execution import batches
+from gputrace.render import render
+from gputrace.render.html import page, plotly_script
 from gputrace.store import derived
-from gputrace.trace import page_results
+from gputrace.trace import page_of
 
 
 @pytest.fixture
@@ -46,19 +48,44 @@ def test_what_was_asked_before_reads_no_events(store, sweeps):
     assert len(sweeps) == 1
 
 
-def test_close_ups_are_kept_for_the_same_moments_and_options(store, monkeypatch):
-    def close_ups(**options):
-        with gputrace.open(store) as trace:
-            return page_results(trace, ["longest_gaps", "activity"], **options).reports["close_ups"]
+@pytest.fixture
+def drawn(monkeypatch):
+    """The results that had to be drawn."""
+    results = []
+    as_html = page.as_html
+    monkeypatch.setattr(page, "as_html", lambda result: results.append(result) or as_html(result))
+    return results
 
-    tasks = []
-    revisit = session.revisit_source
-    monkeypatch.setattr(session, "revisit_source", lambda t, m: tasks.append(t) or revisit(t, m))
-    first = close_ups()
-    assert close_ups() == first
-    assert len(tasks) == 1
-    assert 0 < len(close_ups(top=1)) < len(first)
-    assert close_ups(communication=".")["class"] != first["class"]
+
+def page_from(inputs, reports=("kernels",), reading=None, **options):
+    with gputrace.open(inputs, **reading or {}) as trace:
+        return page_of(trace, reports, **options)
+
+
+def test_a_page_is_drawn_once(store, drawn):
+    first = page_from(store, (), device=99)
+    assert page_from(store, (), device=99) == first
+    (results,) = drawn
+    assert render(first, "html") == render(results, "html")
+    assert first.notes == results.notes != []
+
+
+def test_a_page_is_drawn_again_for_whatever_may_change_it(store, drawn, monkeypatch):
+    first = page_from(store)
+    assert page_from(store, ["kernels", "devices"]).html != first.html
+    assert page_from(store, top=1).html != first.html
+    page_from(store, reading={"memory_limit": "600MB"})
+    monkeypatch.setattr(plotly_script, "plotly_size_and_time", lambda: (1, 1))
+    page_from(store)
+    assert len(drawn) == 5
+
+
+def test_a_kept_page_does_not_hide_an_input_that_was_skipped(generated, tmp_path):
+    shutil.copy(generated, tmp_path)
+    reading = {"skip_bad": True}
+    assert "bad.json" not in page_from(tmp_path, reading=reading).html
+    (tmp_path / "bad.json").write_text('{"traceEvents": [{"ph": "X"')
+    assert "bad.json" in page_from(tmp_path, reading=reading).html
 
 
 def test_a_large_report_is_kept_compressed(store, sweeps, monkeypatch):

@@ -1,6 +1,6 @@
 """`gputrace aggregate`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from typer import Typer
 from typer.core import TyperCommand
@@ -11,6 +11,9 @@ from gputrace.cli.console import progress_display, show_notes
 from gputrace.cli.output import Destination
 from gputrace.model.formats import Format
 from gputrace.model.options import ReadOptions, ReportOptions
+
+if TYPE_CHECKING:
+    from gputrace.model.results import Result
 
 
 def add_to(app: Typer) -> None:
@@ -46,9 +49,9 @@ def aggregate(
         gputrace.open(inputs, progress=progress, **vars(reading)) as trace,
     ):
         if destination.format == Format.HTML:
-            from gputrace.trace import page_results
+            from gputrace.trace import page_of
 
-            results = page_results(trace, reports, **vars(reporting))
+            results: Result = page_of(trace, reports, **vars(reporting))
         else:
             results = trace.aggregate(reports, **vars(reporting))
     destination.write(results)

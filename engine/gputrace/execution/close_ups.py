@@ -13,7 +13,6 @@ from gputrace.model.description import Description
 from gputrace.model.moments import ListedMoment, listed_moments
 from gputrace.model.options import ReportOptions
 from gputrace.model.results import Section
-from gputrace.store.derived import find_derived, keep_derived
 from gputrace.timeline.close_ups import find_close_up
 from gputrace.timeline.op_labels import COMMUNICATION, COMPUTE, MEMORY, classes_of, styled_names
 from gputrace.timeline.process import Process
@@ -46,26 +45,14 @@ _SCHEMA = schema_of(CLOSE_UPS.columns)
 
 
 def close_ups(session: Session, sections: Sequence[Section], options: ReportOptions) -> Section:
-    moments = list(listed_moments(sections))
-    sources = [store.manifest.checksum for store in session.stores]
-    key = (CLOSE_UPS.name, options, sources, moments)
-    rows = find_derived(session.stores[0], key)
-    if rows is None:
-        rows = _of_sources(session, moments, options)
-        keep_derived(session.stores[0], key, rows)
-    return Section(CLOSE_UPS, rows, rows)
-
-
-def _of_sources(
-    session: Session, moments: Sequence[ListedMoment], options: ReportOptions
-) -> pa.Table:
-    if not moments:
-        return _SCHEMA.empty_table()
     indexes = {store.manifest.path: index for index, store in enumerate(session.stores)}
     given = defaultdict(list)
-    for moment in moments:
+    for moment in listed_moments(sections):
         given[indexes[moment.source]].append(moment)
-    return session.revisit(options, _of_source, given).select(_SCHEMA.names)
+    rows = _SCHEMA.empty_table()
+    if given:
+        rows = session.revisit(options, _of_source, given).select(_SCHEMA.names)
+    return Section(CLOSE_UPS, rows, rows)
 
 
 def _of_source(selection: Selection, moments: Sequence[ListedMoment]) -> pa.Table:

@@ -1,4 +1,4 @@
-"""The health and finished reports that stores keep; see `gputrace.store.derived`."""
+"""The health, finished reports and pages that stores keep; see `gputrace.store.derived`."""
 
 import json
 from collections.abc import Sequence
@@ -52,6 +52,20 @@ class KeptReports:
 
     def keep(self, wanted: Wanted, rows: pa.Table, notes: Sequence[Note]) -> None:
         keep_derived(self._store, self._key(wanted), _with_notes(rows, notes))
+
+    def find_page(self, key: object) -> tuple[str, list[Note]] | None:
+        """`key` is all else that the page depends on."""
+        rows = find_derived(self._store, self._page_key(key))
+        if rows is None:
+            return None
+        return rows["html"][0].as_py(), _notes_of(rows)
+
+    def keep_page(self, key: object, html: str, notes: Sequence[Note]) -> None:
+        rows = pa.table({"html": [html]})
+        keep_derived(self._store, self._page_key(key), _with_notes(rows, notes))
+
+    def _page_key(self, key: object) -> object:
+        return "page", key, self._options, self._sources, self._invocation
 
     def _key(self, wanted: Wanted) -> object:
         options = self._options.grouped_by(wanted.grouping)

@@ -164,15 +164,18 @@ class Session:
         """After `check_health`."""
         return self._health[store]
 
-    def _merging(self, options: ReportOptions) -> Merging:
+    def kept(self, options: ReportOptions) -> KeptReports:
         invocation = invocation_of(self.inputs, self.options, options)
+        return KeptReports(self.stores, options, invocation.aggregate)
+
+    def _merging(self, options: ReportOptions) -> Merging:
         return Merging(
             options=options,
             manifests=[store.manifest for store in self.stores],
             contents=self.contents,
-            invocation=invocation,
+            invocation=invocation_of(self.inputs, self.options, options),
             machine=self.machine,
-            kept=KeptReports(self.stores, options, invocation.aggregate),
+            kept=self.kept(options),
             open_selections=self._selections,
             revisit=self.revisit,
         )

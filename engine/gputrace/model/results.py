@@ -79,6 +79,13 @@ class ComparisonResult(Result):
     """What stands in for a span where there is none. This is no part of the public library."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Page(Result):
+    """A result that has been drawn, and no longer needs its reports."""
+
+    html: str = field(repr=False)
+
+
 def tables_of(sections: list[Section]) -> dict[str, pa.Table]:
     return {section.name: section.rows for section in sections}
 

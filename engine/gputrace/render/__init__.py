@@ -15,7 +15,7 @@ WIDTH = 100
 @overload
 def render(
     result: "Result | dict[str, Any]",
-    format: Literal[Format.TABLE, Format.MARKDOWN],
+    format: Literal[Format.TABLE, Format.MARKDOWN, Format.HTML],
     *,
     default_rows: int | None = None,
 ) -> str: ...
@@ -45,6 +45,7 @@ def render(
     `on_terminal` colours a table, and spells out control characters in every format.
     """
     # Imported here, so that the command line's help does not wait for Arrow.
+    from gputrace.model.results import Page
     from gputrace.render import data, nanoseconds, terminal, text
 
     if format != Format.PARQUET and not isinstance(result, dict):
@@ -68,6 +69,8 @@ def render(
             from gputrace.render.markdown import as_markdown
 
             document = as_markdown(result, default_rows)
+        case Format.HTML if isinstance(result, Page):
+            document = result.html
         case Format.HTML:
             from gputrace.render.html.page import as_html
 

@@ -1,6 +1,5 @@
 """Puts a page together, and makes it smaller until it fits."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from gputrace.model.version import VERSION
 from gputrace.render.html.heading import heading, page_notes
 from gputrace.render.html.limits import MOST_BYTES, Limits
 from gputrace.render.html.moment_lists import listed_findings
+from gputrace.render.html.plotly_script import plotly_script
 from gputrace.render.html.prose import with_code
 from gputrace.render.html.views import page_views
 
@@ -31,22 +31,12 @@ def as_html(result: Result) -> str:
     template = environment.get_template("page.html")
     limits = Limits()
     while True:
-        page = template.render(_content(result, limits), plotly=_plotly)
+        page = template.render(_content(result, limits), plotly=plotly_script)
         if len(page.encode()) <= MOST_BYTES:
             return page
         if limits == limits.tightened():
             raise TraceError("the page cannot be kept under 8 MB with this version of plotly")
         limits = limits.tightened()
-
-
-def _plotly() -> str:
-    """Found without importing plotly, of which only this file is used."""
-    spec = find_spec("plotly")
-    if spec and spec.origin:
-        path = Path(spec.origin).parent / "package_data" / "plotly.min.js"
-        if path.is_file():
-            return path.read_text(encoding="utf-8").replace("</script", "<\\/script")
-    raise TraceError("-f html needs plotly.min.js from the package plotly: pip install plotly")
 
 
 def _content(result: Result, limits: Limits) -> dict[str, Any]:

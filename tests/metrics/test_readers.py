@@ -7,9 +7,9 @@ import pytest
 
 from gputrace.errors import InputError
 from gputrace.model.options import ReadOptions
-from gputrace.readers.counters import READERS, cells
+from gputrace.readers.counters import READERS, cells, transposed
 from gputrace.readers.plumbing.files import HEAD_BYTES, InputFile
-from gputrace.runtime import spill
+from gputrace.runtime import sorting, spill
 from gputrace.runtime.threads import Workers
 from metrics import exports
 from metrics.exports import DURATION, STORE_SECTORS, Launch
@@ -121,6 +121,15 @@ def test_the_viewers_export_may_start_with_a_megabyte_of_names(read, encoding):
     content = exports.transposed([Launch(name, {DURATION: ("ns", 5)}) for name in names])
     assert content.index(DURATION) > HEAD_BYTES
     assert read(content, encoding=encoding).values == {(name, DURATION): 5 for name in names}
+
+
+def test_the_viewers_export_may_have_its_names_beyond_the_head(read):
+    launches = [Launch(f"k{number}", {DURATION: ("ns", number)}) for number in range(1, 20)]
+    ids, *rows = exports.transposed(launches).splitlines(keepends=True)
+    times = "Time" + f",{'0' * 60_000}" * len(launches) + "\n"
+    assert len(times) > HEAD_BYTES
+    found = read("".join([ids, times, *rows]))
+    assert found.values == {(f"k{number}", DURATION): number for number in range(1, 20)}
 
 
 def test_another_table_with_numbered_columns_is_no_export(tmp_path):
@@ -262,7 +271,10 @@ def test_groups_and_files_on_disk_change_nothing(read, monkeypatch, layout, seed
     content = layout(launches, chance.choice(".,"))
     at_once = read(content)
     monkeypatch.setattr(cells, "GROUP_CELLS", chance.randint(1, 9))
+    monkeypatch.setattr(transposed, "GROUP_CELLS", chance.randint(1, 99))
     monkeypatch.setattr(spill, "HELD_BYTES", 200)
+    monkeypatch.setattr(sorting, "RUN_BYTES", 2000)
+    monkeypatch.setattr(sorting, "MERGE_ROWS", 5)
     in_groups = read(content)
     assert len(at_once.rows) >= 3 * len(launches)
     assert sorted(in_groups.rows, key=str) == sorted(at_once.rows, key=str)

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import Array, take_stretches, to_arrow, to_numpy
+from gputrace.model.arrays import is_ascending, to_arrow, to_numpy
 from gputrace.readers.base import Sink
 from gputrace.readers.counters.rule_messages import RuleMessage
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.gpus import Gpu
+from gputrace.runtime.sorting import sorted_rows
 from gputrace.runtime.spill import ArrowSpill
 
 GROUP_CELLS = 1 << 16
@@ -55,11 +56,12 @@ class Cells:
         self.gpus: list[Gpu] = []
         """Those that the layout names apart from its metrics."""
         self.messages: list[RuleMessage] = []
+        self._scratch = sink.scratch
         self._pieces = ArrowSpill(sink.scratch)
         self._rows: list[tuple[Any, ...]] = []
         self._count = 0
-        self._whole_after: dict[int, int] = {}
-        """For each record, a count of cells among which are all of its own."""
+        self._last_record = 0
+        self._is_in_order = True
 
     def record(self, record: Record) -> int:
         """The number by which cells refer to `record`."""
@@ -89,33 +91,49 @@ class Cells:
             name: _as_array(columns.get(name), kind, length) for name, kind in _COLUMNS.items()
         }
         self._pieces.add(pa.table(arrays))
-        records, lasts = _last_places(to_numpy(arrays["record"]))
-        counts = self._count + lasts + 1
-        self._whole_after.update(zip(records.tolist(), counts.tolist(), strict=True))
         self._count += length
+        records = np.append(self._last_record, to_numpy(arrays["record"]))
+        self._is_in_order = self._is_in_order and is_ascending(records)
+        self._last_record = records[-1]
 
     def groups(self) -> Iterator[pa.Table]:
-        """All cells, some whole records at a time. Cells of records that are mixed throughout the
-        file, as after sorting it by metric, come together at the end."""
+        """All cells, some whole records at a time."""
         self._flush()
         if not self._count:
             raise self.file.error("it is an export of hardware metrics, but holds none")
-        whole_after = np.zeros(len(self.records), np.int64)
-        whole_after[list(self._whole_after)] = list(self._whole_after.values())
+        if not self._is_in_order and self._count > GROUP_CELLS:
+            self._sort()
         waiting: list[pa.Table] = []
-        seen = 0
-        due = GROUP_CELLS
+        held = 0
+        last_record = 0
         for piece in self._small_pieces():
-            waiting.append(piece)
-            seen += len(piece)
-            if seen < min(due, self._count):
-                continue
-            cells = pa.concat_tables(waiting)
-            is_whole = whole_after[to_numpy(cells["record"])] <= seen
-            if is_whole.any():
-                yield take_stretches(cells, np.flatnonzero(is_whole))
-            waiting = [take_stretches(cells, np.flatnonzero(~is_whole))]
-            due = seen + max(GROUP_CELLS, len(waiting[0]))  # Or the work would be quadratic.
+            records = to_numpy(piece["record"])
+            starts = np.flatnonzero(np.diff(records, prepend=last_record))
+            last_record = records[-1]
+            due = starts[starts >= GROUP_CELLS - held]
+            if len(due):
+                yield pa.concat_tables([*waiting, piece[: due[0]]])
+                waiting = [piece[due[0] :]]
+                held = len(waiting[0])
+            else:
+                waiting.append(piece)
+                held += len(piece)
+        yield pa.concat_tables(waiting)
+
+    def _sort(self) -> None:
+        """By record. The cells of each keep their order."""
+        in_order = ArrowSpill(self._scratch)
+        for rows in sorted_rows(self._numbered_pieces(), ["record", "number"], self._scratch):
+            in_order.add(rows.drop_columns("number"))
+        self._pieces.discard()
+        self._pieces = in_order
+        self._is_in_order = True
+
+    def _numbered_pieces(self) -> Iterator[pa.Table]:
+        first = 0
+        for piece in self._pieces:
+            yield piece.append_column("number", to_arrow(first + np.arange(len(piece))))
+            first += len(piece)
 
     def _small_pieces(self) -> Iterator[pa.Table]:
         for piece in self._pieces:
@@ -128,14 +146,6 @@ class Cells:
         if rows:
             by_column = zip(*rows, strict=True)
             self.extend(**dict(zip(_COLUMNS, by_column, strict=False)))
-
-
-def _last_places(values: Array) -> tuple[Array, Array]:
-    """The distinct values, and where each stands last."""
-    encoded = to_arrow(values).dictionary_encode()
-    lasts = np.zeros(len(encoded.dictionary), np.int64)
-    np.maximum.at(lasts, to_numpy(encoded.indices), np.arange(len(values)))
-    return to_numpy(encoded.dictionary), lasts
 
 
 def _as_array(values: Any, kind: pa.DataType, length: int) -> pa.Array:

@@ -1,32 +1,96 @@
 """The viewer's export: one row per metric, `name [unit],value`, and one column per launch."""
 
 import re
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
+from gputrace.model.arrays import to_arrow
 from gputrace.readers.base import Sink
 from gputrace.readers.counters import labels
-from gputrace.readers.counters.cells import Cells, Record
+from gputrace.readers.counters.cells import GROUP_CELLS, Cells, Record
 from gputrace.readers.counters.records import number_within
 from gputrace.readers.counters.storing import cell_reader
 from gputrace.readers.plumbing.files import InputFile
-from gputrace.readers.plumbing.lines import cut_short, numbered_lines, split_cells
+from gputrace.readers.plumbing.lines import MAX_LINE_BYTES, cut_short, numbered_lines, split_cells
 
 _SEARCHED_BYTES = 1 << 18
 _NAME_ROW = re.compile(rb'[\r\n]"? ?(?:function|demangled|kernel) name ?"? ?([,;\t|])')
 _METRIC_ROW = re.compile(rb'[\r\n]"? ?[a-z0-9]+__[\w.]+( \[[^\]\n]*\])? ?"? ?[,;\t|]')
 _MANY_IDS = re.compile(rb'[\r\n]"? ?id ?"? ?([,;\t|])(?:"? ?\d+ ?"? ?\1){8}')
+_PROCESS = ("Process", "Process ID")
+_FACTS = {heading.lower() for heading in ("ID", "Device", *_PROCESS, *labels.KERNEL_COLUMN)}
 
 
-@dataclass
+class _Row(NamedTuple):
+    number: int
+    heading: str
+    values: list[str]
+
+
 class _Block:
     """The rows from one `ID` row to the next."""
 
-    facts: dict[str, list[str]] = field(default_factory=dict)
-    metrics: list[tuple[int, str, list[str]]] = field(default_factory=list)
+    def __init__(self, file: InputFile, cells: Cells) -> None:
+        self._file = file
+        self._cells = cells
+        self.facts: dict[str, list[str]] = {}
+        self._launches = 0
+        self._rows: list[_Row] = []
 
-    def fact(self, column: int, *names: str) -> str | None:
-        rows = (self.facts.get(name.lower(), []) for name in names)
+    def add_metric(self, row: _Row) -> None:
+        self._rows.append(row)
+        if len(self._rows) * len(row.values) >= GROUP_CELLS and self._count_launches():
+            self._add_cells()
+
+    def finish(self) -> None:
+        """Only now are the launches' devices known."""
+        self._count_launches()
+        self._add_cells()
+        for column in range(self._launches):
+            name = self._fact(column, *labels.KERNEL_COLUMN)
+            assert name is not None
+            record = Record(
+                name,
+                launch=number_within(self._fact(column, "ID")),
+                process=number_within(self._fact(column, *_PROCESS)),
+                device=number_within(self._fact(column, "Device")),
+            )
+            self._cells.record(record)
+
+    def _fact(self, column: int, *headings: str) -> str | None:
+        rows = (self.facts.get(heading.lower(), []) for heading in headings)
         return next((row[column] for row in rows if column < len(row) and row[column]), None)
+
+    def _count_launches(self) -> int:
+        """Those that have been named so far."""
+        while self._fact(self._launches, *labels.KERNEL_COLUMN):
+            self._launches += 1
+        return self._launches
+
+    def _add_cells(self) -> None:
+        if not self._rows:
+            return
+        launches = self._launches
+        values = []
+        for row in self._rows:
+            if len(row.values) < launches or any(row.values[launches:]):
+                raise self._file.error(
+                    f"line {row.number}: the row has {len(row.values)} values for {launches} named "
+                    "launches. A value that holds the delimiter needs quotes."
+                )
+            values += row.values[:launches]
+        names, units = zip(*(labels.split_unit(row.heading) for row in self._rows), strict=True)
+        row_of = to_arrow(np.repeat(np.arange(len(self._rows)), launches))
+        self._cells.extend(
+            record=np.tile(len(self._cells.records) + np.arange(launches), len(self._rows)),
+            label=pa.array(names).dictionary_encode().take(row_of),
+            unit=pa.array(units).dictionary_encode().take(row_of),
+            value=values,
+            line=np.repeat([row.number for row in self._rows], launches),
+        )
+        self._rows = []
 
 
 def _delimiter(file: InputFile) -> str | None:
@@ -36,13 +100,16 @@ def _delimiter(file: InputFile) -> str | None:
     if not has_many_launches and not (b"__" in head and _METRIC_ROW.search(head)):
         return None
     found = _NAME_ROW.search(head)
+    if has_many_launches and not found:  # With thousands, the rows above leave none for the names.
+        with file.open(salvage=True) as stream:
+            found = _NAME_ROW.search(stream.read(MAX_LINE_BYTES).lower())
     return found[1].decode() if found else None
 
 
 def _collect(file: InputFile, sink: Sink, cells: Cells) -> None:
     delimiter = _delimiter(file)
     assert delimiter is not None
-    block = _Block()
+    block = _Block(file, cells)
     for number, line in numbered_lines(file, sink):
         heading, *values = split_cells(file, number, line, delimiter) or [""]
         is_metric = labels.is_metric_name(labels.split_unit(heading)[0])
@@ -52,37 +119,15 @@ def _collect(file: InputFile, sink: Sink, cells: Cells) -> None:
         elif is_metric and broken:
             raise file.error(f"line {number}: the row has no value, or a quote is not closed")
         elif is_metric:
-            block.metrics.append((number, heading, values))
+            block.add_metric(_Row(number, heading, values))
             if heading.lower() == "device__attribute_device_index":
                 block.facts.setdefault("device", values)
-        elif values:
+        elif values and heading.lower() in _FACTS:
             if heading.lower() == "id" and "id" in block.facts:
-                _add_block(file, cells, block)
-                block = _Block()
+                block.finish()
+                block = _Block(file, cells)
             block.facts[heading.lower()] = values
-    _add_block(file, cells, block)
-
-
-def _add_block(file: InputFile, cells: Cells, block: _Block) -> None:
-    records: list[int] = []
-    while name := block.fact(len(records), *labels.KERNEL_COLUMN):
-        column = len(records)
-        record = Record(
-            name,
-            launch=number_within(block.fact(column, "ID")),
-            process=number_within(block.fact(column, "Process", "Process ID")),
-            device=number_within(block.fact(column, "Device")),
-        )
-        records.append(cells.record(record))
-    for number, heading, values in block.metrics:
-        if len(values) < len(records) or any(values[len(records) :]):
-            raise file.error(
-                f"line {number}: the row has {len(values)} values for {len(records)} named "
-                "launches. A value that holds the delimiter needs quotes."
-            )
-        label, unit = labels.split_unit(heading)
-        for launch, value in zip(records, values, strict=False):
-            cells.add(launch, label=label, unit=unit, value=value, line=number)
+    block.finish()
 
 
 READER = cell_reader("ncu-transposed", lambda file: _delimiter(file) is not None, _collect)

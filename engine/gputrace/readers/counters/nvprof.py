@@ -28,6 +28,14 @@ class _Run(NamedTuple):
     number: int
 
 
+class _Figures(NamedTuple):
+    """The parts of `56.09%`, `27.6MB/s` and `Low (1)`."""
+
+    number: pa.Array
+    unit: pa.Array
+    word: pa.Array
+
+
 def _header(file: InputFile) -> Header | None:
     if not mentions(file, "invocations"):
         return None
@@ -35,29 +43,26 @@ def _header(file: InputFile) -> Header | None:
 
 
 def _read(files: Sequence[InputFile], sink: Sink) -> None:
-    import pyarrow.compute as pc
-
     (file,) = files
     header = _header(file)
     assert header is not None
     cells = Cells(file, sink)
     records = Records(cells)
     for run, batch in _batches(file, header, sink):
-        mean = batch.text("Avg", required=True)
-        value, unit = _split(mean)
-        low, low_unit = _split(batch.text("Min", required=True))
-        high, high_unit = _split(batch.text("Max", required=True))
+        mean = _split(batch.text("Avg", required=True))
+        low = _split(batch.text("Min", required=True))
+        high = _split(batch.text("Max", required=True))
         cells.extend(
             record=records.of(batch, run),
             label=batch.text(_NAME, required=True),
             line=batch.lines,
-            value=value,
-            unit=unit,
-            min=low,
-            min_unit=low_unit,
-            max=high,
-            max_unit=high_unit,
-            text=pc.struct_field(pc.extract_regex(mean, _LEVEL), "word"),
+            value=mean.number,
+            unit=mean.unit,
+            min=low.number,
+            min_unit=low.unit,
+            max=high.number,
+            max_unit=high.unit,
+            text=mean.word,
         )
     # nvprof writes a decimal point in every locale: only a re-saved file leaves it in doubt.
     decimal = "." if header.delimiter == "," else None
@@ -95,12 +100,18 @@ def _one_file_per_header(file: InputFile, delimiter: str, sink: Sink) -> Iterato
         yield InputFile(copy, file.label)
 
 
-def _split(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The number and the unit of `56.09%`, `27.6MB/s` and `Low (1)`."""
+def _split(cells: pa.Array) -> _Figures:
     import pyarrow.compute as pc
 
-    parts = pc.extract_regex(pc.replace_substring_regex(cells, _LEVEL, r"\2"), _WITH_UNIT)
-    return pc.struct_field(parts, "number"), pc.struct_field(parts, "unit")
+    encoded = cells.dictionary_encode()
+    distinct = encoded.dictionary
+    parts = pc.extract_regex(pc.replace_substring_regex(distinct, _LEVEL, r"\2"), _WITH_UNIT)
+    levels = pc.extract_regex(distinct, _LEVEL)
+    return _Figures(
+        number=pc.struct_field(parts, "number").take(encoded.indices),
+        unit=pc.struct_field(parts, "unit").take(encoded.indices),
+        word=pc.struct_field(levels, "word").take(encoded.indices),
+    )
 
 
 READER = Reader("nvprof-metrics", lambda file: _header(file) is not None, _read)

@@ -166,6 +166,8 @@ def _left_out(section: Section, row_count: int, shown: int) -> str:
     text = f"{counted(row_count - shown, 'more row')} not shown"
     if column := section.description.additive_share:
         shares = section.before_top[column.name][shown:].to_pylist()
-        rest = section.dropped_share + sum(share or 0 for share in shares)
-        text += f", with {rest:.1f}% of {column.name.removeprefix('pct_of_').replace('_', ' ')}"
+        known = [share for share in shares if share is not None]
+        if known or section.dropped_share:
+            whole = column.name.removeprefix("pct_of_").replace("_", " ")
+            text += f", with {section.dropped_share + sum(known):.1f}% of {whole}"
     return f"{text}; see --top."

@@ -2,6 +2,8 @@ import random
 
 import pytest
 
+import gputrace
+from gputrace.reports.hardware import figures
 from metrics import exports
 from metrics.exports import (
     DURATION,
@@ -95,6 +97,26 @@ def test_by_launch_keeps_launches_apart(report):
     rows = report("memory_access", content, by=["launch"]).rows
     assert [(row["launch"], row["sectors_per_request"]) for row in rows] == [(0, 4), (1, 32)]
     assert report("memory_access", content).rows[0]["sectors_per_request"] == 25
+
+
+@pytest.mark.parametrize("name", ["kernel_metrics", "stalls", "instructions", "memory_access"])
+def test_rows_and_notes_do_not_depend_on_how_many_are_made_at_once(report, monkeypatch, name):
+    def answer():
+        found = report(name, exports.raw(random_launches(3)), by=["launch"])
+        return [row | {"source": None} for row in found.rows], found.notes
+
+    rows, notes = answer()
+    monkeypatch.setattr(figures, "ROWS_AT_ONCE", 4)
+    assert answer() == (rows, notes)
+    assert len(rows) >= 12
+
+
+def test_rows_left_out_have_no_share_where_no_time_is_known(tmp_path):
+    launches = [Launch(f"k{number}", {STORE_SECTORS: number}) for number in range(1, 6)]
+    (tmp_path / "export.csv").write_text(exports.details(launches))
+    with gputrace.open(tmp_path / "export.csv") as trace:
+        text = str(trace.aggregate("kernel_metrics", top=2))
+    assert "3 more rows not shown; see --top." in text
 
 
 def test_a_quotient_takes_only_launches_with_both_parts(report):

@@ -4,7 +4,7 @@ A figure is a total or a quotient of totals, so it comes out the same however la
 over files, and a quotient never mixes the launches that have one part with those that have both.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,12 +15,15 @@ from gputrace.model.arrays import Array, to_arrow, to_numpy
 from gputrace.model.columns import Column
 from gputrace.model.record import record
 from gputrace.reports.hardware.launches import KEY_FIELDS, Launches
-from gputrace.reports.spec import Extract, Merger
+from gputrace.reports.spec import Extract, Merger, Row
 from gputrace.runtime.sql import alias, sql_file
 from gputrace.timeline.selection import Selection
 
 Figure = list[tuple[Array, Array | None]]
 """Ways to get one figure, best first: a numerator, and a denominator unless it is a total."""
+
+ROWS_AT_ONCE = 2000
+"""As Python objects, the figures of a kernel take about 10 kB."""
 
 KERNEL_NAME = Column("name", "name", "The kernel.")
 
@@ -71,7 +74,7 @@ class FigureSet:
     def partial(self) -> Extract:
         return Extract(self.table, self._extract, reads="metrics")
 
-    def _extract(self, selection: Selection) -> pa.Table:
+    def _extract(self, selection: Selection) -> Iterator[pa.Table]:
         launches = Launches(selection, self.wanted)
         figures = {
             "launches": total(np.ones(len(launches.keys))),
@@ -80,22 +83,35 @@ class FigureSet:
         }
         return _summed(launches.keys, figures)
 
-    def kernels(self, merger: Merger, **grouping: Any) -> list[Kernel]:
-        """Every profiled kernel, the longest first. `grouping` overrides the run's."""
+    def kernels(
+        self, merger: Merger, lacking: Callable[[Kernel], list[str]] | None = None, **grouping: Any
+    ) -> Iterator[Kernel]:
+        """Every profiled kernel, the longest first. `grouping` overrides the run's.
+
+        `lacking` gives the metrics that would fill a kernel's nulls. Notes come after the last.
+        """
         sql = sql_file(__file__, "figures")
-        rows = merger.query(sql, partial_figures=alias(self.table), **grouping).to_pylist()
-        if uneven := sum(row["uneven"] for row in rows):
+        uneven = 0
+        incomplete = 0
+        for row in _each_row(merger.batches(sql, partial_figures=alias(self.table), **grouping)):
+            figures = sorted(zip(row["figures"], row["values"], strict=True))
+            kernel = Kernel({key: row[key] for key in _KEY_TYPES}, dict(figures))
+            uneven += row["uneven"]
+            incomplete += bool(lacking and lacking(kernel))
+            yield kernel
+        if uneven:
             merger.note("uneven_metrics", uneven)
-        return [
-            Kernel(
-                {key: row[key] for key in _KEY_TYPES},
-                dict(zip(row["figures"], row["values"], strict=True)),
-            )
-            for row in rows
-        ]
+        if incomplete:
+            merger.note("missing_metrics", incomplete)
 
 
-def _summed(keys: pa.Table, figures: Mapping[str, Figure]) -> pa.Table:
+def _each_row(tables: Iterable[pa.Table]) -> Iterator[Row]:
+    for table in tables:
+        for batch in table.to_batches(ROWS_AT_ONCE):
+            yield from batch.to_pylist()
+
+
+def _summed(keys: pa.Table, figures: Mapping[str, Figure]) -> Iterator[pa.Table]:
     names = [name for name, _ in KEY_FIELDS]
     numbered = keys.append_column("row", to_arrow(np.arange(len(keys))))
     groups = numbered.group_by(names).aggregate([("row", "list")])
@@ -103,7 +119,7 @@ def _summed(keys: pa.Table, figures: Mapping[str, Figure]) -> pa.Table:
     group_of = np.empty(len(keys), np.int64)
     group_of[to_numpy(members.flatten())] = to_numpy(members.value_parent_indices())
     weights = to_numpy(keys["launches"])
-    pieces = [_SCHEMA.empty_table()]
+    yield _SCHEMA.empty_table()
     for figure, choices in figures.items():
         for choice, (numerator, denominator) in enumerate(choices):
             known = np.isfinite(numerator if denominator is None else numerator + denominator)
@@ -122,8 +138,7 @@ def _summed(keys: pa.Table, figures: Mapping[str, Figure]) -> pa.Table:
                 columns.append(pa.nulls(len(present), pa.float64()))
             else:
                 columns.append(_weighted_sums(denominator, weights, known, which))
-            pieces.append(pa.table(columns, schema=_SCHEMA))
-    return pa.concat_tables(pieces).combine_chunks()
+            yield pa.table(columns, schema=_SCHEMA)
 
 
 def _weighted_sums(values: Array, weights: Array, known: Array, groups: Array) -> pa.Array:
@@ -131,9 +146,19 @@ def _weighted_sums(values: Array, weights: Array, known: Array, groups: Array) -
     return to_arrow(np.bincount(groups, (values * weights)[known]))
 
 
-def table_of(rows: Sequence[Mapping[str, Any]], columns: Iterable[Column]) -> pa.Table:
-    """Rows as a table with every key column. What a row lacks is null."""
+def tables_of(rows: Iterable[Row], columns: Iterable[Column]) -> Iterator[pa.Table]:
+    """At least one table, with every key column. What a row lacks is null."""
     types = _KEY_TYPES | {column.name: column.type for column in columns}
+    waiting: list[Row] = []
+    for row in rows:
+        if len(waiting) == ROWS_AT_ONCE:
+            yield _table_of(waiting, types)
+            waiting = []
+        waiting.append(row)
+    yield _table_of(waiting, types)
+
+
+def _table_of(rows: Sequence[Row], types: Mapping[str, pa.DataType]) -> pa.Table:
     arrays = {}
     for name, kind in types.items():
         values = [row.get(name) for row in rows]
@@ -146,9 +171,3 @@ def table_of(rows: Sequence[Mapping[str, Any]], columns: Iterable[Column]) -> pa
 def identity(row: Mapping[str, Any]) -> tuple[Any, ...]:
     """What the rows about one kernel have in common."""
     return tuple(row[key] for key in _KEY_TYPES)
-
-
-def note_missing(merger: Merger, lacking: Iterable[list[str]]) -> None:
-    """`lacking` has, for each kernel, the metrics that would fill the report's nulls."""
-    if count := sum(1 for metrics in lacking if metrics):
-        merger.note("missing_metrics", count)

@@ -17,21 +17,22 @@ WITH summed AS (
 
 chosen AS (
     SELECT
-        *,
-        CASE WHEN denominator IS NULL THEN numerator ELSE numerator / denominator END AS value
+        source_index, process, device, launch, name, figure,
+        max(launches) AS launches,
+        arg_max_null(
+            CASE WHEN denominator IS NULL THEN numerator ELSE numerator / denominator END,
+            (launches, -choice)
+        ) AS value
     FROM summed
     WHERE denominator IS DISTINCT FROM 0
-    QUALIFY 1 = row_number() OVER (
-        PARTITION BY source_index, name, process, device, launch, figure
-        ORDER BY launches DESC, choice
-    )
+    GROUP BY ALL
 ),
 
 gathered AS (
     SELECT
         source_index, process, device, launch, name,
-        list(figure ORDER BY figure) AS figures,
-        list(value ORDER BY figure) AS "values",
+        list(figure) AS figures,
+        list(value) AS "values",
         min(launches) < max(launches) AS uneven,
         any_value(value) FILTER (figure = 'duration_ns') AS duration_ns
     FROM chosen

@@ -1,5 +1,6 @@
 """The `instructions` report: arithmetic, its intensity, and how full the warps are."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,8 @@ from gputrace.reports.hardware.figures import (
     FigureSet,
     Kernel,
     mean,
-    note_missing,
     ratio,
-    table_of,
+    tables_of,
     total,
 )
 from gputrace.reports.hardware.launches import GROUPINGS, Launches, first_known, quotient
@@ -152,11 +152,10 @@ def lacking(kernel: Kernel) -> list[str]:
     return [metric for column in absent for metric in _SUPPLIERS[column]]
 
 
-def _merge(merger: Merger) -> pa.Table:
-    kernels = FIGURES.kernels(merger)
-    note_missing(merger, map(lacking, kernels))
-    rows = [_row(kernel) for kernel in kernels if _WORTH_A_ROW & kernel.figures.keys()]
-    return table_of(rows, REPORT.columns)
+def _merge(merger: Merger) -> Iterator[pa.Table]:
+    kernels = FIGURES.kernels(merger, lacking)
+    rows = (_row(kernel) for kernel in kernels if _WORTH_A_ROW & kernel.figures.keys())
+    return tables_of(rows, REPORT.columns)
 
 
 def _flop_column(bits: int, remark: str = "") -> Column:

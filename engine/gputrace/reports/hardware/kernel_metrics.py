@@ -1,28 +1,29 @@
 """The `kernel_metrics` report: one row for each kernel, with what limits it."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
 from gputrace.metrics.kernel_names import KernelMatcher
 from gputrace.model.columns import Column
-from gputrace.reports.hardware.figures import KERNEL_NAME, table_of
+from gputrace.reports.hardware.figures import KERNEL_NAME, tables_of
 from gputrace.reports.hardware.kernel_profiles import PARTIALS, kernel_profiles
 from gputrace.reports.hardware.launches import GROUPINGS
-from gputrace.reports.spec import Merger, Report
+from gputrace.reports.spec import Merger, Report, Row
 
 _NAMES_LISTED = 3
 
 
-def _merge(merger: Merger) -> pa.Table:
+def _merge(merger: Merger) -> Iterator[pa.Table]:
+    rows: Iterable[Row]
     if merger.contents == {"metrics"} or not merger.has_rows("kernels"):
-        rows = [row | {"metrics_name": row["name"]} for row in kernel_profiles(merger)]
+        rows = (row | {"metrics_name": row["name"]} for row in kernel_profiles(merger))
     else:
         rows = _joined(merger)
-    return table_of(rows, REPORT.columns)
+    return tables_of(rows, REPORT.columns)
 
 
-def _joined(merger: Merger) -> list[dict[str, Any]]:
+def _joined(merger: Merger) -> list[Row]:
     """The timeline's processes, devices and launches are not the export's, so only names count."""
     ungrouped = {f"by_{grouping}": False for grouping in GROUPINGS}
     profiles = {row["name"]: row for row in kernel_profiles(merger, **ungrouped)}

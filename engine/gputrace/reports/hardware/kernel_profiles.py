@@ -1,12 +1,12 @@
 """One row for each profiled kernel, from its counters and the profiler's messages."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gputrace.metrics.rule_figures import stated_figures, stated_top_stall
 from gputrace.reports.hardware import bounds, memory_access, profiler_advice, stalls, utilisation
-from gputrace.reports.hardware.figures import Kernel, identity, note_missing
+from gputrace.reports.hardware.figures import Kernel, identity
 from gputrace.reports.hardware.remedies import what_to_try
 from gputrace.reports.hardware.verdicts import CONFLICTED, FINE, UNCERTAIN, UNCOALESCED
 from gputrace.reports.spec import Merger, Row
@@ -28,34 +28,32 @@ _STATED_WASTE = {
 }
 
 
-def kernel_profiles(merger: Merger, **grouping: Any) -> list[Row]:
+def kernel_profiles(merger: Merger, **grouping: Any) -> Iterator[Row]:
     """The longest first. `grouping` overrides the run's."""
-    stalled = _by_identity(stalls.FIGURES.kernels(merger, **grouping))
-    accessing = _by_identity(memory_access.FIGURES.kernels(merger, **grouping))
     messages = defaultdict(list)
     for message in profiler_advice.messages(merger, **grouping).to_pylist():
         messages[identity(message)].append(message["message"] or "")
-    kernels = utilisation.FIGURES.kernels(merger, **grouping)
-    note_missing(merger, map(utilisation.lacking, kernels))
-    if coarse := sum("from_levels" in kernel.figures for kernel in kernels):
-        merger.note("coarse_throughputs", coarse)
-    rows = []
-    for kernel in kernels:
+    stated = {key: stated_figures(texts) for key, texts in messages.items()}
+    top_stalls = {}
+    for kernel in stalls.FIGURES.kernels(merger, **grouping):
         key = identity(kernel.keys)
-        stated = stated_figures(messages[key])
+        top_stalls[key] = _top_stall(kernel, messages.get(key, []))
+    accesses = {}
+    for kernel in memory_access.FIGURES.kernels(merger, **grouping):
+        key = identity(kernel.keys)
+        accesses[key] = _memory(kernel, stated.get(key, {}))
+    coarse = 0
+    for kernel in utilisation.FIGURES.kernels(merger, utilisation.lacking, **grouping):
+        coarse += "from_levels" in kernel.figures
+        key = identity(kernel.keys)
         bound = bounds.judge_kernel(kernel.figures)
-        row = kernel.keys | kernel.figures | bound._asdict()
+        row = kernel.keys | kernel.figures | bound._asdict() | top_stalls[key] | accesses[key]
         row["limiter"] = _limiter(kernel.figures)
-        row["roofline_pct"] = _roofline_pct(stated | kernel.figures)
-        row |= _top_stall(stalled[key], messages[key])
-        row |= _memory(accessing[key], stated)
+        row["roofline_pct"] = _roofline_pct(stated.get(key, {}) | kernel.figures)
         row["what_to_try"] = what_to_try(row, bound.is_saturated)
-        rows.append(row)
-    return rows
-
-
-def _by_identity(kernels: list[Kernel]) -> dict[tuple[Any, ...], Kernel]:
-    return {identity(kernel.keys): kernel for kernel in kernels}
+        yield row
+    if coarse:
+        merger.note("coarse_throughputs", coarse)
 
 
 def _limiter(figures: Mapping[str, float]) -> str | None:

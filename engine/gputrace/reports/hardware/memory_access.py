@@ -14,9 +14,8 @@ from gputrace.reports.hardware.figures import (
     FigureSet,
     Kernel,
     mean,
-    note_missing,
     ratio,
-    table_of,
+    tables_of,
     total,
 )
 from gputrace.reports.hardware.launches import GROUPINGS, Launches, first_known, quotient
@@ -181,12 +180,11 @@ def rows_of(kernel: Kernel) -> list[dict[str, Any]]:
     ]
 
 
-def _merge(merger: Merger) -> pa.Table:
-    kernels = FIGURES.kernels(merger)
+def _merge(merger: Merger) -> Iterator[pa.Table]:
+    kernels = FIGURES.kernels(merger, lacking)
     rows = [row for kernel in kernels for row in rows_of(kernel)]
-    note_missing(merger, map(lacking, kernels))
     _note_inconsistencies(merger, rows)
-    return table_of(rows, REPORT.columns)
+    return tables_of(rows, REPORT.columns)
 
 
 REPORT = Report(

@@ -1,5 +1,7 @@
 """The `metrics` report: every metric, combined over launches by the rule that fits its type."""
 
+from collections.abc import Iterator
+
 import pyarrow as pa
 
 from gputrace.metrics.combining import DURATION, combining_rule
@@ -36,8 +38,8 @@ def _extract(selection: Selection) -> pa.Table:
     )
 
 
-def _merge(merger: Merger) -> pa.Table:
-    return merger.query(sql_file(__file__, "metrics"))
+def _merge(merger: Merger) -> Iterator[pa.Table]:
+    return merger.batches(sql_file(__file__, "metrics"))
 
 
 REPORT = Report(

@@ -1,5 +1,6 @@
 """The `stalls` report: where the cycles of a kernel's warps go."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,7 @@ from gputrace.reports.hardware.figures import (
     FigureSet,
     Kernel,
     mean,
-    note_missing,
-    table_of,
+    tables_of,
     total,
 )
 from gputrace.reports.hardware.launches import GROUPINGS, Launches, first_known, quotient
@@ -169,10 +169,10 @@ def lacking(kernel: Kernel) -> list[str]:
     return [_LATENCY] if any(row["pct_of_warp_cycles"] is None for row in rows) else []
 
 
-def _merge(merger: Merger) -> pa.Table:
-    kernels = FIGURES.kernels(merger)
-    note_missing(merger, map(lacking, kernels))
-    return table_of([row for kernel in kernels for row in rows_of(kernel)], REPORT.columns)
+def _merge(merger: Merger) -> Iterator[pa.Table]:
+    kernels = FIGURES.kernels(merger, lacking)
+    rows = (row for kernel in kernels for row in rows_of(kernel))
+    return tables_of(rows, REPORT.columns)
 
 
 REPORT = Report(

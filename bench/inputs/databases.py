@@ -3,10 +3,13 @@
 import struct
 
 from formats.recording import database
+from formats.rocpd_files import rocpd_file
 from inputs.launches import PROCESS, THREAD, launches
 from support.nsys import exported
 
 SHARE = 20
+ROCPD_SHARE = 5
+"""Its views must be large enough to be read by ranges."""
 
 
 def _numbered_names(work):
@@ -100,22 +103,7 @@ def _rocprof(folder, events):
 
 
 def _rocpd(folder, events):
-    work = list(launches(events // SHARE))
-    shared = "pid tid stack_id start end name"
-    call = "hipLaunchKernel", "HIP_RUNTIME_API_EXT", "{}"
-    return database(
-        folder / "1_results.db",
-        "CREATE VIEW kernels AS SELECT * FROM rocpd_k;"
-        "CREATE VIEW regions AS SELECT * FROM rocpd_r;",
-        rocpd_k=(
-            f"{shared} agent_abs_index",
-            *((PROCESS, THREAD, each.id, each.start, each.end, each.name, 4) for each in work),
-        ),
-        rocpd_r=(
-            f"{shared} category extdata",
-            *((PROCESS, THREAD, each.id, each.call_start, each.call_end, *call) for each in work),
-        ),
-    )
+    return rocpd_file(folder / "1_results.db", list(launches(events // ROCPD_SHARE)))
 
 
 WRITERS = {

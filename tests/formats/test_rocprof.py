@@ -1,8 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 
 import gputrace
 from formats.recording import database, record, write
+from formats.rocpd_files import rocpd_file
 from gputrace.errors import InputError
+from gputrace.readers.plumbing.sqlite import views
 from support.traces import rows
 
 TIMES = "Correlation_Id,Start_Timestamp,End_Timestamp"
@@ -199,6 +203,29 @@ def test_rocpd_names_its_gpus_and_counts_what_its_views_do_not_show(rocpd):
     assert message.endswith(
         ": rocpd_memory_allocate_a1 (2), rows missing from the view kernels (1)."
     )
+
+
+def test_a_large_rocpd_database_is_read_by_ranges_to_the_same_answer(tmp_path, monkeypatch):
+    def answer(store):
+        with gputrace.open(path, store=tmp_path / store, threads=3) as trace:
+            return trace.aggregate().reports, trace.notes
+
+    launches = [
+        SimpleNamespace(
+            id=at, name=f"k{at % 7}", call_start=at, call_end=at + 5, start=at + 9, end=at + 49
+        )
+        for at in range(100, 20_100, 100)
+    ]
+    path = rocpd_file(tmp_path / "1_results.db", launches)
+    reports, notes = answer("whole")
+    ranges = []
+    rows_in = views.rows_in
+    monkeypatch.setattr(views, "IDS_AT_ONCE", 64)
+    monkeypatch.setattr(views, "rows_in", lambda q, ids: ranges.append(ids) or rows_in(q, ids))
+    assert answer("ranges") == (reports, notes)
+    assert len(ranges) == 8
+    assert sum(reports["kernels"]["total_ns"].to_pylist()) == 200 * 40
+    assert reports["api"]["count"].to_pylist() == [200]
 
 
 def test_a_run_that_is_there_as_rocpd_and_as_csv_counts_once(rocpd):

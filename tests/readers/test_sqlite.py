@@ -10,7 +10,7 @@ import pytest
 
 from gputrace import InputError
 from gputrace.readers.plumbing.files import InputFile
-from gputrace.readers.plumbing.sqlite import database, open_database, pages
+from gputrace.readers.plumbing.sqlite import open_database, pages, queries, views
 from gputrace.runtime.threads import Workers
 
 SINK = SimpleNamespace(workers=Workers(1), progress=lambda done, total: None)
@@ -65,7 +65,7 @@ def test_pages_give_what_the_module_gives(tmp_path, monkeypatch, page_size, rese
     fill(path, random.Random(page_size))
     by_module = read(path, by_pages=False)
     monkeypatch.setattr(pages, "BATCH_BYTES", 1 << 14)
-    monkeypatch.delattr(database.Database, "_through_sqlite3")
+    monkeypatch.delattr(queries.Query, "fetch")
     assert read(path) == by_module == through_sqlite3(path)
 
 
@@ -110,4 +110,62 @@ def test_a_cycle_of_pages_is_refused(tmp_path):
     data[1024 + 8 : 1024 + 12] = (2).to_bytes(4)  # The root becomes its own last child.
     path.write_bytes(data)
     with pytest.raises(InputError, match="cycle"):
+        read(path)
+
+
+def with_view(path, rng, view, ids=range(-40, 260)):
+    """The view `t` of 300 rows, some of which refer to one of ten names."""
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("CREATE TABLE events(id INTEGER PRIMARY KEY, a, name_id)")
+        db.execute("CREATE TABLE names(id INTEGER PRIMARY KEY, t)")
+        names = [None, "", 7, "é", "x" * 70_000, *"abcde"]
+        db.executemany("INSERT INTO names VALUES (?, ?)", enumerate(names))
+        numbers = (None, 0, -1, 2**62)
+        events = [(number, rng.choice(numbers), rng.randrange(14)) for number in ids]
+        db.executemany("INSERT INTO events VALUES (?, ?, ?)", events)
+        db.execute("DELETE FROM events WHERE id BETWEEN 100 AND 160")
+        db.execute(f"CREATE VIEW t AS {view}")
+    return path
+
+
+JOINED = "SELECT e.id, a, 1 AS late, t, t AS u FROM events e JOIN names n ON n.id = name_id"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_view_read_by_ranges_gives_what_the_module_gives(tmp_path, monkeypatch, seed):
+    rng = random.Random(seed)
+    path = with_view(tmp_path / "db", rng, JOINED)
+    by_module = read(path, by_pages=False)
+    monkeypatch.setattr(views, "IDS_AT_ONCE", rng.randint(1, 50))
+    monkeypatch.delattr(queries.Query, "fetch")
+    assert read(path) == by_module
+    assert len(by_module) > 100
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        JOINED.replace("1 AS late", "e.id * 1.0 AS late"),
+        JOINED.replace("e.id", "n.id").replace("JOIN", "LEFT JOIN"),
+        JOINED.replace("e.id", "nullif(e.id, 5) AS id"),
+        f"{JOINED} UNION ALL {JOINED}",
+        f"{JOINED} LIMIT 70",
+    ],
+)
+def test_other_views_lose_no_row(tmp_path, monkeypatch, view):
+    path = with_view(tmp_path / "db", random.Random(1), view)
+    monkeypatch.setattr(views, "IDS_AT_ONCE", 3)
+    assert read(path) == read(path, by_pages=False)
+
+
+def test_a_view_with_sparse_ids_is_not_read_by_ranges(tmp_path, monkeypatch):
+    path = with_view(tmp_path / "db", random.Random(1), JOINED, range(0, 300 << 40, 1 << 40))
+    monkeypatch.delattr(views, "rows_in")
+    assert read(path) == read(path, by_pages=False)
+
+
+def test_a_fraction_in_a_view_is_named(tmp_path, monkeypatch):
+    path = with_view(tmp_path / "db", random.Random(1), JOINED.replace("1 AS", "0.5 AS"))
+    monkeypatch.setattr(views, "IDS_AT_ONCE", 30)
+    with pytest.raises(InputError, match="column late of t holds a value that is not a whole"):
         read(path)

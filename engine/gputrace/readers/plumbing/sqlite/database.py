@@ -1,23 +1,25 @@
-"""An SQLite file, opened so that it cannot be changed."""
+"""The tables and views of an SQLite file, each read in the quickest way that suits it."""
 
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from contextlib import contextmanager, suppress
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from gputrace.model.arrays import Array
 from gputrace.readers.base import Sink
-from gputrace.readers.plumbing.files import MAX_VALUE_BYTES, InputFile, as_text
-from gputrace.readers.plumbing.sqlite.pages import Header, Layout, PageFile, UnusualValueError
+from gputrace.readers.plumbing.files import InputFile, as_text
+from gputrace.readers.plumbing.sqlite import views
+from gputrace.readers.plumbing.sqlite.connecting import connect
+from gputrace.readers.plumbing.sqlite.pages import Layout, PageFile, UnusualValueError
+from gputrace.readers.plumbing.sqlite.queries import Query, quote
 from gputrace.readers.plumbing.texts import decode_texts
 
 Result = TypeVar("Result")
 
 _MAGIC = b"SQLite format 3\0"
-_BATCH_ROWS = 1 << 16
 
 
 class _Column(NamedTuple):
@@ -35,38 +37,15 @@ def table_names(file: InputFile) -> frozenset[str]:
     """The tables and views of `file`; none if it is not a plain SQLite file."""
     if not is_sqlite(file) or file.compressed:
         return frozenset()
-    with _connect(file) as (connection, _):
+    with connect(file) as (connection, _):
         rows = connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
         return frozenset(as_text(name) for (name,) in rows)
 
 
 @contextmanager
 def open_database(file: InputFile, sink: Sink, *, by_pages: bool = True) -> Iterator["Database"]:
-    with _connect(file) as (connection, pages):
+    with connect(file) as (connection, pages):
         yield Database(file, sink, connection, pages() if by_pages else None)
-
-
-@contextmanager
-def _connect(
-    file: InputFile,
-) -> Iterator[tuple[sqlite3.Connection, Callable[[], PageFile | None]]]:
-    path = file.path.resolve()
-    logs = (path.with_name(path.name + suffix) for suffix in ("-wal", "-journal"))
-    live_log = any(log.exists() and log.stat().st_size for log in logs)
-    uri = f"{path.as_uri()}?{'mode=ro' if live_log else 'immutable=1'}"
-    with path.open("rb") as raw:
-        header = Header.read(file, raw, live_log=live_log)
-        has_readable_pages = header.utf8 and not live_log
-        try:
-            with closing(sqlite3.connect(uri, uri=True)) as connection:
-                connection.text_factory = bytes
-                connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
-                yield (
-                    connection,
-                    lambda: PageFile(file, raw, header) if has_readable_pages else None,
-                )
-        except (sqlite3.Error, UnicodeDecodeError) as error:
-            raise file.error(f"corrupt or unreadable SQLite file: {error}") from error
 
 
 class Database:
@@ -96,13 +75,13 @@ class Database:
 
         if self.columns(view):
             self._connection.set_authorizer(watch)
-            self._connection.execute(f"SELECT * FROM {_quote(view)} LIMIT 0")
+            self._connection.execute(f"SELECT * FROM {quote(view)} LIMIT 0")
             self._connection.set_authorizer(None)
         return touched
 
     def count_rows(self, table: str) -> int:
         """SQLite adds up the pages' own counts, and decodes no row."""
-        return int(self._connection.execute(f"SELECT count(*) FROM {_quote(table)}").fetchone()[0])
+        return int(self._connection.execute(f"SELECT count(*) FROM {quote(table)}").fetchone()[0])
 
     def columns(self, table: str) -> list[str]:
         """The columns of a table or view; none if there is no such table."""
@@ -143,9 +122,10 @@ class Database:
 
         if not integers and not texts:
             raise self._file.error(f"table {table} has none of the expected columns")
+        query = Query(self._file, table, integers, texts)
         done = 0
         pages = self._pages
-        layout = self._layout(table, [*integers, *texts])
+        layout = self._layout(table, query.names)
         if pages and layout and layout.rowid_alias not in texts:
 
             def decode(leaves: Array) -> tuple[int, int, Result]:
@@ -164,7 +144,20 @@ class Database:
                     self._sink.progress(self._bytes_read.total(), self._file.path.stat().st_size)
                     yield result
                 return
-        yield from map(complete, self._through_sqlite3(table, integers, texts, skip=done))
+        elif pages and "id" in present and (ranges := views.id_ranges(self._connection, query)):
+            yield from self._by_ranges(query, ranges, complete)
+            return
+        cursor = self._connection.execute(f"{query.sql} LIMIT -1 OFFSET ?", [done])
+        yield from map(complete, query.fetch(cursor))
+
+    def _by_ranges(
+        self, query: Query, ranges: list[range], convert: Callable[[pa.Table], Result]
+    ) -> Iterator[Result]:
+        def read(ids: range) -> list[Result]:
+            return [convert(rows) for rows in views.rows_in(query, ids) if len(rows)]
+
+        for results in self._sink.workers.map(read, ranges):
+            yield from results
 
     def _layout(self, table: str, wanted: Sequence[str]) -> Layout | None:
         """None for a view, and for a table whose values are not all in its rows."""
@@ -187,34 +180,3 @@ class Database:
         keys = [as_text(column.name) for column in columns if column.is_key]
         positions = {as_text(column.name): place for place, column in enumerate(columns)}
         return Layout(root[0], positions, keys[0] if keys and not index else None)
-
-    def _through_sqlite3(
-        self, table: str, integers: Sequence[str], texts: Sequence[str], skip: int
-    ) -> Iterator[pa.Table]:
-        selected = [*map(_quote, integers), *(f"CAST({_quote(name)} AS TEXT)" for name in texts)]
-        query = f"SELECT {', '.join(selected)} FROM {_quote(table)} NOT INDEXED LIMIT -1 OFFSET ?"
-        cursor = self._connection.execute(query, [skip])
-        while rows := cursor.fetchmany(_BATCH_ROWS):
-            values = dict(zip([*integers, *texts], zip(*rows, strict=True), strict=True))
-            columns = {name: self._integers(table, name, values[name]) for name in integers}
-            columns |= {name: pa.array(values[name], pa.large_binary()) for name in texts}
-            yield pa.table(columns)
-
-    def _integers(self, table: str, column: str, values: Sequence[Any]) -> pa.Array:
-        if set(map(type, values)) <= {int, type(None)}:
-            return pa.array(values, pa.int64())
-        try:  # Files that went through a data frame hold whole numbers as floats or text.
-            return pa.array([_whole_number(value) for value in values], pa.int64())
-        except (ValueError, OverflowError) as error:
-            cause = f"column {column} of {table} holds a value that is not a whole number"
-            raise self._file.error(f"{cause} ({error})") from error
-
-
-def _whole_number(value: Any) -> int | None:
-    if isinstance(value, float) and not value.is_integer():
-        raise ValueError(value)
-    return None if value is None else int(value)
-
-
-def _quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

@@ -5,7 +5,7 @@ Pages are read, not mapped: a mapped file that is truncated meanwhile would kill
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
 import numpy as np
@@ -57,7 +57,7 @@ class Header:
         usable = page_size - data[20]
         if page_size.bit_count() != 1 or usable < 480:
             raise source.error("corrupt SQLite file: its header gives an impossible page size")
-        size = os.fstat(file.fileno()).st_size
+        size = file.seek(0, os.SEEK_END)
         # The count of pages is valid only if the two copies of the change counter agree.
         is_count_valid = data[24:28] == data[92:96]
         stated = int.from_bytes(data[28:32]) * page_size if is_count_valid else 0
@@ -76,11 +76,15 @@ class _Pages:
 
 
 class PageFile:
-    def __init__(self, source: InputFile, file: BinaryIO, header: Header) -> None:
+    def __init__(
+        self, source: InputFile, file: BinaryIO, header: Header, reopen: Callable[[], BinaryIO]
+    ) -> None:
+        """`reopen` gives the content of `file` again, with a position of its own for a thread."""
+        self._reopen = reopen
         self._source = source
         self._file = file
         self._header = header
-        self._size = os.fstat(file.fileno()).st_size
+        self._size = file.seek(0, os.SEEK_END)
         self._last_page = self._size // header.page_size
 
     def batches_of_leaves(self, root: int, columns: int) -> Iterator[Array]:
@@ -113,7 +117,7 @@ class PageFile:
         self, leaves: Array, layout: Layout, integers: Sequence[str], texts: Sequence[str]
     ) -> pa.Table:
         """The rows of `leaves`, with texts as bytes."""
-        with self._source.path.open("rb", buffering=0) as file:  # Each thread has its own position.
+        with self._reopen() as file:
             pages = self._read(file, leaves)
             columns, lacking = self._decode(pages, leaves, layout, integers, texts[:1])
             if len(lacking):

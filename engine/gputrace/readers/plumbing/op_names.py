@@ -50,11 +50,11 @@ def cuda_op(text: str) -> OpName:
 
 
 def op_columns(labels: pa.Array, parse: Callable[[Any], OpName]) -> dict[str, pa.Array]:
-    """The `name`, `kind` and `direction` of each op."""
+    """The `name`, `kind` and `direction` of each op. Names are long, so they are a dictionary."""
     distinct, rows = _distinct(labels)
     ops = [parse(label) for label in distinct]
     return {
-        "name": pa.array([op.name for op in ops], pa.string()).take(rows),
+        "name": pa.array([op.name for op in ops], pa.string()).dictionary_encode().take(rows),
         "kind": pa.array([int(op.kind) for op in ops], pa.int8()).take(rows),
         "direction": pa.array([op.direction for op in ops], pa.int8()).take(rows),
     }

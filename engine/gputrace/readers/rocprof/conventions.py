@@ -13,13 +13,12 @@ from gputrace.readers.plumbing.op_names import MEMSET, OpName, copy_named, map_d
 BARRIER = r'^"?(<barrier packet>|Marker|hcCommandMarker)"?$'
 """Packets that only wait, and so are not work."""
 
-_DESCRIPTOR_SUFFIX = re.compile(r"( \[clone \.kd\]|\.kd)$")
 _COPY = re.compile(r"(Copy|hcMemcpy)(Host|Device|Peer|Buffer|Image)\w*|async-copy")
 
 
 def kernel(text: str) -> OpName:
     """A kernel, without the quotes and the descriptor suffix that rocprof leaves on its name."""
-    return OpName(_DESCRIPTOR_SUFFIX.sub("", text.strip('"')))
+    return OpName(text.strip('"').removesuffix(".kd").removesuffix(" [clone .kd]"))
 
 
 def copy_or_fill(text: str) -> OpName:
@@ -61,7 +60,7 @@ def copy_device(names: pa.Array, source: pa.Array, destination: pa.Array) -> pa.
     """CPUs are agents too: a copy belongs to the GPU at its end."""
     import pyarrow.compute as pc
 
-    return pc.if_else(pc.starts_with(names, "Memcpy Hto"), destination, source)
+    return pc.if_else(pc.starts_with(names.cast(pa.string()), "Memcpy Hto"), destination, source)
 
 
 def add_host_events(sink: Sink, events: pa.Table, domains: pa.Array, any_thread: pa.Array) -> None:

@@ -13,6 +13,7 @@ from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.gpus import Gpu, add_gpus, stated_properties
 from gputrace.readers.plumbing.op_names import map_distinct, op_columns
 from gputrace.readers.plumbing.sqlite import Database, open_database, table_names
+from gputrace.readers.plumbing.texts import decode_texts
 from gputrace.readers.plumbing.unread import Unread, timed_tables
 from gputrace.readers.rocprof import conventions, v3_files
 
@@ -97,10 +98,10 @@ def _event(rows: pa.Table) -> dict[str, pa.Array]:
 
 def _kernels(database: Database, demangler: Demangler) -> Iterator[dict[str, pa.Array]]:
     columns = [*_EVENT.values(), "stream_id", "agent_abs_index", *_GRID, *_WORKGROUP]
-    for rows in database.batches("kernels", [*columns, *_RESOURCES], ["name"]):
+    for rows in database.scan("kernels", [*columns, *_RESOURCES], ["name"], _with_decoded_names):
         yield {
             **_event(rows),
-            **conventions.kernel_columns(rows["name"].fill_null("[unnamed]"), demangler),
+            **conventions.kernel_columns(rows["name"], demangler),
             **conventions.launch_config(
                 rows.select(_GRID).columns, rows.select(_WORKGROUP).columns
             ),
@@ -108,6 +109,12 @@ def _kernels(database: Database, demangler: Demangler) -> Iterator[dict[str, pa.
             "device": rows["agent_abs_index"],
             "stream": rows["stream_id"],
         }
+
+
+def _with_decoded_names(rows: pa.Table) -> pa.Table:
+    """As a dictionary, since a kernel's name is long."""
+    names = decode_texts(rows["name"].fill_null(b"[unnamed]"))
+    return rows.drop_columns("name").append_column("name", names)
 
 
 def _copies(database: Database, unread: Unread) -> Iterator[dict[str, pa.Array]]:

@@ -15,7 +15,7 @@ from gputrace.readers.plumbing.sqlite.connecting import connect
 from gputrace.readers.plumbing.sqlite.pages import Header, Layout, PageFile, UnusualValueError
 from gputrace.readers.plumbing.sqlite.queries import Query, quote
 
-IDS_AT_ONCE = 1 << 15
+IDS_AT_ONCE = 1 << 14
 
 _LEAST_ROW_BYTES = 8
 _IN_RANGE = "WHERE id >= ? AND id <= ?"

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from functools import cache, partial
 
 import pyarrow as pa
 
@@ -14,6 +15,7 @@ from gputrace.readers.plumbing.delimited import Batch, Header, Numbers
 from gputrace.readers.plumbing.delimited.units import Rounded, bytes_in, nanoseconds_in, split_unit
 from gputrace.readers.plumbing.files import InputFile
 from gputrace.readers.plumbing.lines import Line, cut_short
+from gputrace.readers.plumbing.op_names import map_distinct
 from gputrace.readers.plumbing.pasted import lines_holding, pasted_lines
 from gputrace.readers.plumbing.unread import Unread
 
@@ -48,10 +50,11 @@ _COLUMN = re.compile("|".join([*_CELLS, r"\S+"]))
 _HEADER = re.compile(r"\s*Start\s+Duration\s+(Grid Size\s.*|Size\s.*)?Name\s*")
 _STARTS_WITH_TIME = re.compile(rf"{_TIME}(\s+({_TIME}|-)|$)")
 _SUMMARY_ROW = re.compile(rf"\d%\s+{_TIME}\s+\d+\s+{_TIME}\s")
+_FIGURE = re.compile(rf"{_TIME}|{_SIZE}|\d+")
 _PROCESS = re.compile(r"==\d{1,18}==")
-_FIGURES = ("Start", "Duration", "Size", "Unified Memory")
+_FIGURES = ("Duration", "Size", "Unified Memory")
 _COPIED = ("SrcMemType", "DstMemType", "Stream", "Name")
-_STORED = (*_FIGURES, *GEOMETRY, REGISTERS, *SHARED, "Device", *_COPIED)
+_STORED = ("Start", *_FIGURES, *GEOMETRY, REGISTERS, *SHARED, "Device", *_COPIED)
 _UNITS = ("ns", "ns", "B")
 
 
@@ -105,7 +108,7 @@ class _Text:
         self._process = ""
         self._columns: list[str] = []
         self._row_pattern: re.Pattern[str] | None = None
-        self._rows: dict[int, list[str | None]] = {}
+        self._rows: dict[int, tuple[str | None, ...]] = {}
 
     def batches(self) -> Iterator[Batch]:
         process = ""
@@ -115,7 +118,7 @@ class _Text:
             elif _HEADER.fullmatch(line.text):
                 yield from self._flush()
                 self._take_header(line.text, process)
-            elif _SUMMARY_ROW.search(line.text):
+            elif "%" in line.text and _SUMMARY_ROW.search(line.text):
                 self.unread.events("rows of summaries", 1)
             else:
                 self._take_row(line)
@@ -127,16 +130,14 @@ class _Text:
         self._process = process
         self._columns = _COLUMN.findall(text)
         cells = (_CELLS.get(column, r"\S+") for column in self._columns)
-        self._row_pattern = re.compile(r"\s+".join(f"(-|{cell})" for cell in cells))
+        self._row_pattern = re.compile(r"\s+".join(f"(?:-|({cell}))" for cell in cells))
 
     def _take_row(self, line: Line) -> None:
         text = line.text.strip()
         if self._row_pattern is None or not _STARTS_WITH_TIME.match(text):
             return
         if row := self._row_pattern.fullmatch(text):
-            cells = zip(self._columns, row.groups(), strict=True)
-            filled = {column: cell for column, cell in cells if cell != "-"}
-            self._rows[line.number] = self._stored(filled)
+            self._rows[line.number] = row.groups()
             self.rows_read += 1
         elif line.text.endswith("\n"):
             cause = "the row does not have the columns of its header. Mend it, or delete it."
@@ -144,30 +145,45 @@ class _Text:
         else:
             cut_short(self._file, self._sink, line.number)
 
-    def _stored(self, cells: dict[str, str]) -> list[str | None]:
-        """In the order of `_STORED`."""
-        step = _rounded(cells["Start"]).step
-        self.coarsest_step_ns = max(self.coarsest_step_ns, int(step))
-        figures = [_in_base_units(cells.get(column)) for column in _FIGURES]
-        shapes = (cells.get(column, "- - -") for column in ("Grid Size", "Block Size"))
-        geometry = [size for shape in shapes for size in shape.strip("()").split()]
-        shared = (_in_base_units(cells.get(column)) for column in ("SSMem*", "DSMem*"))
-        resources = [cells.get("Regs*"), *shared]
-        device = cells.get("Device")
-        if device:
-            device = self.devices.with_id(self._process, device, cells.get("Context"))
-        return [*figures, *geometry, *resources, device, *map(cells.get, _COPIED)]
-
     def _flush(self) -> Iterator[Batch]:
         rows = self._rows
         self._rows = {}
-        if rows:
-            header = Header(
-                _STORED, delimiter=" ", line=0, data_offset=0, preamble=self._process, units=_UNITS
-            )
-            columns = [pa.array(column, pa.string()) for column in zip(*rows.values(), strict=True)]
-            cells = pa.record_batch(columns, names=_STORED)
-            yield Batch(self._file, header, cells, pa.array(list(rows)), Numbers("."))
+        if not rows:
+            return
+        printed: dict[str, pa.Array] = defaultdict(lambda: pa.nulls(len(rows), pa.string()))
+        for column, texts in zip(self._columns, zip(*rows.values(), strict=True), strict=True):
+            printed[column] = pa.array(texts, pa.string())
+        header = Header(
+            _STORED, delimiter=" ", line=0, data_offset=0, preamble=self._process, units=_UNITS
+        )
+        cells = pa.record_batch(list(self._stored(printed)), names=_STORED)
+        yield Batch(self._file, header, cells, pa.array(list(rows)), Numbers("."))
+
+    def _stored(self, printed: Mapping[str, pa.Array]) -> Iterator[pa.Array]:
+        """In the order of `_STORED`."""
+        yield map_distinct(printed["Start"], self._start_ns, pa.string())
+        for column in _FIGURES:
+            yield map_distinct(printed[column], _in_base_units, pa.string())
+        for column in ("Grid Size", "Block Size"):
+            for axis in range(3):
+                yield map_distinct(printed[column], partial(_size_along, axis), pa.string())
+        yield printed["Regs*"]
+        for column in ("SSMem*", "DSMem*"):
+            yield map_distinct(printed[column], _in_base_units, pa.string())
+        with_id = cache(partial(self.devices.with_id, self._process))
+        places = zip(printed["Device"].to_pylist(), printed["Context"].to_pylist(), strict=True)
+        yield pa.array([name and with_id(name, context) for name, context in places], pa.string())
+        for column in _COPIED:
+            yield printed[column]
+
+    def _start_ns(self, cell: str) -> str:
+        start = _rounded(cell)
+        self.coarsest_step_ns = max(self.coarsest_step_ns, int(start.step))
+        return str(round(start.value))
+
+
+def _size_along(axis: int, shape: str) -> str:
+    return shape.strip("()").split()[axis]
 
 
 def _rounded(cell: str) -> Rounded:
@@ -176,9 +192,9 @@ def _rounded(cell: str) -> Rounded:
     return Rounded.of(Decimal(number), scale)
 
 
-def _in_base_units(cell: str | None) -> str | None:
+def _in_base_units(cell: str) -> str | None:
     """None also for what else the Unified Memory column holds, such as an address."""
-    if cell is None or not re.fullmatch(rf"{_TIME}|{_SIZE}|\d+", cell):
+    if not _FIGURE.fullmatch(cell):
         return None
     return str(round(_rounded(cell).value))
 

@@ -290,3 +290,12 @@ def test_a_metric_counts_once_wherever_its_repeat_stands(read, monkeypatch):
     found = read("".join([*lines, repeat]))
     assert sorted(row["value"] for row in found.rows) == list(range(1, 21))
     assert f"line {len(lines) + 1} " in found.notes["repeated_metrics"]
+
+
+@pytest.mark.parametrize("count", ["0", "n/a", "NaN"])
+def test_a_count_of_invocations_that_is_none_is_refused(read, count):
+    rows = [["Device", "Kernel", "Invocations", "Metric Name", "Min", "Max", "Avg"]]
+    rows.append(["Tesla (0)", "k", 4, "inst_executed", 1, 1, 1])
+    rows.append(["Tesla (0)", "k", count, "ipc", 1, 1, 1])
+    with pytest.raises(InputError, match=f"line 3: a kernel cannot have {count} invocations"):
+        read(exports.as_csv(rows))

@@ -60,14 +60,15 @@ class Records:
             # Launch ids start again under each header of files that were joined.
             key = (run or batch.header.line, *identity)
             if key not in self._known:
-                name, _, _, process, device = identity[:5]
-                if (count := counts[row]) is not None and count < 1:
-                    raise firsts.error(row, f"a kernel cannot have {count} invocations")
+                name, _, stated_count, process, device = identity[:5]
+                count = counts[row] if stated_count else 1
+                if count is None or count < 1:
+                    raise firsts.error(row, f"a kernel cannot have {stated_count} invocations")
                 process = number_within(process) if process else default_process
                 record = Record(
                     name,
                     launch=launches[row],
-                    launches=count or 1,
+                    launches=count,
                     process=process,
                     device=number_within(device),
                 )

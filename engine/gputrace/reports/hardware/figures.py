@@ -23,7 +23,7 @@ Figure = list[tuple[Array, Array | None]]
 """Ways to get one figure, best first: a numerator, and a denominator unless it is a total."""
 
 ROWS_AT_ONCE = 2000
-"""As Python objects, the figures of a kernel take about 10 kB."""
+"""Only so many are Python objects at a time, since `--by launch` can give millions."""
 
 KERNEL_NAME = Column("name", "name", "The kernel.")
 

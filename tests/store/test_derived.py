@@ -74,10 +74,11 @@ def test_a_page_is_drawn_again_for_whatever_may_change_it(store, drawn, monkeypa
     first = page_from(store)
     assert page_from(store, ["kernels", "devices"]).html != first.html
     assert page_from(store, top=1).html != first.html
+    page_from(store, communication=".")
     page_from(store, reading={"memory_limit": "600MB"})
     monkeypatch.setattr(plotly_script, "plotly_size_and_time", lambda: (1, 1))
     page_from(store)
-    assert len(drawn) == 5
+    assert len(drawn) == 6
 
 
 def test_a_kept_page_does_not_hide_an_input_that_was_skipped(generated, tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from gputrace.execution.invocation import Invocation
 from gputrace.execution.plan import Wanted
 from gputrace.model.notes import Note
 from gputrace.model.options import ReportOptions
@@ -37,12 +38,14 @@ def keep_health(store: Store, health: Health) -> None:
 class KeptReports:
     """The reports of a set of stores under one set of options. The first store keeps them."""
 
-    def __init__(self, stores: Sequence[Store], options: ReportOptions, invocation: str) -> None:
+    def __init__(
+        self, stores: Sequence[Store], options: ReportOptions, invocation: Invocation
+    ) -> None:
         self._store = stores[0]
         self._options = options
         # Rows name their sources, and findings print the command.
         self._sources = [(store.manifest.checksum, store.manifest.path) for store in stores]
-        self._invocation = invocation
+        self.invocation = invocation
 
     def find(self, wanted: Wanted) -> tuple[pa.Table, list[Note]] | None:
         rows = find_derived(self._store, self._key(wanted))
@@ -65,11 +68,11 @@ class KeptReports:
         keep_derived(self._store, self._page_key(key), _with_notes(rows, notes))
 
     def _page_key(self, key: object) -> object:
-        return "page", key, self._options, self._sources, self._invocation
+        return "page", key, self._options, self._sources, self.invocation.aggregate
 
     def _key(self, wanted: Wanted) -> object:
         options = self._options.grouped_by(wanted.grouping)
-        return wanted.report, options, self._sources, self._invocation
+        return wanted.report, options, self._sources, self.invocation.aggregate
 
 
 def _with_notes(rows: pa.Table, notes: Sequence[Note]) -> pa.Table:

@@ -165,17 +165,17 @@ class Session:
         return self._health[store]
 
     def kept(self, options: ReportOptions) -> KeptReports:
-        invocation = invocation_of(self.inputs, self.options, options)
-        return KeptReports(self.stores, options, invocation.aggregate)
+        return KeptReports(self.stores, options, invocation_of(self.inputs, self.options, options))
 
     def _merging(self, options: ReportOptions) -> Merging:
+        kept = self.kept(options)
         return Merging(
             options=options,
             manifests=[store.manifest for store in self.stores],
             contents=self.contents,
-            invocation=invocation_of(self.inputs, self.options, options),
+            invocation=kept.invocation,
             machine=self.machine,
-            kept=self.kept(options),
+            kept=kept,
             open_selections=self._selections,
             revisit=self.revisit,
         )

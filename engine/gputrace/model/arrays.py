@@ -76,6 +76,17 @@ def in_one_chunk(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
+def distinct_and_places(column: pa.Array | pa.ChunkedArray) -> tuple[list[Any], pa.Array]:
+    """The distinct values that are not null, and the place of each row's among them."""
+    encoded = in_one_chunk(column).dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices
+
+
+def texts_at(texts: Sequence[str | None], places: pa.Array) -> pa.Array:
+    """As a dictionary, so that a long text is not copied for each row."""
+    return pa.array(texts, pa.string()).dictionary_encode().take(places)
+
+
 def columns_of(rows: pa.Table) -> dict[str, pa.ChunkedArray]:
     """Quicker than asking the table for each by name."""
     return dict(zip(rows.column_names, rows.columns, strict=True))

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from gputrace.metrics.base_units import base_unit
 from gputrace.metrics.grammar import parse_name
-from gputrace.model.arrays import to_arrow, to_numpy
+from gputrace.model.arrays import texts_at, to_arrow, to_numpy
 from gputrace.readers.base import Sink
 from gputrace.readers.counters import labels
 from gputrace.readers.counters.cells import Cells
@@ -75,8 +75,8 @@ def _collect(file: InputFile, sink: Sink, cells: Cells) -> None:
         row_by_row = np.arange(len(column_of)).reshape(len(names), len(batch)).T.ravel()
         cells.extend(
             record=np.repeat(records.of(batch), len(names)),
-            label=pa.array(names).dictionary_encode().take(column_of),
-            unit=pa.array(units).dictionary_encode().take(column_of),
+            label=texts_at(names, column_of),
+            unit=texts_at(units, column_of),
             value=pa.concat_arrays(values).take(to_arrow(row_by_row)),
             line=np.repeat(to_numpy(batch.lines), len(names)),
         )

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from gputrace.metrics.base_units import base_unit
 from gputrace.metrics.combining import combining_rule
-from gputrace.model.arrays import Array, to_arrow, to_numpy
+from gputrace.model.arrays import Array, texts_at, to_arrow, to_numpy
 from gputrace.readers.counters import labels
 from gputrace.readers.counters.values import Expectations
 
@@ -57,11 +57,9 @@ class Kinds:
 
     def columns(self) -> dict[str, pa.Array]:
         numbers = to_arrow(self.numbers)
-        metrics = pa.array([kind.metric for kind in self.distinct], pa.string())
-        units = pa.array([kind.unit or None for kind in self.distinct], pa.string())
         return {
-            "metric": metrics.dictionary_encode().take(numbers),
-            "unit": units.dictionary_encode().take(numbers),
+            "metric": texts_at([kind.metric for kind in self.distinct], numbers),
+            "unit": texts_at([kind.unit or None for kind in self.distinct], numbers),
         }
 
     def _by_cell(self, by_pair: Sequence[int]) -> Array:

@@ -4,9 +4,8 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from gputrace.model.arrays import to_arrow
+from gputrace.model.arrays import texts_at, to_arrow
 from gputrace.readers.base import Sink
 from gputrace.readers.counters import labels
 from gputrace.readers.counters.cells import GROUP_CELLS, Cells, Record
@@ -85,8 +84,8 @@ class _Block:
         row_of = to_arrow(np.repeat(np.arange(len(self._rows)), launches))
         self._cells.extend(
             record=np.tile(len(self._cells.records) + np.arange(launches), len(self._rows)),
-            label=pa.array(names).dictionary_encode().take(row_of),
-            unit=pa.array(units).dictionary_encode().take(row_of),
+            label=texts_at(names, row_of),
+            unit=texts_at(units, row_of),
             value=values,
             line=np.repeat([row.number for row in self._rows], launches),
         )

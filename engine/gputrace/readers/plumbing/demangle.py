@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from gputrace.model.arrays import in_one_chunk
+from gputrace.model.arrays import distinct_and_places, texts_at
 from gputrace.readers.base import Sink
 
 # LLVM's goes first: GNU's gives up on long symbols, which template libraries are full of.
@@ -24,22 +24,16 @@ class Demangler:
         self._known: dict[str, str] = {}
 
     def columns(self, names: pa.Array) -> dict[str, pa.Array]:
-        """The `name` and `mangled_name` of each op, as dictionaries."""
-        encoded = in_one_chunk(names).dictionary_encode()
-        distinct = encoded.dictionary.to_pylist()
+        """The `name` and `mangled_name` of each op."""
+        distinct, rows = distinct_and_places(names)
         symbols = [name for name in distinct if _SYMBOL.fullmatch(name)]
         if not symbols:
-            return {"name": encoded}
+            return {"name": names}
         if new := [symbol for symbol in symbols if symbol not in self._known]:
             self._known.update(zip(new, self._demangled(new), strict=True))
-        by_name = {
-            "name": [self._known.get(name, name) for name in distinct],
-            "mangled_name": [name if name in self._known else None for name in distinct],
-        }
-        return {
-            column: pa.array(texts, pa.string()).dictionary_encode().take(encoded.indices)
-            for column, texts in by_name.items()
-        }
+        readable = [self._known.get(name, name) for name in distinct]
+        mangled = [name if name in self._known else None for name in distinct]
+        return {"name": texts_at(readable, rows), "mangled_name": texts_at(mangled, rows)}
 
     def _demangled(self, symbols: Sequence[str]) -> Sequence[str]:
         for program in filter(None, map(shutil.which, _PROGRAMS)):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from gputrace.model.arrays import distinct_and_places, texts_at
 from gputrace.model.tables import DIRECTIONS, Kind
 
 CALL_VERSION = r"_v\d{4,}$"
@@ -50,11 +51,11 @@ def cuda_op(text: str) -> OpName:
 
 
 def op_columns(labels: pa.Array, parse: Callable[[Any], OpName]) -> dict[str, pa.Array]:
-    """The `name`, `kind` and `direction` of each op. Names are long, so they are a dictionary."""
-    distinct, rows = _distinct(labels)
+    """The `name`, `kind` and `direction` of each op."""
+    distinct, rows = distinct_and_places(labels)
     ops = [parse(label) for label in distinct]
     return {
-        "name": pa.array([op.name for op in ops], pa.string()).dictionary_encode().take(rows),
+        "name": texts_at([op.name for op in ops], rows),
         "kind": pa.array([int(op.kind) for op in ops], pa.int8()).take(rows),
         "direction": pa.array([op.direction for op in ops], pa.int8()).take(rows),
     }
@@ -62,7 +63,7 @@ def op_columns(labels: pa.Array, parse: Callable[[Any], OpName]) -> dict[str, pa
 
 def map_distinct(values: pa.Array, convert: Callable[[Any], Any], to: pa.DataType) -> pa.Array:
     """`convert` of each value that is not null."""
-    distinct, rows = _distinct(values)
+    distinct, rows = distinct_and_places(values)
     return pa.array([convert(value) for value in distinct], to).take(rows)
 
 
@@ -74,10 +75,3 @@ def trailing_number(texts: pa.Array) -> pa.Array:
         return int(found[1]) if found else None
 
     return map_distinct(texts, number, pa.int64())
-
-
-def _distinct(values: pa.Array) -> tuple[list[Any], pa.Array]:
-    if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
-    encoded = values.dictionary_encode()
-    return encoded.dictionary.to_pylist(), encoded.indices

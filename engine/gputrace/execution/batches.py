@@ -1,15 +1,14 @@
-"""Small sources are reduced a few to a task, whose partials then travel as one table each."""
+"""Which sources are reduced in one task: a large one alone, or a few small ones."""
 
 from collections.abc import Iterator, Sequence
 
-from gputrace.execution.reduce import PartialKey, ReduceTask, reduce_source
+from gputrace.execution.reduce import Reduced, ReduceTask, reduce_source
+from gputrace.execution.small_sources import reduce_together
 from gputrace.model.record import record
 from gputrace.runtime.machine import Machine
-from gputrace.runtime.spill import Spill, gather
 from gputrace.store.store import Store
-from gputrace.timeline.health import Health
 
-_MOST_SOURCES = 8
+_MOST_SOURCES = 16
 _BATCHES_FOR_A_THREAD = 2
 
 
@@ -33,13 +32,6 @@ class Batch:
         return [task.store for task in self.tasks]
 
 
-@record
-class ReducedBatch:
-    partials: dict[PartialKey, Spill]
-    healths: list[Health]
-    """Of each source in turn."""
-
-
 def batches_of(tasks: Sequence[ReduceTask], threads: int) -> Iterator[Batch]:
     """The first small source is alone, since children are forked only after it. The last batches
     are smaller, so that the children finish together."""
@@ -53,14 +45,7 @@ def batches_of(tasks: Sequence[ReduceTask], threads: int) -> Iterator[Batch]:
         size = max(1, min(share, _MOST_SOURCES))
 
 
-def reduce_batch(batch: Batch, machine: Machine) -> ReducedBatch:
-    partials: dict[PartialKey, Spill] = {}
-    healths = []
-    for task in batch.tasks:
-        reduced = reduce_source(task, machine)
-        healths.append(reduced.health)
-        gather(partials, reduced.partials, machine.scratch)
-    if len(batch) > 1:
-        for rows in partials.values():
-            rows.compact()
-    return ReducedBatch(partials, healths)
+def reduce_batch(batch: Batch, machine: Machine) -> Reduced:
+    if len(batch) == 1:
+        return reduce_source(batch.tasks[0], machine)
+    return reduce_together(batch.tasks, machine)

@@ -41,7 +41,6 @@ class Measured:
     tallies: list[list[Tally]]
     """For each sweep."""
     symptoms: list[tuple[int | None, Symptoms]]
-    """With the id of their process."""
 
 
 @record
@@ -72,14 +71,8 @@ class Measuring:
 
     def _measure(self, *pieces: Slice) -> Measured:
         """A sweep at a time. For many small slices, its code then stays in the CPU's caches."""
-        with_timeline = [piece for piece in pieces if piece.process.has_timeline]
-        tallies = []
-        for sweep, grouping in self.sweeps:
-            keys = keys_of(grouping)
-            chosen = pieces if _takes_every_process(sweep) else with_timeline
-            tallies.append([tally for piece in chosen for tally in sweep.measure(piece, keys)])
-        checked = with_timeline if self.checks_health else []
-        return Measured(tallies, [(piece.process.id, find_symptoms(piece)) for piece in checked])
+        tallies = [tallies_of(sweep, grouping, pieces) for sweep, grouping in self.sweeps]
+        return Measured(tallies, symptoms_of(pieces) if self.checks_health else [])
 
     def _measure_group(self, group: deque[Slice]) -> Measured:
         """Added up and trimmed, since the result is pickled."""
@@ -92,6 +85,21 @@ class Measuring:
                 so_far += more
         totals = [[Tally.total(each).trimmed()] if each else [] for each in tallies]
         return Measured(totals, symptoms)
+
+
+def tallies_of(sweep: Sweep | Search, grouping: Grouping, slices: Sequence[Slice]) -> list[Tally]:
+    keys = keys_of(grouping)
+    chosen = slices if _takes_every_process(sweep) else _with_timeline(slices)
+    return [tally for piece in chosen for tally in sweep.measure(piece, keys)]
+
+
+def symptoms_of(slices: Sequence[Slice]) -> list[tuple[int | None, Symptoms]]:
+    """With the id of their process."""
+    return [(piece.process.id, find_symptoms(piece)) for piece in _with_timeline(slices)]
+
+
+def _with_timeline(slices: Sequence[Slice]) -> list[Slice]:
+    return [piece for piece in slices if piece.process.has_timeline]
 
 
 def _is_worth_forking(slices: Sequence[Slice], children: int) -> bool:

@@ -1,5 +1,6 @@
 """The first step of a run: one source into partial tables, on any machine."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -53,7 +54,8 @@ class ReduceTask(StoreTask):
 @record
 class Reduced:
     partials: dict[PartialKey, Spill]
-    health: Health
+    healths: list[Health]
+    """Of each source in turn."""
 
 
 def reduce_source(task: ReduceTask, machine: Machine) -> Reduced:
@@ -75,19 +77,29 @@ def reduce_source(task: ReduceTask, machine: Machine) -> Reduced:
             keep_health(store, health)
             if shares_pass and not health.faults:
                 reduction.extract(selection)
-                return Reduced(reduction.partials, health)
+                return Reduced(reduction.partials, [health])
             reduction.discard()
         selection = select(store, options, machine, workers, health.faults)
         reduction.sweep(selection, reduction.sweeps, None)
         reduction.extract(selection)
-    return Reduced(reduction.partials, health)
+    return Reduced(reduction.partials, [health])
 
 
 def with_source(rows: pa.Table, source_index: int, grouping: Grouping) -> pa.Table:
-    """The two columns lead, so that keys sort by source first."""
     indexes = known_to_arrow(np.full(len(rows), source_index, np.int32))
+    return with_sources(rows, indexes, grouping)
+
+
+def with_sources(rows: pa.Table, indexes: pa.Array, grouping: Grouping) -> pa.Table:
+    """The two columns lead, so that keys sort by source first."""
     by_source = indexes if SOURCE in keys_of(grouping) else pa.nulls(len(rows), pa.int32())
     return rows.add_column(0, "by_source", by_source).add_column(0, "source_index", indexes)
+
+
+def extracted(each: Extract, grouping: Grouping, selection: Selection) -> Iterator[pa.Table]:
+    if each.reads in selection.store.manifest.contents:
+        made = each.make(selection.grouped_by(grouping))
+        yield from [made] if isinstance(made, pa.Table) else made
 
 
 class _Reduction:
@@ -120,9 +132,8 @@ class _Reduction:
 
     def extract(self, selection: Selection) -> None:
         for each, grouping in self._task.plan.partials:
-            if isinstance(each, Extract) and each.reads in selection.store.manifest.contents:
-                made = each.make(selection.grouped_by(grouping))
-                for rows in [made] if isinstance(made, pa.Table) else made:
+            if isinstance(each, Extract):
+                for rows in extracted(each, grouping, selection):
                     self._add(each.name, grouping, rows)
 
     def discard(self) -> None:

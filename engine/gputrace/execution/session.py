@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from gputrace.execution.batches import ReducedBatch, batches_of, reduce_batch
+from gputrace.execution.batches import batches_of, reduce_batch
 from gputrace.execution.invocation import invocation_of
 from gputrace.execution.kept import KeptReports, find_health
 from gputrace.execution.merge import Merging
 from gputrace.execution.plan import Plan, Wanted, check_options, default_reports
-from gputrace.execution.reduce import ReduceTask
+from gputrace.execution.reduce import Reduced, ReduceTask
 from gputrace.execution.revisit import Make, RevisitTask, revisit_source
 from gputrace.execution.runners import Item, LocalRunner, Result, Runner
 from gputrace.execution.sections import section_of
@@ -208,7 +208,7 @@ class Session:
         tables = dict(self.for_each("second pass", revisit_source, tasks))
         return pa.concat_tables(tables[number] for number in range(len(tasks)))
 
-    def _reduce(self, plan: Plan) -> Iterator[ReducedBatch]:
+    def _reduce(self, plan: Plan) -> Iterator[Reduced]:
         """Sources whose health is not known yet are checked on the way."""
         tasks = []
         is_only_source = len(self.stores) == 1

@@ -99,6 +99,11 @@ class Tally:
         }
         return replace(self, keys=keys)
 
+    def with_key(self, name: str, value: int) -> "Tally":
+        return Tally(
+            self.length, {**self.keys, name: np.full(self.length, value)}, self.sums, self.bins
+        )
+
     def integers(self, key: str) -> Array:
         column = self.keys[key]
         assert not isinstance(column, Texts)

@@ -1,13 +1,18 @@
 """Small sources are reduced a few to a task."""
 
+import random
 from types import SimpleNamespace
 
 import pytest
 
 import gputrace
 import gputrace_datagen
-from gputrace.execution import batches
+from gputrace.execution import batches, session
 from gputrace.execution.runners import TASKS_WORTH_A_CHILD
+from gputrace.reports.catalogue import REPORTS
+from gputrace.timeline import health
+from support.seeds import seeds
+from support.traces import open_events, random_events, random_options
 
 
 @pytest.mark.parametrize("threads", [1, 2, 16, 128])
@@ -39,3 +44,41 @@ def test_batches_change_no_row_and_progress_counts_sources(tmp_path, monkeypatch
     commands = ["command", "export_command"]  # They name the store.
     assert in_batches.pop("findings").drop(commands) == alone.pop("findings").drop(commands)
     assert in_batches == alone
+
+
+def answers_of(sources, options):
+    """Asked twice, since the second run knows the health of each source."""
+    first, *others = map(open_events, sources)
+    first._session.stores += [other._session.stores[0] for other in others]
+    swept = [name for name, report in REPORTS.items() if report.partials]
+    runs = [
+        first.aggregate(swept, **options),
+        first.aggregate(["gaps", "regions"], **options | {"by": []}),
+    ]
+    tables = [{name: rows.to_pylist() for name, rows in run.reports.items()} for run in runs]
+    return tables, [run.notes for run in runs]
+
+
+def with_clocks_apart(events):
+    later = 10**13
+    ops = [
+        op | {"start_ns": op["start_ns"] + later, "end_ns": op["end_ns"] + later}
+        for op in events["ops"]
+    ]
+    return events | {"ops": ops}
+
+
+@pytest.mark.parametrize("seed", seeds(3))
+def test_sources_that_are_swept_together_give_what_each_gives_alone(seed, monkeypatch):
+    sources = [random_events(10 * seed + number) for number in range(3)]
+    sources[2] = with_clocks_apart(sources[2])
+    options = random_options(random.Random(seed), sources[0])
+    monkeypatch.setattr(health, "LEAST_OPS_APART", 1)
+    monkeypatch.setattr(
+        session, "batches_of", lambda tasks, _: [batches.Batch(tasks)] if tasks else []
+    )
+    together = answers_of(sources, options)
+    monkeypatch.setattr(
+        session, "batches_of", lambda tasks, _: [batches.Batch([task]) for task in tasks]
+    )
+    assert together == answers_of(sources, options)

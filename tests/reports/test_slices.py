@@ -16,24 +16,7 @@ from gputrace.timeline.stored import PartCache
 from support.forks import allow_forks, needs_forks
 from support.ranks import simulated
 from support.seeds import seeds
-from support.traces import cut_finely, open_events, random_events
-
-
-def random_options(rng, events):
-    options = {
-        "attribute": rng.choice(("thread", "process", "auto")),
-        "by": rng.sample(("stream", "process", "region", "path", "launch"), rng.randrange(3)),
-        "device": rng.choice((None, None, None, 1)),
-        "raw_names": rng.random() < 0.3,
-        "top": rng.choice((None, None, 3)),
-        "match": rng.choice((None, None, None, "a|p")),
-    }
-    if rng.random() < 0.4:
-        options["start"], options["end"] = sorted(rng.sample(range(220), 2))
-    if events["regions"] and options["device"] is None and rng.random() < 0.6:
-        name = rng.choice(events["regions"])["name"] + rng.choice(("", "/0", "/-1"))
-        options[rng.choice(("within", "owned_by"))] = name
-    return options
+from support.traces import cut_finely, open_events, random_events, random_options
 
 
 def answers(events, options, threads):

@@ -139,3 +139,20 @@ def random_events(seed):
             for _ in range(rng.randrange(20))
         ]
     return {"ops": ops, "calls": calls, "regions": regions, "operators": operators}
+
+
+def random_options(rng, events):
+    options = {
+        "attribute": rng.choice(("thread", "process", "auto")),
+        "by": rng.sample(("stream", "process", "region", "path", "launch"), rng.randrange(3)),
+        "device": rng.choice((None, None, None, 1)),
+        "raw_names": rng.random() < 0.3,
+        "top": rng.choice((None, None, 3)),
+        "match": rng.choice((None, None, None, "a|p")),
+    }
+    if rng.random() < 0.4:
+        options["start"], options["end"] = sorted(rng.sample(range(220), 2))
+    if events["regions"] and options["device"] is None and rng.random() < 0.6:
+        name = rng.choice(events["regions"])["name"] + rng.choice(("", "/0", "/-1"))
+        options[rng.choice(("within", "owned_by"))] = name
+    return options

@@ -128,6 +128,8 @@ class EventWriter:
 
     def _write_buffers(self) -> None:
         """Small processes that are neighbours share parts."""
+        if not self._buffers:
+            return
         shared: list[pa.Table] = []
         for process in sorted(self._buffers):
             if process in self._written_apart:

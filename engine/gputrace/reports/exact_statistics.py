@@ -137,5 +137,8 @@ class _SortedBins:
         lows = np.add.reduceat(weighted * distances, self._starts)
         roughly = np.add.reduceat(weighted * distances.astype(np.float64), self._starts)
         highs = np.round((roughly - lows) / 2.0**64).astype(np.int64)
-        halves = zip(highs.tolist(), lows.tolist(), strict=True)
-        return np.array([(high << 64) + low for high, low in halves], np.float64)
+        squares: Array = lows.astype(np.float64)
+        wide = np.flatnonzero(highs)
+        halves = zip(highs[wide].tolist(), lows[wide].tolist(), strict=True)
+        squares[wide] = [float((high << 64) + low) for high, low in halves]
+        return squares

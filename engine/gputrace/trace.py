@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -82,7 +83,7 @@ class Trace:
 
     def aggregate(self, reports: str | Iterable[str] | None = None, **options: Any) -> Results:
         """Several reports in one pass over the sources; by default, those that the input suits."""
-        return self._aggregate(Session.aggregate, reports, options)
+        return _with_tables(self._aggregate(Session.aggregate, reports, options))
 
     def sql(self, query: str, **options: Any) -> pa.Table:
         """Run DuckDB SQL over the views of events and of reports. Options are those of
@@ -138,13 +139,13 @@ class Trace:
     def _aggregate(
         self, run: _Run, reports: str | Iterable[str] | None, options: dict[str, Any]
     ) -> Results:
+        """With `sections`, but no `reports`."""
         parsed = ReportOptions.parse(**options)
         names = [reports] if isinstance(reports, str) else reports or ()
         asked = {report.name: report for report in map(find_report, names)}
         with self._running() as session:
             sections, notes = run(session, list(asked.values()), parsed)
-        tables = tables_of(sections)
-        return Results(self.sources, tables, notes, sections, by_default=not asked, options=parsed)
+        return Results(self.sources, {}, notes, sections, by_default=not asked, options=parsed)
 
     @contextmanager
     def _running(self) -> Iterator[Session]:
@@ -164,11 +165,21 @@ class Trace:
         self._lock = threading.RLock()
 
 
+def _with_tables(results: Results) -> Results:
+    return replace(results, reports=tables_of(results.sections))
+
+
+def results_to_render(trace: Trace, reports: Iterable[str], **options: Any) -> Results:
+    """Like `Trace.aggregate`, without the tables in which each row has its own copy of its names.
+    It is no part of the public library."""
+    return trace._aggregate(Session.aggregate, reports, options)
+
+
 def page_results(trace: Trace, reports: Iterable[str] = (), **options: Any) -> Results:
     """Like `Trace.aggregate`, with what only a page draws. It is no part of the public library."""
     from gputrace.execution.page import aggregate_for_page
 
-    return trace._aggregate(aggregate_for_page, reports, options)
+    return _with_tables(trace._aggregate(aggregate_for_page, reports, options))
 
 
 def page_of(trace: Trace, reports: Sequence[str] = (), **options: Any) -> Page:

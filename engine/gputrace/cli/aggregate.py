@@ -1,6 +1,6 @@
 """`gputrace aggregate`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from typer import Typer
 from typer.core import TyperCommand
@@ -11,9 +11,6 @@ from gputrace.cli.console import progress_display, show_notes
 from gputrace.cli.output import Destination
 from gputrace.model.formats import Format
 from gputrace.model.options import ReadOptions, ReportOptions
-
-if TYPE_CHECKING:
-    from gputrace.model.results import Result
 
 
 def add_to(app: Typer) -> None:
@@ -42,18 +39,16 @@ def aggregate(
     reading: ReadOptions,
 ) -> None:
     """Say where the time went in one or more traces."""
+    from gputrace.trace import page_of, results_to_render
+
     destination = Destination.choose(format, output, inputs)
     reports = _reports(report or [], destination.format, reporting)
     with (
         progress_display() as progress,
         gputrace.open(inputs, progress=progress, **vars(reading)) as trace,
     ):
-        if destination.format == Format.HTML:
-            from gputrace.trace import page_of
-
-            results: Result = page_of(trace, reports, **vars(reporting))
-        else:
-            results = trace.aggregate(reports, **vars(reporting))
+        run = page_of if destination.format == Format.HTML else results_to_render
+        results = run(trace, reports, **vars(reporting))
     destination.write(results)
     show_notes(results.notes)
 

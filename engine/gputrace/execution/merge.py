@@ -15,7 +15,6 @@ from gputrace.execution.missing_context import missing_context, missing_tables
 from gputrace.execution.plan import Plan, Wanted
 from gputrace.execution.reduce import PartialKey, with_source
 from gputrace.execution.revisit import Make
-from gputrace.model.columns import schema_of
 from gputrace.model.groupings import Grouping, keys_of
 from gputrace.model.notes import Note, make_note
 from gputrace.model.options import ReportOptions
@@ -39,15 +38,15 @@ _MACROS = ("percent", "joined_share")
 _SMALL_BYTES = 1 << 20
 _MEMORY_PARTS = 25
 """The partials of all sources together may hold one of this many parts of the memory."""
-_REPORT_ROOM = 4
-"""Where memory allows, a report is held up to this many times the usual size of a `Spill`. One that
-waits in files is read back for each use, and is not kept."""
+_ROOM = 8
+"""Where memory allows, a report or a partial is held up to this many times the usual size of a
+`Spill`. One that waits in files is read back for each use, and such a report is not kept."""
 
 
 @record
 class Merged:
     rows: Spill
-    """Every row, with exactly the report's columns."""
+    """Every row, in the report's `held_schema`."""
     notes: list[Note]
 
 
@@ -79,7 +78,8 @@ class Merging:
         return True
 
     def add_partials(self, partials: dict[PartialKey, Spill]) -> None:
-        spill.gather(self.partials, partials, self.machine.scratch)
+        for key, rows in partials.items():
+            self.partials.setdefault(key, self._roomy_spill()).take_over(rows)
         spills = self.partials.values()
         while sum(rows.bytes_in_memory for rows in spills) > self._most_bytes:
             max(spills, key=lambda rows: rows.bytes_in_memory).write_out()
@@ -106,6 +106,9 @@ class Merging:
     @property
     def _most_bytes(self) -> int:
         return self.machine.resources.memory // _MEMORY_PARTS
+
+    def _roomy_spill(self) -> Spill:
+        return Spill(self.machine.scratch, min(_ROOM * spill.HELD_BYTES, self._most_bytes))
 
     def _input_rows(self, wanted: Wanted) -> int:
         keys = [(each.name, wanted.grouping) for each in RUNNABLE[wanted.report].partials]
@@ -137,9 +140,8 @@ class Merging:
 
     def _merge(self, wanted: Wanted) -> Merged:
         report = RUNNABLE[wanted.report]
-        schema = schema_of(report.columns_by(keys_of(wanted.grouping)))
-        held_bytes = min(_REPORT_ROOM * spill.HELD_BYTES, self._most_bytes)
-        merged = Merged(Spill(self.machine.scratch, held_bytes), [])
+        schema = report.held_schema(keys_of(wanted.grouping))
+        merged = Merged(self._roomy_spill(), [])
         if not self.contents.intersection(report.reads):
             merged.rows.add(schema.empty_table())
             return merged

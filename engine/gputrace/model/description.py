@@ -60,6 +60,8 @@ class Description:
     """The groupings that it honours."""
     matched: tuple[str, ...] = ("name",)
     """The columns that `match` searches."""
+    recurring: tuple[str, ...] = ()
+    """Text columns whose few values may fill very many rows. They are held as dictionaries."""
     ranked_by: str = ""
     """The column by which people are shown the rows, largest first, where not in their order."""
     abridge: Callable[[pa.Table], pa.Table] = lambda rows: rows

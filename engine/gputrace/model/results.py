@@ -10,6 +10,9 @@ from gputrace.model.description import Description, Drawing
 from gputrace.model.notes import Note
 from gputrace.model.options import ReportOptions
 
+_ROWS_OF_A_CHUNK = 1 << 15
+"""The strings of one may take only 2 GB."""
+
 
 @dataclass(frozen=True)
 class Section:
@@ -17,7 +20,7 @@ class Section:
 
     description: Description
     rows: pa.Table
-    """Those that `match` and `top` picked."""
+    """Those that `match` and `top` picked. The `recurring` columns are dictionaries."""
     before_top: pa.Table
     """Those that `match` picked. Of a huge report under `top`, only the first."""
     top: int | None = None
@@ -35,6 +38,19 @@ class Section:
     @property
     def name(self) -> str:
         return self.description.name
+
+    @property
+    def plain_rows(self) -> pa.Table:
+        """As users get them."""
+        recurring = self.description.recurring
+        if not recurring:
+            return self.rows
+        schema = pa.schema(
+            each.with_type(pa.string()) if each.name in recurring else each
+            for each in self.rows.schema
+        )
+        batches = self.rows.to_batches(_ROWS_OF_A_CHUNK)
+        return pa.Table.from_batches([batch.cast(schema) for batch in batches], schema)
 
     @property
     def row_count(self) -> int:
@@ -87,7 +103,7 @@ class Page(Result):
 
 
 def tables_of(sections: list[Section]) -> dict[str, pa.Table]:
-    return {section.name: section.rows for section in sections}
+    return {section.name: section.plain_rows for section in sections}
 
 
 def section_of_query(rows: pa.Table, top: int | None) -> Section:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import is_ascending, take_stretches, to_numpy
+from gputrace.model.arrays import Array, is_ascending, take_stretches, to_numpy
 
 _WEIGHTS = ("total_ns", "elapsed_ns", "kernel_ns")
 
@@ -42,10 +42,21 @@ def is_tree(table: pa.Table) -> bool:
 
 def matching_rows(table: pa.Table, columns: Sequence[str], pattern: str) -> pa.Table:
     """The rows in which any of `columns` matches; in a tree, with their ancestors."""
-    search = re.compile(pattern).search
-    texts = enumerate(zip(*(table[name].to_pylist() for name in columns), strict=True))
-    found = [row for row, values in texts if any(text and search(text) for text in values)]
-    return _with_ancestors(table, found, len(table))
+    compiled = re.compile(pattern)
+    found = np.zeros(len(table), np.bool_)
+    for name in columns:
+        found |= _matches(table[name], compiled)
+    return _with_ancestors(table, np.flatnonzero(found).tolist(), len(table))
+
+
+def _matches(texts: pa.Array | pa.ChunkedArray, pattern: re.Pattern[str]) -> Array:
+    if isinstance(texts, pa.ChunkedArray):
+        by_chunk = [_matches(chunk, pattern) for chunk in texts.chunks]
+        return np.concatenate([np.empty(0, np.bool_), *by_chunk])
+    if isinstance(texts, pa.DictionaryArray):
+        by_code = np.append(_matches(texts.dictionary, pattern), False)  # The last is for null.
+        return by_code.take(to_numpy(texts.indices, -1))
+    return np.array([bool(text and pattern.search(text)) for text in texts.to_pylist()], np.bool_)
 
 
 def largest_first(table: pa.Table, column: str) -> pa.Table:

@@ -31,9 +31,10 @@ def as_delimited(result: Result, delimiter: str, on_terminal: bool) -> str:
     """Several reports go under `# name` lines."""
     to_cell = _spelled_out if on_terminal else _defused
     if len(result.sections) == 1:
-        return _delimited(result.sections[0].rows, delimiter, to_cell)
+        return _delimited(result.sections[0].plain_rows, delimiter, to_cell)
     return "\n".join(
-        f"# {each.name}\n{_delimited(each.rows, delimiter, to_cell)}" for each in result.sections
+        f"# {each.name}\n{_delimited(each.plain_rows, delimiter, to_cell)}"
+        for each in result.sections
     )
 
 
@@ -43,7 +44,7 @@ def as_parquet(result: Result) -> bytes:
 
     (section,) = result.sections
     output = pa.BufferOutputStream()
-    pq.write_table(section.rows, output)
+    pq.write_table(section.plain_rows, output)
     return bytes(output.getvalue())
 
 
@@ -51,7 +52,7 @@ def _document(result: Result) -> dict[str, Any]:
     document = {
         "schema": SCHEMA_VERSION,
         "sources": result.sources,
-        "reports": {section.name: section.rows.to_pylist() for section in result.sections},
+        "reports": {section.name: section.plain_rows.to_pylist() for section in result.sections},
         "notes": [vars(note) for note in result.notes],
     }
     if isinstance(result, ComparisonResult):

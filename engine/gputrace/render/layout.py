@@ -18,6 +18,8 @@ from gputrace.render.awaited import waited_for
 
 _BAR_CELLS = 30
 _COMPARED_ROWS = 4096
+_ROWS_WORTH_GROUPING = 20_000
+"""Arrow's grouping takes as long to import as Python does to compare these."""
 _DERIVED = {
     "main_cause": Column("main_cause", "text", "The largest cause, and its part.", "cause"),
     "host_part": Column("host_part", "text", "The part of the gap that `host` took.", "part"),
@@ -134,11 +136,16 @@ def _tells_something(key: str, table: pa.Table, added: list[str]) -> bool:
 
 def _tells_apart(key: str, table: pa.Table) -> bool:
     """Whether some rows differ in this key, and in no key that is shown by preference."""
+    if table[key][1:].equals(table[key][:-1]):
+        return False
     preferred = {"source": ["rank"], "process": ["source", "device"], "device": []}[key]
     names = [key, *(name for name in preferred if name in table.column_names)]
+    keys = table.select(names)
+    if len(keys) > _ROWS_WORTH_GROUPING:
+        keys = keys.unify_dictionaries().group_by(names).aggregate([])
     with_key: set[tuple[Any, ...]] = set()
     without_key: set[tuple[Any, ...]] = set()
-    for batch in table.select(names).to_batches(_COMPARED_ROWS):  # The first mostly settles it.
+    for batch in keys.to_batches(_COMPARED_ROWS):  # The first mostly settles it.
         rows = set(zip(*batch.to_pydict().values(), strict=True))
         with_key |= rows
         without_key |= {row[1:] for row in rows}

@@ -26,6 +26,9 @@ from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import HISTOGRAM, Tally
 from gputrace.timeline.texts import TEXT
 
+_RECURRING = pa.dictionary(pa.int32(), pa.string())
+"""As Parquet gives it back, so rows that waited in a file have the type of those that did not."""
+
 
 def _always(selection: Selection) -> bool:
     return True
@@ -208,6 +211,12 @@ class Report(Description):
     def merges_alone(self) -> bool:
         """No other thread may be at work while a process forks."""
         return self.revisits_sources or self.forks
+
+    def held_schema(self, keys: Keys) -> pa.Schema:
+        return pa.schema(
+            (column.name, _RECURRING if column.name in self.recurring else column.type)
+            for column in self.columns_by(keys)
+        )
 
     def grouping_under(self, options: ReportOptions) -> Grouping:
         """The part of `by` that changes its rows."""

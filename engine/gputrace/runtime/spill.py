@@ -1,15 +1,13 @@
 """Rows that may not fit in memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
 from gputrace.model.arrays import from_stream, to_stream
 from gputrace.runtime import row_files
-
-Key = TypeVar("Key")
 
 HELD_BYTES = 16 << 20
 
@@ -113,9 +111,3 @@ class ArrowSpill(Spill):
 
     def _read(self, path: Path) -> Iterator[pa.Table]:
         return row_files.arrow_groups(path)
-
-
-def gather(spills: dict[Key, Spill], more: Mapping[Key, Spill], scratch: Path) -> None:
-    """Each of `spills` takes over the one of `more` that has its key."""
-    for key, rows in more.items():
-        spills.setdefault(key, Spill(scratch)).take_over(rows)

@@ -5,7 +5,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from gputrace.model.arrays import columns_of, in_one_chunk
+from gputrace.model.arrays import columns_of, in_one_chunk, to_numpy
 from gputrace.model.columns import CAUSES, HOST_PARTS, Column
 from gputrace.model.groupings import Keys
 from gputrace.reports.common_columns import DEVICE_KEYS, LANE_GROUPINGS
@@ -46,8 +46,11 @@ def _merge_gaps(merger: Merger) -> Iterator[pa.Table]:
     """Names run to kilobytes and recur in many rows, so numbers stand for them in the query."""
     names = merger.query(sql_file(__file__, "gap_names"))
     gaps = merger.statistics(GAP_PARTIALS, partial(_numbered, names["name"]))
+    texts = in_one_chunk(names["name"]).cast(pa.large_string())
     for rows in merger.batches(sql_file(__file__, "gaps"), numbered_gaps=gaps, names=names):
-        named = {column: names["name"].take(rows[column]) for column in _NAME_COLUMNS}
+        named = {
+            column: Texts(to_numpy(rows[column]), texts).to_arrow() for column in _NAME_COLUMNS
+        }
         yield pa.table(columns_of(rows) | named)
 
 
@@ -103,6 +106,7 @@ GAPS = Report(
     needs=("ops", "calls"),
     by=LANE_GROUPINGS,
     matched=("before", "after"),
+    recurring=("source", "before", "after"),
 )
 
 GAP_HISTOGRAM = Report(

@@ -72,4 +72,5 @@ REPORT = Report(
     only_with_rows=True,
     by=GROUPINGS,
     matched=("name", "metric"),
+    recurring=("source", "name", "metric", "unit", "combined_by"),
 )

@@ -4,17 +4,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import gputrace
 import gputrace_datagen
 from gputrace.execution import merge
+from gputrace.execution.kept import KeptReports
 from gputrace.model.columns import schema_of
 from gputrace.model.rows import matching_rows
-from gputrace.render import layout
+from gputrace.render import layout, render
 from gputrace.reports.catalogue import REPORTS
 from gputrace.runtime import database
 from support.cli import run
 from support.traces import open_events
 
 LONG = "x" * 2000
+
+
+@pytest.fixture(scope="module")
+def ranks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recurring") / "ranks"
+    gputrace_datagen.generate(folder, format="kineto", events=2000, processes=3)
+    return folder
 
 
 def ops_with_long_names():
@@ -43,6 +52,19 @@ def test_rows_that_partly_wait_in_files_are_the_same(monkeypatch):
     assert len(held) == 59
 
 
+@pytest.mark.parametrize("format", ["table", "markdown", "html", "json", "csv"])
+def test_every_format_takes_rows_that_came_in_several_batches(format, ranks, monkeypatch):
+    def rendered():
+        with gputrace.open(ranks) as trace:
+            return render(trace.aggregate("gaps"), format)
+
+    monkeypatch.setattr(KeptReports, "find", lambda *_: None)
+    in_one_batch = rendered()
+    monkeypatch.setattr(database, "BATCH_ROWS", 7)
+    monkeypatch.setattr(layout, "_ROWS_WORTH_GROUPING", 0)
+    assert rendered() == in_one_batch
+
+
 def test_parquet_output_has_strings(tmp_path):
     gputrace_datagen.generate(tmp_path / "trace.sqlite", events=2000)
     run("aggregate", tmp_path / "trace.sqlite", "-r", "gaps", "-o", tmp_path / "gaps.parquet")
@@ -64,6 +86,6 @@ def test_a_process_is_shown_only_if_its_source_does_not_tell_it(
     worth_grouping, processes, tells_apart, monkeypatch
 ):
     monkeypatch.setattr(layout, "_ROWS_WORTH_GROUPING", worth_grouping)
-    sources = [pa.array(texts).dictionary_encode() for texts in (["a", "b"], ["b"])]
-    rows = pa.table({"source": pa.chunked_array(sources), "process": processes})
+    sources = pa.array(["a", "b", "b"]).dictionary_encode()
+    rows = pa.table({"source": sources, "process": processes})
     assert layout._tells_apart("process", rows) == tells_apart

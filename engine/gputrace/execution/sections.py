@@ -30,7 +30,7 @@ def section_of(
         dropped_rows += len(rows)
         if share := description.additive_share:
             dropped_share += sum(rows[share.name].drop_null().to_pylist())
-    before_top = pa.concat_tables(leading_batches)
+    before_top = pa.concat_tables(leading_batches).unify_dictionaries()  # Or none could be grouped.
     picked = top_rows(before_top, top) if top else before_top
     is_filtered = bool(options.match and description.matched)
     return Section(

@@ -142,7 +142,7 @@ def _tells_apart(key: str, table: pa.Table) -> bool:
     names = [key, *(name for name in preferred if name in table.column_names)]
     keys = table.select(names)
     if len(keys) > _ROWS_WORTH_GROUPING:
-        keys = keys.unify_dictionaries().group_by(names).aggregate([])
+        keys = keys.group_by(names).aggregate([])
     with_key: set[tuple[Any, ...]] = set()
     without_key: set[tuple[Any, ...]] = set()
     for batch in keys.to_batches(_COMPARED_ROWS):  # The first mostly settles it.

@@ -132,6 +132,15 @@ def test_the_viewers_export_may_have_its_names_beyond_the_head(read):
     assert found.values == {(f"k{number}", DURATION): number for number in range(1, 20)}
 
 
+@pytest.mark.parametrize("group_cells", [1, 1000])
+def test_the_viewers_export_may_have_empty_columns(read, group_cells, monkeypatch):
+    monkeypatch.setattr(transposed, "GROUP_CELLS", group_cells)
+    content = f"ID,,0,,1,\nFunction Name,,a,,b,\n{DURATION} [ns],,5,,7,\n"
+    assert read(content).values == {("a", DURATION): 5, ("b", DURATION): 7}
+    with pytest.raises(InputError, match="line 3: a value's column names no kernel"):
+        read(content.replace("5,,7", "5,6,7"))
+
+
 def test_another_table_with_numbered_columns_is_no_export(tmp_path):
     path = tmp_path / "embeddings.csv"
     row = ",".join(map(str, range(20)))

@@ -1,6 +1,7 @@
 """The viewer's export: one row per metric, `name [unit],value`, and one column per launch."""
 
 import re
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -35,19 +36,20 @@ class _Block:
         self._file = file
         self._cells = cells
         self.facts: dict[str, list[str]] = {}
-        self._launches = 0
+        self._is_launch: list[bool] = []
+        """For each column up to the last launch. A spreadsheet may have left empty ones between."""
         self._rows: list[_Row] = []
 
     def add_metric(self, row: _Row) -> None:
         self._rows.append(row)
-        if len(self._rows) * len(row.values) >= GROUP_CELLS and self._count_launches():
+        if len(self._rows) * len(row.values) >= GROUP_CELLS and self._find_launches():
             self._add_cells()
 
     def finish(self) -> None:
         """Only now are the launches' devices known."""
-        self._count_launches()
+        self._find_launches()
         self._add_cells()
-        for column in range(self._launches):
+        for column in np.flatnonzero(self._is_launch).tolist():
             name = self._fact(column, *labels.KERNEL_COLUMN)
             assert name is not None
             record = Record(
@@ -62,24 +64,30 @@ class _Block:
         rows = (self.facts.get(heading.lower(), []) for heading in headings)
         return next((row[column] for row in rows if column < len(row) and row[column]), None)
 
-    def _count_launches(self) -> int:
-        """Those that have been named so far."""
-        while self._fact(self._launches, *labels.KERNEL_COLUMN):
-            self._launches += 1
-        return self._launches
+    def _find_launches(self) -> bool:
+        """Says whether they have been named by now."""
+        if not self._is_launch:
+            width = max(map(len, self.facts.values()), default=0)
+            names = [self._fact(column, *labels.KERNEL_COLUMN) for column in range(width)]
+            self._is_launch = np.trim_zeros(list(map(bool, names)), "b")
+        return bool(self._is_launch)
 
     def _add_cells(self) -> None:
         if not self._rows:
             return
-        launches = self._launches
-        values = []
+        launches = sum(self._is_launch)
+        width = len(self._is_launch)
+        is_unnamed = [not is_launch for is_launch in self._is_launch]
+        values: list[str] = []
         for row in self._rows:
-            if len(row.values) < launches or any(row.values[launches:]):
+            if any(compress(row.values, is_unnamed)):
+                raise self._file.error(f"line {row.number}: a value's column names no kernel")
+            if len(row.values) < width or any(row.values[width:]):
                 raise self._file.error(
                     f"line {row.number}: the row has {len(row.values)} values for {launches} named "
                     "launches. A value that holds the delimiter needs quotes."
                 )
-            values += row.values[:launches]
+            values += compress(row.values, self._is_launch)
         names, units = zip(*(labels.split_unit(row.heading) for row in self._rows), strict=True)
         row_of = to_arrow(np.repeat(np.arange(len(self._rows)), launches))
         self._cells.extend(

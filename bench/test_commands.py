@@ -25,7 +25,7 @@ def aggregate(path, store, flags):
     return ["-m", "gputrace", "aggregate", path, "--store", store, *LIMITS, *flags]
 
 
-@pytest.mark.parametrize("name", ["sqlite", "json", "many-ranks", "large-ranks"])
+@pytest.mark.parametrize("name", ["sqlite", "json", "many-ranks", "large-ranks", "many-exports"])
 def test_whole_command(guard, traces, tmp_path, name):
     path = traces[name]
 
@@ -34,7 +34,7 @@ def test_whole_command(guard, traces, tmp_path, name):
             command = [sys.executable, *aggregate(path, store, [])]
             return subprocess.run(command, capture_output=True, check=True).stdout
 
-    assert b"Kernels" in guard(run, rounds=2)
+    assert b"Findings" in guard(run, rounds=2)
 
 
 @pytest.mark.parametrize("work", WORK)

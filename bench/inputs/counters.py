@@ -31,6 +31,13 @@ def _export(folder, events, layout):
     return write(folder / "export.txt", layout(launches))
 
 
+def _many_exports(folder, events):
+    """Their size is fixed, since only their number counts."""
+    for number in range(32):
+        write(folder / f"export-{number}.txt", exports.details([_launch(number)]))
+    return folder
+
+
 def _source_page(folder, events):
     figures = ["# Samples", "Instructions Executed", "stall_long_sb", "stall_wait"]
     rows = [["File Path", "/src/k.cu"], ["Function Name", "k"]]
@@ -58,4 +65,5 @@ WRITERS = {
     "ncu-text": partial(_export, layout=exports.text),
     "ncu-source": _source_page,
     "nvprof-metrics": _nvprof_metrics,
+    "many-exports": _many_exports,
 }

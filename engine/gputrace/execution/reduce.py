@@ -25,6 +25,8 @@ from gputrace.timeline.tally import RunningTotal, Tally
 
 PartialKey = tuple[str, Grouping]
 
+_FEW_METRIC_BYTES = 256 << 10
+
 
 @record
 class StoreTask:
@@ -39,8 +41,9 @@ class StoreTask:
 
     @property
     def is_small(self) -> bool:
-        """A store with no events is DuckDB's work, which threads can share."""
-        return 0 < self.events < WORTH_A_THREAD
+        """Many hardware metrics are DuckDB's work, which threads can share."""
+        metric_bytes = sum(part.size for part in self.store.parts("metrics"))
+        return self.events < WORTH_A_THREAD and metric_bytes < _FEW_METRIC_BYTES
 
 
 @record

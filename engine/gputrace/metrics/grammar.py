@@ -1,5 +1,7 @@
 """The grammar of metric names: `[prefix.]unit__quantity_qualifiers[.suffix]...`."""
 
+from functools import lru_cache
+
 from gputrace.model.record import record
 
 ROLLUPS = ("sum", "avg", "min", "max")
@@ -63,6 +65,7 @@ class MetricName:
         return f"{self.base}.{suffix}" if suffix else self.base
 
 
+@lru_cache(1 << 14)
 def parse_name(name: str) -> MetricName | None:
     """The parts of `name`, or None if it has no `unit__quantity`."""
     separator = name.find("__")

@@ -31,6 +31,10 @@ class OpenPart:
         self._file = pq.ParquetFile(pa.BufferReader(files.read(part)), pre_buffer=False)
         self._stored_names = [path[0] for path in self._file.reader.column_paths]
 
+    @property
+    def rows(self) -> int:
+        return int(self._file.metadata.num_rows)
+
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         """A column that was added after the store was written is null."""
         names = columns or self._schema.names
@@ -50,6 +54,12 @@ def with_columns(rows: pa.Table, fields: Sequence[pa.Field]) -> pa.Table:
     names = [field.name for field in fields]
     columns = [present[f.name] if f.name in present else _nulls(f.type, len(rows)) for f in fields]
     return pa.table(columns, names=names)
+
+
+def with_process(rows: pa.Table, process: int) -> pa.Table:
+    """In the rows that have none."""
+    place = rows.column_names.index("process")
+    return rows.set_column(place, "process", rows["process"].fill_null(process))
 
 
 def _nulls(kind: pa.DataType, length: int) -> pa.Array:

@@ -173,7 +173,7 @@ class EventWriter:
         processes = {run.process for draft in self._drafts for run in draft.part.result().runs}
         if {None, process} <= processes:
             drafts = self._take_drafts()
-            tables = (_with_process(self._take_back(draft), process) for draft in drafts)
+            tables = (parts.with_process(self._take_back(draft), process) for draft in drafts)
             for rows in sorted_rows(tables, ORDER, self._scratch):
                 self._write(rows)
 
@@ -284,11 +284,6 @@ def _by_process(rows: pa.Table) -> list[tuple[int, pa.Table]]:
             split.append((process, together.slice(offset, len(places))))
             offset += len(places)
     return split
-
-
-def _with_process(rows: pa.Table, process: int) -> pa.Table:
-    place = rows.column_names.index("process")
-    return rows.set_column(place, "process", rows["process"].fill_null(process))
 
 
 def _overlapping(drafts: Iterable[_Draft]) -> list[list[_Draft]]:

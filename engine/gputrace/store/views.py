@@ -1,7 +1,7 @@
 """Stores as SQL relations: `stored_*` as they are on disk, and the views that users see."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 import pyarrow as pa
 
@@ -11,12 +11,15 @@ from gputrace.model.tables import ENUMERATIONS, EVENT_TABLES, PLAIN_TABLES, SCHE
 from gputrace.runtime.database import Database, Relation
 from gputrace.runtime.sql import Macro, Sql, sql_file
 from gputrace.store.manifest import Manifest
+from gputrace.store.parts import OpenPart, with_process
 from gputrace.store.store import Store
 
 _EVENT_VIEWS = tuple(table for table in EVENT_TABLES if table != "links")
 STORE_VIEWS = (*_EVENT_VIEWS, *PLAIN_TABLES, "notes", "sources")
 """`notes`, `detailed_ops` and `detailed_operators` are the caller's to add, since they are not
 wholly stored."""
+
+_FEW_ROWS = 20_000
 
 
 def relations(stores: Sequence[Store], database: Database) -> dict[str, Relation]:
@@ -39,6 +42,29 @@ def relations(stores: Sequence[Store], database: Database) -> dict[str, Relation
             reads=(f"stored_{table}", "sources"),
         )
     return defined
+
+
+def relations_for_many_queries(store: Store, database: Database) -> dict[str, Relation]:
+    """A plain table with few rows is read once, which takes less time than defining its view."""
+    defined = relations([store], database)
+    for table in PLAIN_TABLES:
+        defined[table] = cache(partial(_rows_or_view, store, table, defined[table]))
+    return defined
+
+
+def _rows_or_view(store: Store, table: str, view: Relation) -> Relation:
+    if not _has_few_rows(store, table):
+        return view
+    rows = store.read(table)
+    process = store.manifest.process
+    if process is not None and "process" in rows.column_names:
+        rows = with_process(rows, process)
+    return rows.append_column("source", pa.repeat(store.manifest.path, len(rows)))
+
+
+def _has_few_rows(store: Store, table: str) -> bool:
+    parts = store.parts(table)
+    return len(parts) <= 1 and all(OpenPart(store.files, part).rows <= _FEW_ROWS for part in parts)
 
 
 def sources_table(manifests: Sequence[Manifest]) -> pa.Table:

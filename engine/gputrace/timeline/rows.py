@@ -1,6 +1,6 @@
 """Events as arrays."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -101,3 +101,18 @@ class Rows:
 
     def split_by_thread(self) -> dict[int, "Rows"]:
         return {int(rows["thread"][0]): rows for rows in self.split("thread")}
+
+
+def concatenated(parts: Iterable[Rows], enough_rows: int) -> Iterator[Rows]:
+    """Small parts are joined, for work whose cost hardly depends on its size."""
+    waiting = []
+    count = 0
+    for rows in parts:
+        waiting.append(rows)
+        count += len(rows)
+        if count >= enough_rows:
+            yield Rows.concat(waiting)
+            waiting = []
+            count = 0
+    if waiting:
+        yield Rows.concat(waiting)

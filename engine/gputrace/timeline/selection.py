@@ -3,7 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import Any, Self, TypeVar
 
@@ -19,7 +19,7 @@ from gputrace.runtime.processes import map_groups_in_children, most_children
 from gputrace.runtime.sql import Sql
 from gputrace.runtime.threads import Workers
 from gputrace.store.store import Store
-from gputrace.store.views import relations
+from gputrace.store.views import relations_for_many_queries
 from gputrace.timeline import cuts
 from gputrace.timeline.faults import Faults
 from gputrace.timeline.gaps import CAUSES
@@ -68,6 +68,7 @@ class Selection:
         self._scopes: dict[Process, Scope] = {}
         self._regions: dict[str, Instances] = {}
         self._work_within: dict[Process, Counter[str]] = {}
+        self._relations = cache(partial(relations_for_many_queries, store, machine.database))
         self._answers: dict[object, pa.Table] = {}
 
     @property
@@ -196,9 +197,9 @@ class Selection:
     def query(self, sql: Sql, /, **values: Any) -> pa.Table:
         """Run SQL over the store's views."""
         self.store.check_not_replaced()
-        database = self._machine.database
-        views = relations([self.store], database)
-        rows = database.query(sql, views, self.options.parameters | values)
+        rows = self._machine.database.query(
+            sql, self._relations(), self.options.parameters | values
+        )
         self.store.check_not_replaced()
         return rows
 

@@ -13,7 +13,7 @@ from gputrace.timeline.collectives import describe, find_recorded
 from gputrace.timeline.names import Names
 from gputrace.timeline.op_labels import COMMUNICATION, classes_of, names_communication
 from gputrace.timeline.process import Process
-from gputrace.timeline.rows import Rows
+from gputrace.timeline.rows import Rows, concatenated
 from gputrace.timeline.selection import Selection
 from gputrace.timeline.texts import TEXT, Texts
 
@@ -62,18 +62,8 @@ def _may_communicate(selection: Selection) -> bool:
 
 
 def _tables(selection: Selection, processes: Sequence[Process]) -> Iterator[pa.Table]:
-    """Small runs share a table, since most of its cost does not depend on its size."""
-    waiting = []
-    count = 0
-    for rows in _runs(selection, processes):
-        waiting.append(rows)
-        count += len(rows)
-        if count >= _ENOUGH_ROWS:
-            yield _table(processes[0].names, Rows.concat(waiting))
-            waiting = []
-            count = 0
-    if waiting:
-        yield _table(processes[0].names, Rows.concat(waiting))
+    for rows in concatenated(_runs(selection, processes), _ENOUGH_ROWS):
+        yield _table(processes[0].names, rows)
 
 
 def _table(names: Names, rows: Rows) -> pa.Table:

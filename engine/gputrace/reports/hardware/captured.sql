@@ -1,2 +1,4 @@
 -- reads: metrics
-SELECT DISTINCT metric, coalesce(unit, '') AS unit FROM metrics
+SELECT metric, coalesce(unit, '') AS unit, bool_or(line IS NOT NULL OR instruction IS NOT NULL) AS has_lines
+FROM metrics
+GROUP BY ALL

@@ -17,6 +17,7 @@ from gputrace.model.record import record
 from gputrace.reports.hardware.launches import KEY_FIELDS, Launches
 from gputrace.reports.spec import Extract, Merger, Row
 from gputrace.runtime.sql import alias, sql_file
+from gputrace.timeline.rows import Rows, concatenated
 from gputrace.timeline.selection import Selection
 
 Figure = list[tuple[Array, Array | None]]
@@ -24,6 +25,8 @@ Figure = list[tuple[Array, Array | None]]
 
 ROWS_AT_ONCE = 2000
 """Only so many are Python objects at a time, since `--by launch` can give millions."""
+
+_ROWS_OF_A_TABLE = 4096
 
 KERNEL_NAME = Column("name", "name", "The kernel.")
 
@@ -120,45 +123,52 @@ def _summed(keys: pa.Table, figures: Mapping[str, Figure]) -> Iterator[pa.Table]
     group_of[to_numpy(members.flatten())] = to_numpy(members.value_parent_indices())
     weights = to_numpy(keys["launches"])
     yield _SCHEMA.empty_table()
-    for figure, choices in figures.items():
+    for sums in concatenated(_sums(figures, group_of, weights), _ROWS_OF_A_TABLE):
+        columns = groups.select(names).take(to_arrow(sums["group"])).columns
+        columns += [
+            pa.array(list(figures), pa.string()).take(to_arrow(sums["figure"])),
+            to_arrow(sums["choice"]),
+            to_arrow(sums["launches"]).cast(pa.int64()),
+            to_arrow(sums["numerator"]),
+            to_arrow(sums["denominator"], sums["is_quotient"]),
+        ]
+        yield pa.table(columns, schema=_SCHEMA)
+
+
+def _sums(figures: Mapping[str, Figure], group_of: Array, weights: Array) -> Iterator[Rows]:
+    """For each way to get each figure, the groups that have a launch where it is known."""
+    for figure, choices in enumerate(figures.values()):
         for choice, (numerator, denominator) in enumerate(choices):
-            known = np.isfinite(numerator if denominator is None else numerator + denominator)
+            divisor = np.zeros(len(weights)) if denominator is None else denominator
+            known = np.isfinite(numerator + divisor)
             if not known.any():
                 continue
             present, which = np.unique(group_of[known], return_inverse=True)
-            columns = groups.select(names).take(to_arrow(present)).columns
-            counts = _weighted_sums(np.ones(len(keys)), weights, known, which)
-            columns += [
-                pa.repeat(figure, len(present)),
-                pa.repeat(choice, len(present)),
-                counts.cast(pa.int64()),
-                _weighted_sums(numerator, weights, known, which),
-            ]
-            if denominator is None:
-                columns.append(pa.nulls(len(present), pa.float64()))
-            else:
-                columns.append(_weighted_sums(denominator, weights, known, which))
-            yield pa.table(columns, schema=_SCHEMA)
+            yield Rows.of(
+                group=present,
+                figure=np.full(len(present), figure),
+                choice=np.full(len(present), choice),
+                launches=np.bincount(which, weights[known]),
+                numerator=np.bincount(which, (numerator * weights)[known]),
+                denominator=np.bincount(which, (divisor * weights)[known]),
+                is_quotient=np.full(len(present), denominator is not None),
+            )
 
 
-def _weighted_sums(values: Array, weights: Array, known: Array, groups: Array) -> pa.Array:
-    """Of the `known` values, each of which is in one of `groups`."""
-    return to_arrow(np.bincount(groups, (values * weights)[known]))
-
-
-def tables_of(rows: Iterable[Row], columns: Iterable[Column]) -> Iterator[pa.Table]:
-    """At least one table, with every key column. What a row lacks is null."""
-    types = _KEY_TYPES | {column.name: column.type for column in columns}
+def tables_of(rows: Iterable[Row], columns: Sequence[Column]) -> Iterator[pa.Table]:
+    """At least one `table_of` them."""
     waiting: list[Row] = []
     for row in rows:
         if len(waiting) == ROWS_AT_ONCE:
-            yield _table_of(waiting, types)
+            yield table_of(waiting, columns)
             waiting = []
         waiting.append(row)
-    yield _table_of(waiting, types)
+    yield table_of(waiting, columns)
 
 
-def _table_of(rows: Sequence[Row], types: Mapping[str, pa.DataType]) -> pa.Table:
+def table_of(rows: Sequence[Row], columns: Sequence[Column]) -> pa.Table:
+    """With every key column. What a row lacks is null."""
+    types = _KEY_TYPES | {column.name: column.type for column in columns}
     arrays = {}
     for name, kind in types.items():
         values = [row.get(name) for row in rows]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,8 @@ GROUPINGS = ("source", "process", "device", "launch")
 _FOR_DURATION = "time_duration|cycles_elapsed"
 _DURATIONS = tuple(f"gpu__time_duration{rollup}" for rollup in (".sum", ".avg", ".max", ""))
 _CLOCKS = ("sm", "smsp", "gpc")
+_FEW_VALUES = 200_000
+"""Of a source with no more, all reports share one query of them all."""
 
 
 def first_known(*choices: Array) -> Array:
@@ -47,8 +50,14 @@ def launch_keys(selection: Selection) -> pa.Table:
 
 
 def captured(selection: Selection) -> pa.Table:
-    """Each `metric`, with its `unit`."""
+    """Each `metric`, with its `unit`, and whether it `has_lines` or instructions."""
     return selection.shared_query(sql_file(__file__, "captured"))
+
+
+@lru_cache(1 << 15)
+def _is_wanted(metric: str, pattern: str) -> bool:
+    """Sources repeat each other's metrics."""
+    return re.search(pattern, metric) is not None
 
 
 class Launches:
@@ -59,11 +68,15 @@ class Launches:
         self.unknown: Array = np.full(len(self.keys), np.nan)
         self._records = to_numpy(self.keys["record"])
         pattern = f"{wanted}|{_FOR_DURATION}"
+        kinds = captured(selection)
+        are_few = len(kinds) * len(self.keys) <= _FEW_VALUES
         self._found = selection.shared_query(
-            sql_file(__file__, "launch_values"), wanted=pattern, captured=captured(selection)
+            sql_file(__file__, "launch_values"), wanted="" if are_few else pattern, captured=kinds
         )
         self._rows: dict[str, int] = {}
         for row, metric in enumerate(self._found["metric"].to_pylist()):
+            if not _is_wanted(metric, pattern):
+                continue
             self._rows[metric] = row
             if (name := parse_name(metric)) and name.prefix.endswith("."):
                 self._rows.setdefault(metric.removeprefix(name.prefix), row)

@@ -1,20 +1,22 @@
 """The `profiler_advice` report: the messages of the profiler's own rules, as it wrote them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from gputrace.model.columns import Column
-from gputrace.reports.hardware.figures import KERNEL_NAME
+from gputrace.reports.hardware.figures import KERNEL_NAME, table_of
 from gputrace.reports.hardware.launches import GROUPINGS, Launches
 from gputrace.reports.spec import Extract, Merger, Report
 from gputrace.runtime.sql import sql_file
 from gputrace.timeline.selection import Selection
 
 
-def _extract(selection: Selection) -> pa.Table:
-    launches = Launches(selection).with_durations()
-    return selection.query(sql_file(__file__, "longest_messages"), launches=launches)
+def _extract(selection: Selection) -> Iterator[pa.Table]:
+    if selection.store.parts("rule_messages"):
+        launches = Launches(selection).with_durations()
+        yield selection.query(sql_file(__file__, "longest_messages"), launches=launches)
 
 
 MESSAGES = Extract("longest_messages", _extract, reads="metrics")
@@ -22,6 +24,8 @@ MESSAGES = Extract("longest_messages", _extract, reads="metrics")
 
 def messages(merger: Merger, **grouping: Any) -> pa.Table:
     """`grouping` overrides the run's."""
+    if not merger.has_partial(MESSAGES.name):
+        return table_of([], REPORT.columns)
     return merger.query(sql_file(__file__, "profiler_advice"), **grouping)
 
 

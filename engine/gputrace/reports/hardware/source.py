@@ -1,20 +1,25 @@
 """The `source` report: a source page's instruction rows, summed up to source lines."""
 
+from collections.abc import Iterator
+
 import pyarrow as pa
 
 from gputrace.model.columns import Column
-from gputrace.reports.hardware.figures import KERNEL_NAME
-from gputrace.reports.hardware.launches import GROUPINGS, launch_keys
+from gputrace.reports.hardware.figures import KERNEL_NAME, table_of
+from gputrace.reports.hardware.launches import GROUPINGS, captured, launch_keys
 from gputrace.reports.spec import Extract, Merger, Report
 from gputrace.runtime.sql import sql_file
 from gputrace.timeline.selection import Selection
 
 
-def _extract(selection: Selection) -> pa.Table:
-    return selection.query(sql_file(__file__, "line_sums"), launches=launch_keys(selection))
+def _extract(selection: Selection) -> Iterator[pa.Table]:
+    if any(captured(selection)["has_lines"].to_pylist()):
+        yield selection.query(sql_file(__file__, "line_sums"), launches=launch_keys(selection))
 
 
 def _merge(merger: Merger) -> pa.Table:
+    if not merger.has_partial("line_sums"):
+        return table_of([], REPORT.columns)
     rows = merger.query(sql_file(__file__, "source"))
     if unplaced := rows["line"].null_count:
         merger.note("no_source_lines", unplaced)

@@ -108,15 +108,19 @@ class Bench:
             run(GPUTRACE, "generate", path, "--events", millions * 10**6, "--processes", processes)
         return path
 
-    def ranks(self):
-        folder = self.folder / "ranks-128"
+    def copies(self, name, pattern, count):
+        """A folder of the corpus's files that match, in turn."""
+        folder = self.folder / f"{name}-{count}"
         if not folder.exists():
             folder.mkdir()
-            pair = sorted((CORPUS / "kineto/two-ranks").glob("*.json*"))
-            for rank in range(128):
-                source = pair[rank % 2]
+            sources = sorted(CORPUS.glob(pattern))
+            for rank in range(count):
+                source = sources[rank % len(sources)]
                 shutil.copy(source, folder / f"rank-{rank}{''.join(source.suffixes)}")
         return folder
+
+    def ranks(self, count=128):
+        return self.copies("ranks", "kineto/two-ranks/*.json*", count)
 
     def large_job(self):
         folder = self.folder / "job-64"
@@ -269,6 +273,17 @@ class Bench:
         yield "ranks-128, no stores", ranks, "kineto-1m", kineto
         yield "1,000 processes in one file of 1M events", processes, "kineto-1m", kineto
 
+    def small_sources(self):
+        works = self.cold_work(self.ranks(1024)), self.cold_work(self.ranks())
+        thousand, hundred = in_turns(*works, times=3)
+        yield "ranks-1024, no stores", thousand, "ranks-128", hundred
+        again = partial(run, GPUTRACE, "aggregate", self.ranks(1024), "--store", self.store)
+        again()
+        yield "the same, asked again", typical(again() for _ in range(3)), "", None
+        exports = [self.copies("ncu", "ncu/details-rules-numba.csv", count) for count in (64, 1)]
+        many, one = in_turns(*map(self.cold_work, exports), times=5)
+        yield "64 exports of Nsight Compute, no stores", many, "one of them", one
+
     def large_sources(self):
         works = self.cold_work(self.large_job()), self.cold_work(self.large_job(), "--threads=1")
         ours, alone = in_turns(*works, times=3)
@@ -305,7 +320,7 @@ class Bench:
 def main():
     parts = ["against_nsys_ai", "against_hta", "large_json", "unique_names", "hundred_million"]
     parts += ["critical_path", "paths", "small_trace", "other_traces"]
-    parts += ["many_sources", "large_sources", "memory_limits", "first_run"]
+    parts += ["many_sources", "small_sources", "large_sources", "memory_limits", "first_run"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

@@ -19,7 +19,7 @@ from gputrace.render.awaited import waited_for
 _BAR_CELLS = 30
 _COMPARED_ROWS = 4096
 _ROWS_WORTH_GROUPING = 20_000
-"""Arrow's grouping takes as long to import as Python does to compare these."""
+"""Fewer are not worth importing Arrow's grouping for."""
 _DERIVED = {
     "main_cause": Column("main_cause", "text", "The largest cause, and its part.", "cause"),
     "host_part": Column("host_part", "text", "The part of the gap that `host` took.", "part"),

@@ -197,9 +197,8 @@ class Selection:
     def query(self, sql: Sql, /, **values: Any) -> pa.Table:
         """Run SQL over the store's views."""
         self.store.check_not_replaced()
-        rows = self._machine.database.query(
-            sql, self._relations(), self.options.parameters | values
-        )
+        database = self._machine.database
+        rows = database.query(sql, self._relations(), self.options.parameters | values)
         self.store.check_not_replaced()
         return rows
 

@@ -100,9 +100,7 @@ class Tally:
         return replace(self, keys=keys)
 
     def with_key(self, name: str, value: int) -> "Tally":
-        return Tally(
-            self.length, {**self.keys, name: np.full(self.length, value)}, self.sums, self.bins
-        )
+        return replace(self, keys={**self.keys, name: np.full(self.length, value)})
 
     def integers(self, key: str) -> Array:
         column = self.keys[key]

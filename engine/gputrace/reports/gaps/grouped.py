@@ -49,7 +49,7 @@ def _merge_gaps(merger: Merger) -> Iterator[pa.Table]:
     texts = in_one_chunk(names["name"]).cast(pa.large_string())
     for rows in merger.batches(sql_file(__file__, "gaps"), numbered_gaps=gaps, names=names):
         named = {
-            column: Texts(to_numpy(rows[column]), texts).to_arrow() for column in _NAME_COLUMNS
+            column: Texts(to_numpy(rows[column], -1), texts).to_arrow() for column in _NAME_COLUMNS
         }
         yield pa.table(columns_of(rows) | named)
 

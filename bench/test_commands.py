@@ -19,13 +19,20 @@ WORK = {
     "what_if": ("job", ["-r", "what_if", "--scale", "category:gemm=0.5"]),
     "metrics": ("ncu-details", []),
 }
+HEADING_OF_INPUT = {
+    "sqlite": b"Kernels",
+    "json": b"Kernels",
+    "many-ranks": b"Kernels",
+    "large-ranks": b"Kernels",
+    "many-exports": b"Kernel metrics",
+}
 
 
 def aggregate(path, store, flags):
     return ["-m", "gputrace", "aggregate", path, "--store", store, *LIMITS, *flags]
 
 
-@pytest.mark.parametrize("name", ["sqlite", "json", "many-ranks", "large-ranks", "many-exports"])
+@pytest.mark.parametrize("name", HEADING_OF_INPUT)
 def test_whole_command(guard, traces, tmp_path, name):
     path = traces[name]
 
@@ -34,7 +41,7 @@ def test_whole_command(guard, traces, tmp_path, name):
             command = [sys.executable, *aggregate(path, store, [])]
             return subprocess.run(command, capture_output=True, check=True).stdout
 
-    assert b"Findings" in guard(run, rounds=2)
+    assert HEADING_OF_INPUT[name] in guard(run, rounds=2)
 
 
 @pytest.mark.parametrize("work", WORK)

@@ -83,7 +83,8 @@ class Trace:
 
     def aggregate(self, reports: str | Iterable[str] | None = None, **options: Any) -> Results:
         """Several reports in one pass over the sources; by default, those that the input suits."""
-        return _with_tables(self._aggregate(Session.aggregate, reports, options))
+        results = self._aggregate(Session.aggregate, reports, options)
+        return replace(results, reports=tables_of(results.sections))
 
     def sql(self, query: str, **options: Any) -> pa.Table:
         """Run DuckDB SQL over the views of events and of reports. Options are those of
@@ -165,10 +166,6 @@ class Trace:
         self._lock = threading.RLock()
 
 
-def _with_tables(results: Results) -> Results:
-    return replace(results, reports=tables_of(results.sections))
-
-
 def results_to_render(trace: Trace, reports: Iterable[str], **options: Any) -> Results:
     """Like `Trace.aggregate`, without the tables in which each row has its own copy of its names.
     It is no part of the public library."""
@@ -176,10 +173,10 @@ def results_to_render(trace: Trace, reports: Iterable[str], **options: Any) -> R
 
 
 def page_results(trace: Trace, reports: Iterable[str] = (), **options: Any) -> Results:
-    """Like `Trace.aggregate`, with what only a page draws. It is no part of the public library."""
+    """Like `results_to_render`, with what only a page draws."""
     from gputrace.execution.page import aggregate_for_page
 
-    return _with_tables(trace._aggregate(aggregate_for_page, reports, options))
+    return trace._aggregate(aggregate_for_page, reports, options)
 
 
 def page_of(trace: Trace, reports: Sequence[str] = (), **options: Any) -> Page:

@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from diff.captures import event, trace_of
+from gputrace.model.results import tables_of
 from gputrace.store import parts
 from gputrace.timeline import close_ups
 from gputrace.trace import page_results
@@ -33,7 +34,7 @@ def test_close_ups_match_a_search_of_every_op(seed, monkeypatch):
     monkeypatch.setattr(parts, "PART_ROWS", 7)
     monkeypatch.setattr(close_ups, "OPS_ON_EACH_SIDE", SIDE)
     ops = random_ops(Random(seed))
-    reports = page_results(trace_of(ops=ops), ["longest_gaps", "activity"]).reports
+    reports = tables_of(page_results(trace_of(ops=ops), ["longest_gaps", "activity"]).sections)
     found = defaultdict(list)
     for row in reports["close_ups"].to_pylist():
         found[row["moment"]].append(row)
@@ -57,6 +58,6 @@ def test_of_a_crowded_moment_only_the_beginning_is_held(monkeypatch):
     ops = [event("edge", at, at + 1, stream=1) for at in (0, 1000)]
     ops += [event("inside", at, at + 10, stream=2) for at in range(1, 900, 10)]
     results = page_results(trace_of(ops=ops), ["longest_gaps", "activity"], by="stream")
-    rows = results.reports["close_ups"].to_pylist()
+    rows = tables_of(results.sections)["close_ups"].to_pylist()
     assert [row["start_ns"] for row in rows] == [0, 1, 11, 21, 31]
     assert rows[0]["to_ns"] == 41

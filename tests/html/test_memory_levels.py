@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from gputrace.model.results import tables_of
 from gputrace.store import parts
 from gputrace.timeline import memory_levels
 from gputrace.trace import page_results
@@ -31,7 +32,8 @@ def test_the_outline_holds_true_levels_and_the_peak(
         if has_totals:
             args |= {"Total Allocated": level, "Total Reserved": 9000}
         events.append({"ph": "i", "name": "[memory]", "pid": 7, "tid": 1, "ts": time, "args": args})
-    reports = page_results(open_json(tmp_path, events), ["allocations"], **window).reports
+    results = page_results(open_json(tmp_path, events), ["allocations"], **window)
+    reports = tables_of(results.sections)
     first, *outline = reports["memory_levels"].to_pylist()
     set_at = {(time - 1) * US: level for time, level in zip(times, levels, strict=True)}
     earlier = [level for time, level in set_at.items() if time < window.get("start", 0)]

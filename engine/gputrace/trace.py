@@ -4,24 +4,19 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 
 from gputrace.errors import TraceError, UsageError
+from gputrace.execution.sections import Excess
 from gputrace.execution.session import Session
-from gputrace.model.formats import Format
+from gputrace.model.formats import DATA_FORMATS, Format
 from gputrace.model.notes import Note
 from gputrace.model.options import EXPORT_OPTIONS, SQL_OPTIONS, ReportOptions
-from gputrace.model.results import (
-    ComparisonResult,
-    Page,
-    Result,
-    Section,
-    section_of_query,
-    tables_of,
-)
+from gputrace.model.results import ComparisonResult, Page, Result, Section, tables_of
 from gputrace.render import render
 from gputrace.reports.catalogue import find_report
 from gputrace.reports.spec import Report
@@ -94,14 +89,8 @@ class Trace:
 
     def query(self, query: str, **options: Any) -> Results:
         """Like `sql`, with the notes of the sources and of the reports that the query reads."""
-        from gputrace.execution.sql_views import run_sql
-
-        parsed = ReportOptions.parse(**options)
-        parsed.check_only(SQL_OPTIONS, "SQL")
-        with self._running() as session:
-            rows, notes = run_sql(session, query, parsed)
-        sections = [section_of_query(rows, parsed.top)]
-        return Results(self.sources, tables_of(sections), notes, sections)
+        results = self._query(query, options, Excess.HELD)
+        return replace(results, reports=tables_of(results.sections))
 
     def export(self, path: str | Path, **options: Any) -> list[Note]:
         """Write Chrome trace JSON for Perfetto, compressed if `path` ends in `.gz`. Options are
@@ -148,6 +137,16 @@ class Trace:
             sections, notes = run(session, list(asked.values()), parsed)
         return Results(self.sources, {}, notes, sections, by_default=not asked, options=parsed)
 
+    def _query(self, query: str, options: dict[str, Any], excess: Excess) -> Results:
+        """With `sections`, but no `reports`."""
+        from gputrace.execution.sql_views import run_sql
+
+        parsed = ReportOptions.parse(**options)
+        parsed.check_only(SQL_OPTIONS, "SQL")
+        with self._running() as session:
+            section, notes = run_sql(session, query, parsed, excess)
+        return Results(self.sources, {}, notes, [section])
+
     @contextmanager
     def _running(self) -> Iterator[Session]:
         with self._lock, reporting_compilation(self._session.machine.progress):
@@ -166,21 +165,34 @@ class Trace:
         self._lock = threading.RLock()
 
 
-def results_to_render(trace: Trace, reports: Iterable[str], **options: Any) -> Results:
-    """Like `Trace.aggregate`, without the tables in which each row has its own copy of its names.
-    It is no part of the public library."""
-    return trace._aggregate(Session.aggregate, reports, options)
+def results_to_render(
+    trace: Trace, reports: Sequence[str], format: Format, **options: Any
+) -> Result:
+    """Like `Trace.aggregate`, holding only what the format needs. It is no part of the public
+    library."""
+    if format == Format.HTML:
+        return page_of(trace, reports, **options)
+    excess = Excess.SPILLED if format in DATA_FORMATS else Excess.HELD
+    return trace._aggregate(partial(Session.aggregate, excess=excess), reports, options)
+
+
+def query_to_render(trace: Trace, query: str, format: Format, **options: Any) -> Result:
+    """The same for `Trace.query`."""
+    excess = Excess.SPILLED if format in DATA_FORMATS else Excess.HELD
+    if format == Format.TABLE:
+        excess = Excess.DROPPED
+    return trace._query(query, options, excess)
 
 
 def page_results(trace: Trace, reports: Iterable[str] = (), **options: Any) -> Results:
-    """Like `results_to_render`, with what only a page draws."""
+    """With `sections` only, and among them what only a page draws."""
     from gputrace.execution.page import aggregate_for_page
 
     return trace._aggregate(aggregate_for_page, reports, options)
 
 
 def page_of(trace: Trace, reports: Sequence[str] = (), **options: Any) -> Page:
-    """`page_results`, drawn and kept with the store. It is no part of the public library."""
+    """`page_results`, drawn and kept with the store."""
     from gputrace.render.html.plotly_script import plotly_size_and_time
 
     with trace._running() as session:

@@ -39,7 +39,7 @@ def aggregate(
     reading: ReadOptions,
 ) -> None:
     """Say where the time went in one or more traces."""
-    from gputrace.trace import page_of, results_to_render
+    from gputrace.trace import results_to_render
 
     destination = Destination.choose(format, output, inputs)
     reports = _reports(report or [], destination.format, reporting)
@@ -47,9 +47,8 @@ def aggregate(
         progress_display() as progress,
         gputrace.open(inputs, progress=progress, **vars(reading)) as trace,
     ):
-        run = page_of if destination.format == Format.HTML else results_to_render
-        results = run(trace, reports, **vars(reporting))
-    destination.write(results)
+        results = results_to_render(trace, reports, destination.format, **vars(reporting))
+    destination.write(results, reading)
     show_notes(results.notes)
 
 

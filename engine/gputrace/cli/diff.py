@@ -70,7 +70,7 @@ def diff(
             progress=progress,
             **options,
         )
-    destination.write(comparison)
+    destination.write(comparison, reading)
     show_notes(comparison.notes)
     if comparison.failed:
         raise GateTripped

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 from gputrace.cli.console import width_for
 from gputrace.errors import UsageError
 from gputrace.model.formats import Format
-from gputrace.render import render
+from gputrace.model.options import ReadOptions
+from gputrace.render import pieces
+from gputrace.runtime.limits import Resources
 from gputrace.runtime.output import check_not_input, replacing
 
 if TYPE_CHECKING:
@@ -20,13 +22,15 @@ _BY_SUFFIX = {f".{format}": format for format in Format} | {".md": Format.MARKDO
 _FILE_PER_REPORT = (Format.CSV, Format.TSV, Format.PARQUET)
 
 
-def show(result: "Result | dict[str, Any]", format: Format) -> None:
+def show(result: "Result | dict[str, Any]", format: Format, threads: int = 1) -> None:
     """On standard output."""
     stream = sys.stdout
     if format != Format.TABLE and isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(encoding="utf-8", errors="replace")  # As in a file, so no name is lost.
-    rendered = render(result, format, width=width_for(stream), on_terminal=stream.isatty())
-    print(rendered, end="", flush=True)
+    width = width_for(stream)
+    on_terminal = stream.isatty()
+    stream.writelines(pieces(result, format, width=width, on_terminal=on_terminal, threads=threads))
+    stream.flush()
 
 
 @dataclass
@@ -45,16 +49,17 @@ class Destination:
         destination._protect(inputs)
         return destination
 
-    def write(self, result: "Result") -> None:
+    def write(self, result: "Result", reading: ReadOptions) -> None:
         self._protect(source["path"] for source in result.sources)
+        threads = Resources.allowed(reading.threads, reading.memory_limit).threads
         if self.path is None:
-            show(result, self.format)
+            show(result, self.format, threads)
         elif self._is_folder(self.path, len(result.sections)):
             for section in result.sections:
                 one_report = replace(result, sections=[section])
-                self._write_file(self.path / f"{section.name}.{self.format}", one_report)
+                self._write_file(self.path / f"{section.name}.{self.format}", one_report, threads)
         else:
-            self._write_file(self.path, result)
+            self._write_file(self.path, result, threads)
 
     def _is_folder(self, path: Path, reports: int) -> bool:
         if self.format not in _FILE_PER_REPORT:
@@ -66,11 +71,16 @@ class Destination:
             raise UsageError("one Parquet file holds one report: pick it with -r, or name a folder")
         return reports > 1 and not names_a_file
 
-    def _write_file(self, path: Path, result: "Result") -> None:
+    def _write_file(self, path: Path, result: "Result", threads: int) -> None:
         check_not_input(path, self.inputs)
         with replacing(path) as stream:
-            rendered = render(result, self.format, on_terminal=stream.isatty())
-            stream.write(rendered.encode() if isinstance(rendered, str) else rendered)
+            if self.format == Format.PARQUET:
+                from gputrace.render.parquet import write_parquet
+
+                write_parquet(result, stream)
+            else:
+                texts = pieces(result, self.format, on_terminal=stream.isatty(), threads=threads)
+                stream.writelines(map(str.encode, texts))
 
     def _protect(self, inputs: Iterable[Path | str]) -> None:
         """These files are never written to."""

@@ -32,6 +32,8 @@ def sql(
     The views are ops, calls, regions, operators, metrics, notes and more, and report_NAME for each
     report. `describe ops` lists a view's columns.
     """
+    from gputrace.trace import query_to_render
+
     destination = Destination.choose(format, output, inputs)
     if destination.format == Format.HTML:
         raise UsageError("-f html is for aggregate and diff")
@@ -39,6 +41,6 @@ def sql(
         progress_display() as progress,
         gputrace.open(inputs, progress=progress, **vars(reading)) as trace,
     ):
-        result = trace.query(query, **vars(reporting))
-    destination.write(result)
+        result = query_to_render(trace, query, destination.format, **vars(reporting))
+    destination.write(result, reading)
     show_notes(result.notes)

@@ -1,47 +1,99 @@
 """The last step of a run: `match` and `top` pick a report's rows."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from enum import Enum, auto
+from itertools import chain
 
 import pyarrow as pa
 
 from gputrace.model.description import Description
 from gputrace.model.options import ReportOptions
-from gputrace.model.results import Section
+from gputrace.model.results import Section, description_of_query
 from gputrace.model.rows import is_tree, matching_rows, top_rows
+from gputrace.runtime.scratch import temporary_scratch
+from gputrace.runtime.spill import ArrowSpill
 
 KEPT_BYTES = 32 << 20
-"""Under `top`, rows beyond the top ones and this many bytes are only counted."""
+
+
+class Excess(Enum):
+    """What becomes of the rows beyond the first `KEPT_BYTES`. Under `top` they are dropped."""
+
+    HELD = auto()
+    SPILLED = auto()
+    DROPPED = auto()
+    """They are only counted."""
 
 
 def section_of(
-    description: Description, batches: Iterable[pa.Table], options: ReportOptions
+    description: Description,
+    batches: Iterable[pa.Table],
+    options: ReportOptions,
+    excess: Excess = Excess.HELD,
 ) -> Section:
     """There is at least one batch."""
     top = None if description.is_whole else options.top
-    leading_batches = []
-    leading_rows = leading_bytes = dropped_rows = 0
+    matching = _matching(description, iter(batches), options.match)
+    section = _gathered(description, matching, top, excess)
+    return replace(
+        section,
+        rows=top_rows(section.before_top, top) if top else section.rows,
+        is_filtered=bool(options.match and description.matched),
+    )
+
+
+def section_of_query(batches: Iterator[pa.Table], top: int | None, excess: Excess) -> Section:
+    """There is at least one batch."""
+    first = next(batches)
+    return _gathered(description_of_query(first.schema), chain([first], batches), top, excess)
+
+
+def _gathered(
+    description: Description, batches: Iterator[pa.Table], top: int | None, excess: Excess
+) -> Section:
+    if top:
+        excess = Excess.DROPPED
+    leading = list(batches if excess == Excess.HELD else _leading(batches, top or 0))
+    before_top = pa.concat_tables(leading).unify_dictionaries()  # Or none could be grouped.
+    later_rows = None
+    dropped_rows = 0
     dropped_share = 0.0
-    for rows in _matching(description, iter(batches), options.match):
-        if top is None or leading_rows < top or leading_bytes < KEPT_BYTES:
-            leading_batches.append(rows)
-            leading_rows += len(rows)
-            leading_bytes += rows.nbytes
-            continue
+    for rows in batches:
         dropped_rows += len(rows)
-        if share := description.additive_share:
+        if excess == Excess.SPILLED:
+            later_rows = later_rows or _LaterRows()
+            later_rows.add(rows)
+        elif share := description.additive_share:
             dropped_share += sum(rows[share.name].drop_null().to_pylist())
-    before_top = pa.concat_tables(leading_batches).unify_dictionaries()  # Or none could be grouped.
-    picked = top_rows(before_top, top) if top else before_top
-    is_filtered = bool(options.match and description.matched)
     return Section(
         description,
-        picked,
+        before_top[:top],
         before_top,
         top=top,
         dropped_rows=dropped_rows,
         dropped_share=dropped_share,
-        is_filtered=is_filtered,
+        later_rows=later_rows or (),
     )
+
+
+def _leading(batches: Iterator[pa.Table], fewest_rows: int) -> Iterator[pa.Table]:
+    row_count = 0
+    byte_count = 0
+    for rows in batches:
+        yield rows
+        row_count += len(rows)
+        byte_count += rows.nbytes
+        if row_count >= fewest_rows and byte_count >= KEPT_BYTES:
+            return
+
+
+class _LaterRows(ArrowSpill):
+    """They are written out after their trace is closed, so their folder lasts as long as they."""
+
+    def __init__(self) -> None:
+        self._folder = temporary_scratch()
+        super().__init__(self._folder.path)
 
 
 def _matching(

@@ -2,17 +2,20 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import pyarrow as pa
 
 from gputrace.execution.missing_context import missing_context
 from gputrace.execution.op_rows import OpRowsTask, find_op_rows
 from gputrace.execution.plan import Wanted
+from gputrace.execution.sections import Excess, section_of_query
 from gputrace.execution.session import Session
 from gputrace.model import frameworks
 from gputrace.model.columns import schema_of
 from gputrace.model.notes import Note, distinct_notes, make_note
 from gputrace.model.options import ReportOptions
+from gputrace.model.results import Section
 from gputrace.model.tables import SCHEMAS
 from gputrace.reports.catalogue import REPORTS
 from gputrace.reports.spec import Report
@@ -51,7 +54,9 @@ _DEFERRED = {
 }
 
 
-def run_sql(session: Session, query: str, options: ReportOptions) -> tuple[pa.Table, list[Note]]:
+def run_sql(
+    session: Session, query: str, options: ReportOptions, excess: Excess
+) -> tuple[Section, list[Note]]:
     """The rows, and the notes on the sources and on what the query read."""
     database = session.machine.database
     source_notes = session.notes()
@@ -61,8 +66,10 @@ def run_sql(session: Session, query: str, options: ReportOptions) -> tuple[pa.Ta
     with ExitStack() as cleanup:
         cleanup.callback(session.check_not_replaced)
         maker = _ViewMaker(session, query, options, stored, cleanup)
-        rows = run_user_query(database, query, Views(VIEWS, ALIASES, stored, _DEFERRED, maker.make))
-    return rows, [*source_notes, *distinct_notes(maker.notes)]
+        views = Views(VIEWS, ALIASES, stored, _DEFERRED, maker.make)
+        gather = partial(section_of_query, top=options.top, excess=excess)
+        section = run_user_query(database, query, views, gather)
+    return section, [*source_notes, *distinct_notes(maker.notes)]
 
 
 class _ViewMaker:

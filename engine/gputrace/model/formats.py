@@ -11,3 +11,7 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
     PARQUET = "parquet"
     HTML = "html"
+
+
+DATA_FORMATS = (Format.JSON, Format.CSV, Format.TSV, Format.PARQUET)
+"""They are written a batch of rows at a time."""

@@ -1,6 +1,8 @@
 """What a run gives, as renderers take it."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -22,7 +24,7 @@ class Section:
     rows: pa.Table
     """Those that `match` and `top` picked. The `recurring` columns are dictionaries."""
     before_top: pa.Table
-    """Those that `match` picked. Of a huge report under `top`, only the first."""
+    """Those that `match` picked. Of a huge report, maybe only the first."""
     top: int | None = None
     dropped_rows: int = 0
     """How many `before_top` lacks."""
@@ -34,21 +36,27 @@ class Section:
     """Those that this report gave."""
     missing_because: str = ""
     """Why it has no rows, if it could not be made."""
+    later_rows: Iterable[pa.Table] = ()
+    """Of a huge report for a data format: those that follow `rows`. They may wait on disk."""
 
     @property
     def name(self) -> str:
         return self.description.name
 
     @property
-    def plain_rows(self) -> pa.Table:
-        """As users get them."""
+    def plain_schema(self) -> pa.Schema:
         recurring = self.description.recurring
-        if not recurring:
-            return self.rows
-        schema = pa.schema(
+        return pa.schema(
             each.with_type(pa.string()) if each.name in recurring else each
             for each in self.rows.schema
         )
+
+    @property
+    def plain_rows(self) -> pa.Table:
+        """As users get them."""
+        if not self.description.recurring:
+            return self.rows
+        schema = self.plain_schema
         batches = self.rows.to_batches(_ROWS_OF_A_CHUNK)
         return pa.Table.from_batches([batch.cast(schema) for batch in batches], schema)
 
@@ -56,6 +64,17 @@ class Section:
     def row_count(self) -> int:
         """Before `top`."""
         return len(self.before_top) + self.dropped_rows
+
+    def batches(self, size: int) -> Iterator[pa.Table]:
+        """The `rows` and the `later_rows`. Only the last batch is shorter, and none is empty."""
+        rest = self.rows[:0]
+        for rows in chain([self.rows], self.later_rows):
+            rest = pa.concat_tables([rest, rows]) if len(rest) else rows
+            while len(rest) >= size:
+                yield rest[:size]
+                rest = rest[size:]
+        if len(rest):
+            yield rest
 
 
 @dataclass(frozen=True)
@@ -106,11 +125,10 @@ def tables_of(sections: list[Section]) -> dict[str, pa.Table]:
     return {section.name: section.plain_rows for section in sections}
 
 
-def section_of_query(rows: pa.Table, top: int | None) -> Section:
+def description_of_query(schema: pa.Schema) -> Description:
     """For a table that nobody described."""
-    columns = tuple(Column(each.name, _unit_of(each.type), "", each.name) for each in rows.schema)
-    description = Description("sql", "", columns, shown=(), footer="", drawing="exact")
-    return Section(description, rows[:top], rows, top)
+    columns = tuple(Column(each.name, _unit_of(each.type), "", each.name) for each in schema)
+    return Description("sql", "", columns, shown=(), footer="", matched=(), drawing="exact")
 
 
 def _unit_of(kind: pa.DataType) -> Unit:

@@ -1,9 +1,13 @@
-"""Renderers: a result in, text or bytes out. They know a report only by its description."""
+"""Renderers: a result in, text out. They know a report only by its description.
 
-from typing import TYPE_CHECKING, Any, Literal, overload
+Each is imported when it is used, so that the command line's help does not wait for Arrow.
+"""
 
-from gputrace.errors import UsageError
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
 from gputrace.model.formats import Format
+from gputrace.runtime.threads import Workers
 
 if TYPE_CHECKING:
     from gputrace.model.results import Result
@@ -12,59 +16,50 @@ WIDTH = 100
 """In a pipe or a file."""
 
 
-@overload
-def render(
-    result: "Result | dict[str, Any]",
-    format: Literal[Format.TABLE, Format.MARKDOWN, Format.HTML],
-    *,
-    default_rows: int | None = None,
-) -> str: ...
+def render(result: "Result | dict[str, Any]", format: Format, **settings: Any) -> str:
+    """The `pieces` as one text."""
+    return "".join(pieces(result, format, **settings))
 
 
-@overload
-def render(
-    result: "Result | dict[str, Any]",
-    format: Format,
-    *,
-    width: int = WIDTH,
-    on_terminal: bool = False,
-) -> str | bytes: ...
-
-
-def render(
+def pieces(
     result: "Result | dict[str, Any]",
     format: Format,
     *,
     width: int = WIDTH,
     on_terminal: bool = False,
     default_rows: int | None = None,
-) -> str | bytes:
-    """`result` is that of a run, of a comparison, or of `explain`. Only Parquet gives bytes.
+    threads: int = 1,
+) -> Iterator[str]:
+    """`result` is that of a run, of a comparison, or of `explain`. Parquet has `write_parquet`.
 
     `width` is for a table, and `default_rows` limits Markdown where `top` does not.
     `on_terminal` colours a table, and spells out control characters in every format.
     """
-    # Imported here, so that the command line's help does not wait for Arrow.
-    from gputrace.model.results import Page
-    from gputrace.render import data, nanoseconds, terminal, text
+    from gputrace.render import delimited, json_text, nanoseconds, text
 
-    if format != Format.PARQUET and not isinstance(result, dict):
+    if not isinstance(result, dict):
         result = nanoseconds.with_nanoseconds_as_text(result)
-    if format == Format.JSON:
-        return data.as_json(result)  # It is printable ASCII.
-    if isinstance(result, dict):
-        from gputrace.render.explanation import explanation_lines
+    with Workers(threads) as workers:
+        if format == Format.JSON:
+            yield from json_text.json_pieces(result, workers)
+        elif isinstance(result, dict):
+            from gputrace.render.explanation import explanation_lines
 
-        return text.styled(explanation_lines(result, width), colour=on_terminal)
+            yield text.styled(explanation_lines(result, width), colour=on_terminal)
+        elif format in (Format.CSV, Format.TSV):
+            delimiter = "," if format == Format.CSV else "\t"
+            yield from delimited.delimited_pieces(result, delimiter, on_terminal, workers)
+        else:
+            yield _for_people(result, format, width, on_terminal, default_rows)
+
+
+def _for_people(
+    result: "Result", format: Format, width: int, on_terminal: bool, default_rows: int | None
+) -> str:
+    from gputrace.model.results import Page
+    from gputrace.render import terminal, text
+
     match format:
-        case Format.CSV:
-            return data.as_delimited(result, ",", on_terminal)
-        case Format.TSV:
-            return data.as_delimited(result, "\t", on_terminal)
-        case Format.PARQUET:
-            if on_terminal:
-                raise UsageError("-f parquet cannot go to a terminal: give -o a file or a folder")
-            return data.as_parquet(result)
         case Format.MARKDOWN:
             from gputrace.render.markdown import as_markdown
 

@@ -1,29 +1,37 @@
 """Times that a user's SQL gives to the nanosecond, which Python's own types cannot hold."""
 
 from dataclasses import replace
+from itertools import chain
 
 import pyarrow as pa
 
-from gputrace.model.results import Result
+from gputrace.model.results import Result, Section
 
 
 def with_nanoseconds_as_text(result: Result) -> Result:
+    """It can be rendered once."""
     if not result.drawn_as("exact"):
         return result
     (section,) = result.sections
-    columns = list(map(_printable, section.before_top.columns))
-    rows = pa.table(columns, names=section.before_top.column_names)
-    return replace(result, sections=[replace(section, rows=rows[: section.top], before_top=rows)])
+    schema = pa.schema(_printable(section, field) for field in section.before_top.schema)
+    if schema == section.before_top.schema:
+        return result
+    rows = section.before_top.cast(schema)
+    later_rows = (each.cast(schema) for each in section.later_rows)
+    section = replace(section, rows=rows[: section.top], before_top=rows, later_rows=later_rows)
+    return replace(result, sections=[section])
 
 
-def _printable(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    in_microseconds = _in_unit(column.type, "us")
-    if in_microseconds == column.type:
-        return column
+def _printable(section: Section, field: pa.Field) -> pa.Field:
+    in_microseconds = _in_unit(field.type, "us")
+    if in_microseconds == field.type:
+        return field
     try:
-        return column.cast(in_microseconds)
+        for rows in chain([section.before_top], section.later_rows):
+            rows[field.name].cast(in_microseconds)
     except pa.ArrowInvalid:  # It would lose digits.
-        return column.cast(_in_unit(column.type, None))
+        return field.with_type(_in_unit(field.type, None))
+    return field.with_type(in_microseconds)
 
 
 def _in_unit(kind: pa.DataType, unit: str | None) -> pa.DataType:

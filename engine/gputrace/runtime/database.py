@@ -79,10 +79,7 @@ class Database:
             with self.cursor() as cursor:
                 define(cursor, sql.reads, {**relations, **values}, set())
                 # `execute` would bind it only once, but hold the whole result.
-                reader = cursor.sql(sql.text, params=parameters).to_arrow_reader(BATCH_ROWS)
-                first = next(reader, None)
-                yield reader.schema.empty_table() if first is None else pa.table(first)
-                yield from map(pa.table, reader)
+                yield from batches_of(cursor.sql(sql.text, params=parameters))
         except (duckdb.OperationalError, duckdb.DataError, OSError) as error:
             cause = str(error).partition("\n")[0]
             if "out of memory" in cause.lower():
@@ -151,6 +148,14 @@ class _Stream:
 
     def __init__(self, table: pa.Table) -> None:
         self.__arrow_c_stream__ = table.__arrow_c_stream__
+
+
+def batches_of(result: "duckdb.DuckDBPyRelation") -> Iterator[pa.Table]:
+    """At least one."""
+    reader = result.to_arrow_reader(BATCH_ROWS)
+    first = next(reader, None)
+    yield reader.schema.empty_table() if first is None else pa.table(first)
+    yield from map(pa.table, reader)
 
 
 def sql_types(cursor: "duckdb.DuckDBPyConnection", schema: pa.Schema) -> dict[str, str]:

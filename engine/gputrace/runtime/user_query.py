@@ -6,15 +6,15 @@ statement with no plan, such as PIVOT, runs into them instead, and is run again 
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import pyarrow as pa
 
 from gputrace.errors import UsageError
 from gputrace.model.record import record
-from gputrace.runtime.database import Database, Relation, define, sql_types
+from gputrace.runtime.database import Database, Relation, batches_of, define, sql_types
 from gputrace.runtime.query_errors import (
     explain_unknown_column,
     explain_unknown_view,
@@ -26,6 +26,10 @@ from gputrace.runtime.sql import Sql, words_of
 
 if TYPE_CHECKING:
     import duckdb
+
+Rows = TypeVar("Rows")
+Gather = Callable[[Iterator[pa.Table]], Rows]
+"""It takes every batch of a statement's rows, of which there is at least one."""
 
 Reads = dict[str, frozenset[str]]
 """Columns, by deferred relation."""
@@ -53,13 +57,13 @@ class Views:
     """Gives `made_NAME`, with at least those columns, for each, and what else they read."""
 
 
-def run_user_query(database: Database, text: str, views: Views) -> pa.Table:
+def run_user_query(database: Database, text: str, views: Views, gather: Gather[Rows]) -> Rows:
     """The rows of the last statement."""
     import duckdb
 
     try:
         with database.cursor() as cursor:
-            return _Query(cursor, text, views).run()
+            return _Query(cursor, text, views).run(gather)
     except duckdb.Error as error:
         raise _failure(error) from error
 
@@ -77,7 +81,7 @@ class _Query:
         self._defined: set[str] = set()
         self._made: Reads = {}
 
-    def run(self) -> pa.Table:
+    def run(self, gather: Gather[Rows]) -> Rows:
         statements = self._cursor.extract_statements(self._text)
         self._cursor.execute("CREATE SCHEMA IF NOT EXISTS aliases")
         self._cursor.execute("SET search_path = 'main,aliases'")
@@ -85,12 +89,12 @@ class _Query:
         named = [name for name in self._known if name in self._words]
         for name in named or self._known:
             self._offer(name)
-        rows = pa.table({})
+        rows = gather(_batches(None))
         for statement in statements:
             define(self._cursor, self._made, self._relations, set())  # Stand-ins, to plan again.
             self._made = {}
-            rows = self._run(statement.query)
-        return _distinctly_named(rows)
+            rows = self._run(statement.query, gather)
+        return rows
 
     def _offer(self, name: str) -> None:
         view = self._known[name]
@@ -99,15 +103,14 @@ class _Query:
             self._cursor.execute(f"CREATE OR REPLACE VIEW aliases.{name} AS FROM {view}")
         self._offered.add(name)
 
-    def _run(self, statement: str) -> pa.Table:
+    def _run(self, statement: str, gather: Gather[Rows]) -> Rows:
         import duckdb
 
         while True:
             if not self._made:
                 self._make(self._planned_reads(statement))
             try:
-                result = self._cursor.sql(statement)
-                return pa.table({}) if result is None else result.to_arrow_table()
+                return gather(_batches(self._cursor.sql(statement)))
             except duckdb.Error as error:
                 if not self._provide(str(error)):
                     raise
@@ -184,11 +187,25 @@ def _failure(cause: object) -> UsageError:
     return UsageError(f"the query failed: {cause}")
 
 
-def _distinctly_named(table: pa.Table) -> pa.Table:
+def _batches(result: "duckdb.DuckDBPyRelation | None") -> Iterator[pa.Table]:
+    import duckdb
+
+    if result is None:
+        yield pa.table({})
+        return
+    names = _distinct(result.columns)
+    try:
+        for rows in batches_of(result):
+            yield rows.rename_columns(names)
+    except OSError as error:  # Arrow's reader passes on only the message.
+        raise duckdb.Error(str(error)) from error
+
+
+def _distinct(columns: Sequence[str]) -> list[str]:
     """Rows as dictionaries would otherwise lose all but one of the columns of a name."""
     names: list[str] = []
-    for name in table.column_names:
+    for name in columns:
         while name in names:
             name += "_1"
         names.append(name)
-    return table.rename_columns(names)
+    return names

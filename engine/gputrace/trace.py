@@ -13,7 +13,7 @@ import pyarrow as pa
 from gputrace.errors import TraceError, UsageError
 from gputrace.execution.sections import Excess
 from gputrace.execution.session import Session
-from gputrace.model.formats import DATA_FORMATS, Format
+from gputrace.model.formats import Format
 from gputrace.model.notes import Note
 from gputrace.model.options import EXPORT_OPTIONS, SQL_OPTIONS, ReportOptions
 from gputrace.model.results import ComparisonResult, Page, Result, Section, tables_of
@@ -172,15 +172,12 @@ def results_to_render(
     library."""
     if format == Format.HTML:
         return page_of(trace, reports, **options)
-    excess = Excess.SPILLED if format in DATA_FORMATS else Excess.HELD
-    return trace._aggregate(partial(Session.aggregate, excess=excess), reports, options)
+    return trace._aggregate(partial(Session.aggregate, format=format), reports, options)
 
 
 def query_to_render(trace: Trace, query: str, format: Format, **options: Any) -> Result:
     """The same for `Trace.query`."""
-    excess = Excess.SPILLED if format in DATA_FORMATS else Excess.HELD
-    if format == Format.TABLE:
-        excess = Excess.DROPPED
+    excess = Excess.DROPPED if format == Format.TABLE else Excess.of(format)
     return trace._query(query, options, excess)
 
 

@@ -64,9 +64,9 @@ def test_children_query_small_exports_in_databases_of_their_own(folder, tmp_path
 
 def test_the_reports_of_a_small_export_share_one_query_of_its_values(tmp_path, monkeypatch):
     queries = []
-    query = Database.query
+    run = Database.batches
     monkeypatch.setattr(
-        Database, "query", lambda self, sql, *rest: queries.append(sql) or query(self, sql, *rest)
+        Database, "batches", lambda self, sql, *rest: queries.append(sql) or run(self, sql, *rest)
     )
     (tmp_path / "raw.csv").write_text(exports.raw([launch(1)]))
     answers(tmp_path / "raw.csv", tmp_path / "store")

@@ -6,10 +6,12 @@ import random
 import pytest
 
 import gputrace
+from gputrace.execution.merge import Merging
 from gputrace.model.formats import Format
 from gputrace.render import render
 from metrics import exports
 from metrics.exports import DURATION, LATENCY, Launch, stall, thread_ops
+from support.cli import run
 
 ELAPSED = "avg.pct_of_peak_sustained_elapsed"
 NAMES = {
@@ -140,6 +142,22 @@ def test_a_terminal_gets_the_gist_and_one_note_while_every_report_is_kept(tmp_pa
     assert "More with -r: kernels, metrics, stalls." in str(results)
     assert NAMES["dram"][:20] not in str(results)
     assert NAMES["dram"][:20] in str(matched)
+
+
+@pytest.mark.parametrize(("figures", "is_named"), [({"sm": 20, "dram": 90}, True), ({}, False)])
+def test_a_report_that_is_only_named_is_not_split_by_launch(
+    figures, is_named, tmp_path, monkeypatch
+):
+    path = tmp_path / "k.csv"
+    path.write_text(exports.raw([launch(more=STALLED, **figures)] * 3))
+    merged = []
+    merge = Merging._merge
+    monkeypatch.setattr(Merging, "_merge", lambda *a: merged.append(a[1]) or merge(*a))
+    shown = run("aggregate", path, "--by", "launch").stdout
+    assert (("metrics", ("launch",)) not in merged) == is_named
+    with gputrace.open(path) as trace:
+        in_full = str(trace.aggregate(by=["launch"]))
+    assert shown == in_full
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from itertools import chain
 import pyarrow as pa
 
 from gputrace.model.description import Description
+from gputrace.model.formats import DATA_FORMATS, Format
 from gputrace.model.options import ReportOptions
 from gputrace.model.results import Section, description_of_query
 from gputrace.model.rows import is_tree, matching_rows, top_rows
@@ -24,6 +25,10 @@ class Excess(Enum):
     SPILLED = auto()
     DROPPED = auto()
     """They are only counted."""
+
+    @classmethod
+    def of(cls, format: Format | None) -> "Excess":
+        return cls.SPILLED if format in DATA_FORMATS else cls.HELD
 
 
 def section_of(

@@ -15,9 +15,10 @@ from gputrace.execution.reduce import Reduced, ReduceTask
 from gputrace.execution.revisit import Make, RevisitTask, revisit_source
 from gputrace.execution.runners import Item, LocalRunner, Result, Runner
 from gputrace.execution.sections import Excess, section_of
+from gputrace.model.formats import Format
 from gputrace.model.notes import Note, distinct_notes, make_note, merge_notes
 from gputrace.model.options import ReadOptions, ReportOptions
-from gputrace.model.results import Section
+from gputrace.model.results import Section, names_summed_up
 from gputrace.model.tables import Content
 from gputrace.reports.catalogue import RUNNABLE
 from gputrace.reports.selected import SELECTED
@@ -118,15 +119,18 @@ class Session:
             pass
 
     def aggregate(
-        self, asked: Sequence[Report], options: ReportOptions, excess: Excess = Excess.HELD
+        self, asked: Sequence[Report], options: ReportOptions, format: Format | None = None
     ) -> tuple[list[Section], list[Note]]:
-        """With none asked for, the reports that the sources suit."""
+        """With none asked for, the reports that the sources suit. With a `format`, the sections
+        are good for that alone."""
         reports = list(asked) or default_reports(self.contents, options, self.has_several_ranks)
         check_options(reports, options, self.contents)
         checks = [SELECTED] if options.names_region else []
         planned = reports
         if not asked:
-            planned = [RUNNABLE[report.default_with or report.name] for report in reports]
+            if format == Format.TABLE:
+                reports = self._ungrouped_if_only_named(reports, options)
+            planned = [RUNNABLE.get(report.default_with, report) for report in reports]
         with self.merged([*checks, *planned], options) as merging:
             if not asked:
                 reports = [report for report in reports if merging.suits_default(report)]
@@ -139,11 +143,23 @@ class Session:
                 is_empty = not any(map(len, merged.rows))
                 has_rows = has_rows or not is_empty
                 if asked or not (is_empty and report.only_with_rows):
-                    section = section_of(report, merged.rows, options, excess)
+                    section = section_of(report, merged.rows, options, Excess.of(format))
                     sections.append(replace(section, notes=tuple(merged.notes)))
         if options.narrowed and not has_rows:
             notes.append(make_note("empty_selection", 1))
         return sections, [*merging.source_notes, *self.not_stored(reports), *distinct_notes(notes)]
+
+    def _ungrouped_if_only_named(
+        self, reports: list[Report], options: ReportOptions
+    ) -> list[Report]:
+        """A terminal names a report that another sums up, if it has rows at all. By launch it may
+        have millions, which is worth a pass to find out."""
+        summaries = [report for report in reports if report.sums_up]
+        if "launch" not in options.by or options.match or not summaries:
+            return reports
+        sections, _ = self.aggregate(summaries, options)
+        only_named = names_summed_up(sections)
+        return [replace(each, by=()) if each.name in only_named else each for each in reports]
 
     @contextmanager
     def merged(self, reports: Sequence[Report], options: ReportOptions) -> Iterator[Merging]:

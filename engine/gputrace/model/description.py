@@ -76,7 +76,7 @@ class Description:
     """With fewer, people are shown it only if they ask for it."""
     default_rows: int | None = None
     """The most that a terminal shows of it, unless it was asked for."""
-    sums_up: Callable[[pa.Table], tuple[str, ...]] = lambda rows: ()
+    sums_up: Callable[[pa.Table], tuple[str, ...]] | None = None
     """The reports that a terminal only names beside these rows, unless they were asked for."""
 
     @property

@@ -125,6 +125,15 @@ def tables_of(sections: list[Section]) -> dict[str, pa.Table]:
     return {section.name: section.plain_rows for section in sections}
 
 
+def names_summed_up(sections: list[Section]) -> set[str]:
+    """Of the reports whose gist these give."""
+    names: set[str] = set()
+    for section in sections:
+        if sums_up := section.description.sums_up:
+            names.update(sums_up(section.before_top))
+    return names
+
+
 def description_of_query(schema: pa.Schema) -> Description:
     """For a table that nobody described."""
     columns = tuple(Column(each.name, _unit_of(each.type), "", each.name) for each in schema)

@@ -11,7 +11,7 @@ from gputrace.model.description import Description
 from gputrace.model.groupings import KEY_COLUMNS
 from gputrace.model.notes import DOUBTS, Note
 from gputrace.model.record import record
-from gputrace.model.results import Result, Section
+from gputrace.model.results import Result, Section, names_summed_up
 from gputrace.model.rows import is_tree, largest_first, top_rows
 from gputrace.model.units import counted
 from gputrace.render.awaited import waited_for
@@ -75,7 +75,7 @@ def summed_up(result: Result) -> list[Section]:
     """Those that nobody asked for, and whose gist another report gives."""
     if not result.by_default or any(section.is_filtered for section in result.sections):
         return []
-    names = {name for each in result.sections for name in each.description.sums_up(each.before_top)}
+    names = names_summed_up(result.sections)
     return [section for section in shown_sections(result) if section.name in names]
 
 

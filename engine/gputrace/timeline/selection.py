@@ -194,13 +194,16 @@ class Selection:
                 totals["outside_ns"] += scope.window.length - spanned.length
         return totals
 
-    def query(self, sql: Sql, /, **values: Any) -> pa.Table:
+    def batches(self, sql: Sql, /, **values: Any) -> Iterator[pa.Table]:
         """Run SQL over the store's views."""
         self.store.check_not_replaced()
         database = self._machine.database
-        rows = database.query(sql, self._relations(), self.options.parameters | values)
+        yield from database.batches(sql, self._relations(), self.options.parameters | values)
         self.store.check_not_replaced()
-        return rows
+
+    def query(self, sql: Sql, /, **values: Any) -> pa.Table:
+        """Like `batches`, as one table."""
+        return pa.concat_tables(self.batches(sql, **values))
 
     def shared_query(self, sql: Sql, /, **values: Any) -> pa.Table:
         """Like `query`, for a small result that several reports need. It is kept by the SQL and

@@ -22,7 +22,7 @@ _RULES = pa.schema(
 )
 
 
-def _extract(selection: Selection) -> pa.Table:
+def _extract(selection: Selection) -> Iterator[pa.Table]:
     launches = Launches(selection)
     kinds = captured(selection).to_pylist()
     names = {DURATION, *(kind["metric"] for kind in kinds)}
@@ -31,7 +31,7 @@ def _extract(selection: Selection) -> pa.Table:
         rule = combining_rule(kind["metric"], kind["unit"], names)
         per_second = rule.denominator == DURATION
         rules.append(kind | vars(rule) | {"number": number, "per_second": per_second})
-    return selection.query(
+    return selection.batches(
         sql_file(__file__, "metric_sums"),
         launches=launches.with_durations(),
         rules=pa.Table.from_pylist(rules, _RULES),

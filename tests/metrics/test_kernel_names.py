@@ -1,5 +1,6 @@
 import pytest
 
+from gputrace.metrics import kernel_names
 from gputrace.metrics.kernel_names import KernelMatcher, Match, base_name
 
 
@@ -51,3 +52,13 @@ def test_a_return_type_is_no_part_of_a_name(scope):
     name = f"std::enable_if<((8)>(0))&&Is<float>::ok, void>::type {scope}norm<float, 8>(float*)"
     assert base_name(name) == "norm"
     assert KernelMatcher([name]).match("norm<float, 8>") == Match(name, "signature")
+
+
+def test_other_instances_of_a_template_are_not_tried(monkeypatch):
+    tried = []
+    fit = kernel_names._fit
+    monkeypatch.setattr(kernel_names, "_fit", lambda *pair: tried.append(pair) or fit(*pair))
+    matcher = KernelMatcher(["add", *(f"void add<{size}>()" for size in range(100))])
+    assert matcher.match("add<(int)7>") == Match("void add<7>()", "signature")
+    assert matcher.match("add<100>") == Match("add", "base name")
+    assert len(tried) == 3

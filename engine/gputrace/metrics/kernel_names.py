@@ -114,13 +114,15 @@ class KernelMatcher:
 
     def __init__(self, names: Iterable[str]) -> None:
         self._by_base: dict[str, dict[str, KernelName]] = defaultdict(dict)
+        self._by_template: dict[tuple[str, str | None], dict[str, KernelName]] = defaultdict(dict)
         for name in names:
             parsed = parse_kernel_name(name)
             self._by_base[parsed.base][name] = parsed
+            self._by_template[parsed.base, parsed.template][name] = parsed
 
     def match(self, name: str) -> Match:
         wanted = parse_kernel_name(name)
-        candidates = self._by_base.get(wanted.base, {})
+        candidates = self._candidates(wanted)
         if name in candidates:
             return Match(name, "exact")
         fits = {}
@@ -134,6 +136,13 @@ class KernelMatcher:
         if len(winners) > 1:
             return Match(None, "ambiguous")
         return Match(winners[0], "signature" if best.same_signature else "base name")
+
+    def _candidates(self, wanted: KernelName) -> dict[str, KernelName]:
+        """A template may have thousands of instances, and only one with equal arguments fits."""
+        if wanted.template is None:
+            return self._by_base.get(wanted.base, {})
+        same = self._by_template.get((wanted.base, wanted.template), {})
+        return same | self._by_template.get((wanted.base, None), {})
 
 
 def _fit(one: KernelName, other: KernelName) -> _Fit | None:

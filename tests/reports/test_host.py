@@ -12,6 +12,7 @@ from gputrace.execution.opening import open_arrow_session
 from gputrace.model.options import ReadOptions
 from gputrace.reports.findings import host_causes
 from gputrace.runtime.progress import silent
+from gputrace.timeline import host_activity
 from reports.test_slices import random_options
 from support.seeds import seeds
 from support.traces import cut_finely, open_events, random_events
@@ -162,6 +163,8 @@ def test_host_is_what_a_look_at_each_nanosecond_gives(seed, monkeypatch):
         own = [row for row in reports["host"].to_pylist() if row["device"] == device["device"]]
         assert sum(row["idle_ns"] for row in own) == device["idle_host_ns"]
     assert host(trace, **options) == found
+    monkeypatch.setattr(host_activity, "MOST_OVERLAP", 0.3)
+    assert host(opened(events), **options) == found
     cut_finely(monkeypatch, part_rows=4, slice_events=20)
     sliced = opened(events).aggregate(["host", "longest_gaps"], **options).reports
     assert sliced == {name: reports[name] for name in sliced}
@@ -175,6 +178,21 @@ def test_host_adds_up_under_any_options(seed):
     reports = open_events(events).aggregate(["host", "devices"], **options).reports
     idle = sum(reports["devices"]["idle_host_ns"].to_pylist())
     assert sum(reports["host"]["idle_ns"].to_pylist()) == idle
+
+
+def test_gpus_that_wait_for_one_thread_are_not_all_searched_at_once(monkeypatch):
+    events = launched(*((10 * n, 10 * n + 1, 10 * n + 2, 1, n % 32) for n in range(1, 1000)))
+    sizes = []
+    cut = host_activity._cut_at_events
+
+    def measured_cut(*arguments):
+        parts = cut(*arguments)
+        sizes.append(len(parts))
+        return parts
+
+    monkeypatch.setattr(host_activity, "_cut_at_events", measured_cut)
+    assert host(opened(events))["cudaLaunchKernel", "call"] == 31 * (999 - 32)
+    assert max(sizes) < 5 * 1000
 
 
 def test_only_samples_in_the_unexplained_time_count():

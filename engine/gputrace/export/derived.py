@@ -30,13 +30,17 @@ def idle_events(piece: Slice) -> list[Events]:
     gaps = gaps.where(gaps["counted"])
     gaps = Rows(len(gaps), gaps.peek)
     gaps["device"] = piece.ops["device"][gaps["after"]]
-    events = []
+    idle = []
     for own in gaps.split("device"):
         for cause, (start, end) in enumerate(pairwise(EDGES)):
             parts = _inside(Rows.of(start=own[start], end=own[end]), piece.window)
             rows = _on_track(parts, Track.IDLE, int(own["device"][0]))
-            events.append(Events(exported.IDLE, rows, _CAUSE_NAMES[np.full(len(rows), cause)]))
-    return events
+            rows["cause"] = np.full(len(rows), cause)
+            idle.append(rows)
+    if not idle:
+        return []
+    rows = Rows.concat(idle)
+    return [Events(exported.IDLE, rows, _CAUSE_NAMES[rows["cause"]])]
 
 
 def path_events(graph: Graph) -> Events:

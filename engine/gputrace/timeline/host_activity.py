@@ -15,7 +15,7 @@ judged all together, so `share_out` turns their total into the answer.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
@@ -35,6 +35,9 @@ from gputrace_kernels.arrays import FAR
 
 NO_THREAD = NULL + 2
 NOT_RECORDED = "(not recorded)"
+
+MOST_OVERLAP = 2
+"""How many times the pieces that are searched together may cover the time of all."""
 
 _EVERY_THREAD = NULL + 3
 
@@ -76,11 +79,21 @@ def measure_activity(
 
     def measure_part(edges: _Edges) -> list[Tally]:
         pieces = _inside(whole, needed.cut(*edges))
-        activities = search.activities(pieces) if pieces else ()
+        activities = chain.from_iterable(map(search.activities, _in_turns(pieces)))
         return [_tally_of(found, keys) for found in activities if len(found.stretch)]
 
     for tallies in map_parts(measure_part, pairwise([first, *cuts, last])):
         yield from tallies
+
+
+def _in_turns(pieces: Rows) -> Iterator[Rows]:
+    """Each piece is cut at every event in it, and all GPUs of a thread may be idle at once."""
+    if not pieces:
+        return
+    lengths = _lengths(pieces) / _union(pieces).length
+    turns = (np.cumsum(lengths) - lengths / 2) // MOST_OVERLAP
+    for turn in distinct_values(turns):
+        yield pieces.where(turns == turn)
 
 
 def _tally_of(found: "_Activities", keys: Mapping[str, Array | Texts]) -> Tally:

@@ -11,6 +11,7 @@ from gputrace.runtime.limits import Resources
 from gputrace.runtime.threads import Workers
 from gputrace.timeline import selection
 from gputrace.timeline.dependencies import loading, memory
+from gputrace.timeline.dependencies.host_waits import HostWaits
 from gputrace_datagen import generate
 from support.forks import allow_forks, needs_forks
 from support.ranks import simulated
@@ -90,6 +91,24 @@ def test_a_wait_that_cost_nothing_holds_the_host_once_the_gpu_is_slower():
     """
     assert predicted(picture, "kernel:a=2") == 11
     assert predicted(picture, "kernel:a=10") > 24
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_a_stream_needs_only_the_waits_of_its_lifetime(seed, monkeypatch):
+    events = random_events(seed)
+    for call in events["calls"]:
+        call["thread"] *= seed % 2
+    for op in events["ops"]:
+        op["stream"] += op["start_ns"] // 40
+
+    def answers():
+        with open_events(events) as trace:
+            results = trace.aggregate(["critical_path", "what_if"], scale="category:other=3")
+        return results.reports, results.notes
+
+    found = answers()
+    monkeypatch.setattr(HostWaits, "_in_life_of", lambda self, ops, calls, last_change: calls)
+    assert answers() == found
 
 
 def test_a_blocking_copy_holds_the_host():

@@ -99,8 +99,11 @@ class HostWaits:
             return
         work = self._work
         lane_devices = work.lane_examples["device"]
+        changes = (np.diff(calls["thread"]) != 0) | (np.diff(calls["device"]) != 0)
+        last_change = np.flatnonzero(changes).max(initial=-1) + 1
         for lane, ops in work.on_lanes:
-            own = calls.where(np.isin(calls["device"], (NULL, lane_devices[lane])))
+            own = self._in_life_of(ops, calls, last_change)
+            own = own.where((own["device"] == NULL) | (own["device"] == lane_devices[lane]))
             numbers = work.issues[ops].searchsorted(own["start"]) - 1
             awaited = take_or(ops, numbers, -1)
             is_done = take_or(work.ops["end"], awaited, FAR) <= own["deadline"]
@@ -110,6 +113,15 @@ class HostWaits:
             yield self._edges(
                 awaited[is_first_wait], own["place"][is_first_wait], is_inferred=False
             )
+
+    def _in_life_of(self, ops: Array, calls: Rows, last_change: int) -> Rows:
+        """The calls that may be the first to wait for one of a lane's ops, since a program may make
+        a stream for each step. From `last_change` on, all are of one thread and device."""
+        issues = self._work.issues
+        all_done = max(issues[ops[-1]], self._work.ops["end"][ops[-1]])
+        first, last = calls["start"].searchsorted([issues[ops[0]], all_done], "right")
+        stop = min(len(calls), max(last, last_change) + 1)
+        return calls.take(np.arange(first, stop))
 
     def _guessed(self, calls: Rows, *, by_marks: bool) -> Edges:
         """The op that ended last in the call. If none did, the last that its thread launched."""

@@ -80,10 +80,14 @@ def respelled(before: list[str], after: list[str]) -> Iterator[Pair]:
 
 def cut_short(before: list[str], after: list[str]) -> Iterator[Pair]:
     """A name that a summary cut, and all that start like it. Of two that fit, the longer wins."""
-    starts = {name: start for name in before if (start := start_of_cut_name(name))}
+    by_start = defaultdict(list)
+    for name in before:
+        if start := start_of_cut_name(name):
+            by_start[start].append(name)
+    lengths = sorted(set(map(len, by_start)))  # A summary cuts all its names at the same column.
     found = defaultdict(list)
     for name in after:
-        fitting = [cut for cut, start in starts.items() if name.startswith(start)]
+        fitting = [cut for length in lengths for cut in by_start.get(name[:length], ())]
         if fitting:
             found[max(fitting, key=len)].append(name)
     return (([old], news) for old, news in found.items())

@@ -9,6 +9,7 @@ READS = ("metrics", "kernel_metrics", "instructions", "memory_access")
 
 VERDICT = "verdict"
 
+_METRIC_COLUMNS = ["name", "metric", "unit", "value", "launches", "combined_by"]
 _VERDICTS = (VERDICT, "busiest_unit", "limiter", "top_stall")
 _UNITS: dict[str, dict[str, str | None]] = {
     "kernel_metrics": {
@@ -46,12 +47,13 @@ class Profile:
 
 def read_profiles(measured: Result) -> dict[str, Profile]:
     """By the kernel's name in the export."""
-    rows = {report: measured.reports[report].to_pylist() for report in READS}
     profiles: dict[str, Profile] = defaultdict(Profile)
-    for row in rows["metrics"]:
-        if row["value"] is not None:
-            launches = row["launches"] if row["combined_by"] == "sum" else 1
-            profiles[row["name"]].metrics[row["metric"], row["unit"]] = row["value"] / launches
+    for batch in measured.reports["metrics"].select(_METRIC_COLUMNS).to_batches():
+        for row in batch.to_pylist():
+            if row["value"] is not None:
+                launches = row["launches"] if row["combined_by"] == "sum" else 1
+                profiles[row["name"]].metrics[row["metric"], row["unit"]] = row["value"] / launches
+    rows = {report: measured.reports[report].to_pylist() for report in _UNITS}
     rows["kernel_metrics"] = [
         row | {"name": row["metrics_name"]} for row in rows["kernel_metrics"] if row["metrics_name"]
     ]

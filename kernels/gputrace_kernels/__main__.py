@@ -13,6 +13,7 @@ from gputrace_kernels.jit import Kernel
 
 _STORE_MODULES = (
     "storing",
+    "differences",
     "launches",
     "grouping",
     "sorting",

@@ -166,6 +166,11 @@ def _wrapped_product(call: _Call) -> Any:
     return call.builder.mul(call.integer(0), call.integer(1))
 
 
+@_instruction(words.wrapped_difference)
+def _wrapped_difference(call: _Call) -> Any:
+    return call.builder.sub(call.integer(0), call.integer(1))
+
+
 @_instruction(words.lowest_bit)
 def _lowest_bit(call: _Call) -> Any:
     return call.builder.cttz(call.integer(0), cgutils.false_bit)

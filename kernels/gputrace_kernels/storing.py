@@ -48,21 +48,3 @@ def find_bounds(starts: Longs, durations: Longs, correlations: Longs) -> tuple[i
     if greatest == NULL:
         return last_end, 1, 0
     return last_end, least, greatest
-
-
-@kernel
-def split_bytes(values: Longs, planes: OutBytes) -> None:
-    """Parquet's `BYTE_STREAM_SPLIT`: the lowest byte of every value, then the next, and so on."""
-    count = len(values)
-    differing = 0
-    for row in range(count):
-        differing |= values[row] ^ values[0]
-    for plane in range(8 if count else 0):
-        shift = 8 * plane
-        if (differing >> shift) & 255:
-            for row in range(count):
-                planes[plane * count + row] = (values[row] >> shift) & 255
-        else:
-            same = (values[0] >> shift) & 255
-            for row in range(count):
-                planes[plane * count + row] = same

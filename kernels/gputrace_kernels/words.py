@@ -47,7 +47,12 @@ def flag_different(data: Bytes, position: int, other: Bytes, other_position: int
 
 def wrapped_product(first: int, second: int) -> int:
     """Modulo 2**64. With `*`, the compiler assumes that nothing overflows."""
-    return (first * second + 2**63) % 2**64 - 2**63
+    return (int(first) * int(second) + 2**63) % 2**64 - 2**63
+
+
+def wrapped_difference(first: int, second: int) -> int:
+    """Likewise for `-`."""
+    return (int(first) - int(second) + 2**63) % 2**64 - 2**63
 
 
 def lowest_bit(flags: int) -> int:

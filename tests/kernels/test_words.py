@@ -18,6 +18,7 @@ def use_every_word(data: Bytes, position: int, byte: int, found: OutLongs, copy:
     found[3] = words.lowest_bit(equal)
     found[4] = words.first_bytes(little, position)
     found[5] = words.flag_different(data, position, data, 7)
+    found[6] = words.wrapped_difference(little, big)
     words.copy_vector(copy, 1, data, position)
     words.store_word(copy, words.VECTOR + 2, words.wrapped_product(little, big))
 
@@ -32,7 +33,7 @@ def test_instructions_do_what_their_python_does(seed):
     position, byte = int(rng.integers(12)), int(rng.choice([1, 32, 34, 127]))
     results = []
     for function in (use_every_word, COMPILED):
-        found, copy = np.zeros(6, np.int64), np.zeros(2 * words.VECTOR, np.uint8)
+        found, copy = np.zeros(7, np.int64), np.zeros(2 * words.VECTOR, np.uint8)
         function(data, position, byte, found, copy)
         results.append((found.tolist(), copy.tolist()))
     assert results[0] == results[1]

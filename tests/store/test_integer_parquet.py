@@ -1,6 +1,8 @@
 """Our writer of events, against the readers of pyarrow and DuckDB."""
 
+import math
 import random
+from itertools import pairwise
 
 import duckdb
 import numpy as np
@@ -9,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from gputrace.model.arrays import NULL
-from gputrace.store import integer_parquet
-from gputrace_kernels import storing
+from gputrace.store import integer_parquet, thrift
+from gputrace_kernels import differences, storing
 
 BITS_OF_TYPE = {pa.int8(): 8, pa.int32(): 32, pa.int64(): 64}
 
@@ -51,11 +53,34 @@ def test_other_programs_read_what_was_written(rng, tmp_path):
         assert read.to_pydict() == pa.table(arrays).to_pydict()
 
 
-def test_splitting_bytes(rng):
-    values = column_of(rng, pa.int64(), rng.randrange(100), may_be_null=False).to_pylist()
-    planes = np.empty(8 * len(values), np.uint8)
-    storing.split_bytes(np.array(values, np.int64), planes)
-    assert planes.tolist() == [value >> 8 * plane & 255 for plane in range(8) for value in values]
+def signed(number):
+    return thrift.varint(2 * number if number >= 0 else -2 * number - 1)
+
+
+def slowly_packed(values):
+    block = differences.BLOCK
+    packed = b"".join(map(thrift.varint, [block, 1, len(values)])) + signed(values[0])
+    steps = [(later - earlier + 2**63) % 2**64 - 2**63 for earlier, later in pairwise(values)]
+    for first in range(0, len(steps), block):
+        own = steps[first : first + block]
+        least = min(own)
+        width = math.ceil((max(own) - least).bit_length() / 8)
+        content = b"".join((step - least).to_bytes(width, "little") for step in own)
+        packed += signed(least) + bytes([8 * width]) + content.ljust(block * width, b"\0")
+    return packed
+
+
+def test_packing_differences(rng):
+    length = rng.choice([1, 2, 256, 257, 258, 700])
+    limit = 1 << rng.choice([0, 7, 8, 20, 40, 62, 63])
+    values = [rng.choice([-limit, limit - 1, rng.randrange(-limit, limit)]) for _ in range(length)]
+    if rng.random() < 0.2:
+        values = list(range(-5, 3 * length, 3))
+    room = differences.most_packed_bytes(len(values))
+    packed = np.full(room + 8, 255, np.uint8)
+    size = differences.pack_differences(np.array(values, np.int64), packed)
+    assert packed[:size].tobytes() == slowly_packed(values)
+    assert packed[room:].tolist() == [255] * 8
 
 
 def test_finding_durations(rng):

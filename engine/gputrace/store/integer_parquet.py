@@ -15,14 +15,14 @@ import pyarrow as pa
 from gputrace.model.arrays import Array, to_numpy, values_and_validity
 from gputrace.model.group_by import varies
 from gputrace.store.thrift import Value, flag, int32, int64, list_of, struct, text, varint
-from gputrace_kernels.storing import split_bytes
+from gputrace_kernels.differences import most_packed_bytes, pack_differences
 
 _MAGIC = b"PAR1"
 _BOOLEAN, _INT32, _INT64 = range(3)
 _REQUIRED, _OPTIONAL = range(2)
 _PLAIN = 0
 _RLE = 3
-_BYTE_STREAM_SPLIT = 9
+_DELTA_BINARY_PACKED = 5
 _LZ4_RAW = 7
 _DATA_PAGE_V2 = 3
 _INT_8 = 15
@@ -35,8 +35,7 @@ class Column(NamedTuple):
     physical_type: int
     is_byte: bool
     is_required: bool
-    is_split: bool
-    """Whether the first bytes of all values come first, then the second, and so on."""
+    as_differences: bool
 
 
 class _Page(NamedTuple):
@@ -46,16 +45,16 @@ class _Page(NamedTuple):
 
 
 def columns_for(
-    schema: pa.Schema, required: Collection[str], split: Collection[str]
+    schema: pa.Schema, required: Collection[str], as_differences: Collection[str]
 ) -> tuple[Column, ...]:
-    """Only 64-bit columns can be split."""
+    """Only 64-bit columns are written as differences."""
     return tuple(
         Column(
             name=field.name,
             physical_type=_PHYSICAL_TYPE[field.type],
             is_byte=field.type == pa.int8(),
             is_required=field.name in required,
-            is_split=field.name in split and field.type == pa.int64(),
+            as_differences=field.name in as_differences and field.type == pa.int64(),
         )
         for field in schema
     )
@@ -125,10 +124,10 @@ def _same_levels(level: int, rows: int) -> bytes:
 
 def _page_of_values(column: Column, levels: bytes, values: Array, rows: int) -> _Page:
     nulls = rows - len(values)
-    if column.is_split:
-        planes = np.empty(values.nbytes, np.uint8)
-        split_bytes(values, planes)
-        return _page(levels, planes, _BYTE_STREAM_SPLIT, rows, nulls)
+    if column.as_differences:
+        packed = np.empty(most_packed_bytes(len(values)), np.uint8)
+        size = pack_differences(values, packed)
+        return _page(levels, packed[:size], _DELTA_BINARY_PACKED, rows, nulls)
     if column.physical_type == _BOOLEAN:
         plain = np.packbits(values, bitorder="little")
     else:

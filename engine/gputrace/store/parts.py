@@ -110,8 +110,7 @@ def _runs(arrays: Mapping[str, pa.Array], rows: int) -> Iterator[Run]:
 
 @cache
 def _event_columns(table: str) -> tuple[integer_parquet.Column, ...]:
-    # Integers that merely repeat are written fastest plain, and LZ4 keeps them small. The others
-    # are split into their bytes, which takes two thirds of the time of differences, and less room.
+    # Integers that merely repeat are written fastest plain, and LZ4 keeps them small.
     return integer_parquet.columns_for(SCHEMAS[table], _NEVER_NULL, _VARYING_COLUMNS)
 
 

@@ -8,6 +8,7 @@ import gputrace
 from gputrace.execution import batches
 from gputrace.render import render
 from gputrace.render.html import page, plotly_script
+from gputrace.reports.catalogue import REPORTS
 from gputrace.store import derived
 from gputrace.trace import page_of
 
@@ -116,6 +117,22 @@ def test_other_options_are_worked_out_anew(store, sweeps, options):
     answer(store, "devices")
     answer(store, "devices", **options)
     assert len(sweeps) == 2
+
+
+@pytest.mark.parametrize("options", [{"top": 2}, {"match": "gemm"}])
+def test_other_rows_of_the_same_reports_read_no_events(store, sweeps, options):
+    reports, _ = answer(store)
+    answer(store, list(reports), **options)
+    assert len(sweeps) == 1
+
+
+@pytest.mark.parametrize("options", [{"top": 2}, {"match": "gemm"}, {"scale": "host=0.5"}])
+def test_no_report_keeps_rows_that_depend_on_an_option_it_does_not_name(store, options):
+    plain = answer(store, REPORTS)
+    after_plain = answer(store, REPORTS, **options)
+    shutil.rmtree(store / "_derived")
+    assert answer(store, REPORTS, **options) == after_plain != plain
+    assert answer(store, REPORTS) == plain
 
 
 def test_other_code_works_everything_out_anew(store, sweeps, monkeypatch):

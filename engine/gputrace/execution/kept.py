@@ -10,6 +10,7 @@ from gputrace.execution.invocation import Invocation
 from gputrace.execution.plan import Wanted
 from gputrace.model.notes import Note
 from gputrace.model.options import ReportOptions
+from gputrace.reports.catalogue import RUNNABLE
 from gputrace.store.derived import find_derived, keep_derived
 from gputrace.store.store import Store
 from gputrace.timeline.faults import Faults
@@ -71,7 +72,8 @@ class KeptReports:
         return "page", key, self._options, self._sources, self.invocation.aggregate
 
     def _key(self, wanted: Wanted) -> object:
-        options = self._options.grouped_by(wanted.grouping)
+        options = self._options.for_reader_of(RUNNABLE[wanted.report].reads_options)
+        options = options.grouped_by(wanted.grouping)
         return wanted.report, options, self._sources, self.invocation.aggregate
 
 

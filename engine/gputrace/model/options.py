@@ -62,6 +62,8 @@ class Flag:
     """Whether a command needs it to see the same events."""
     shapes_store: bool = False
     """Whether a store made under another value must be made again."""
+    only_if_read: bool = False
+    """Whether a kept report serves any value, unless it `reads_options` of this name."""
 
 
 def option(default: Any, flag: Flag) -> Any:
@@ -149,14 +151,21 @@ class ReadOptions(Options):
 class ReportOptions(Options):
     """`top` and `match` pick rows last, and change no figure."""
 
-    top: int | None = option(None, Flag("Only the first N rows of each report.", "N", int))
+    top: int | None = option(
+        None, Flag("Only the first N rows of each report.", "N", int, only_if_read=True)
+    )
     by: Grouping = option((), Flag("Split rows; repeatable.", "NAME", list[str], tuple(GROUPINGS)))
     names: str = option("demangled", Flag("How kernels are named.", "NAME", choices=NAME_STYLES))
     device: int | None = option(
         None, Flag("Only this GPU, and the processes that use it.", "N", int, selects=True)
     )
     match: str | None = option(
-        None, Flag("Only rows whose name matches. Percentages keep their whole.", "REGEX")
+        None,
+        Flag(
+            "Only rows whose name matches. Percentages keep their whole.",
+            "REGEX",
+            only_if_read=True,
+        ),
     )
     start: int | None = option(
         None, Flag("Leave out what is earlier: 1.5s, 200ms.", "TIME", is_time=True, selects=True)
@@ -207,6 +216,7 @@ class ReportOptions(Options):
             f"For what_if: this takes FACTOR times as long; repeatable. Targets are {TARGETS}.",
             "TARGET=FACTOR",
             list[str],
+            only_if_read=True,
         ),
     )
 
@@ -236,6 +246,15 @@ class ReportOptions(Options):
 
     def grouped_by(self, by: Grouping) -> Self:
         return replace(self, by=by)
+
+    def for_reader_of(self, names: tuple[str, ...]) -> Self:
+        """With the default of each other option that counts `only_if_read`."""
+        unread = {
+            name: getattr(type(self), name)
+            for name, flag in self.flags().items()
+            if flag.only_if_read and name not in names
+        }
+        return replace(self, **unread)
 
     def over_all_time(self) -> Self:
         return replace(self, start=None, end=None, within=None, owned_by=None)

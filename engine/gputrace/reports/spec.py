@@ -194,6 +194,8 @@ class Report(Description):
     """The report is empty unless a source holds one of these."""
     needs: tuple[str, ...] = ()
     """Tables, or `table.column`s, that a store may be too old to have captured."""
+    reads_options: tuple[str, ...] = ()
+    """Of `top`, `match` and `scale`, those that change the rows of its merge."""
     optional_tables: tuple[str, ...] = ()
     """Tables that only an option of the profiler fills. A note names it where one is empty."""
     context_columns: tuple[tuple[str, str], ...] = ()

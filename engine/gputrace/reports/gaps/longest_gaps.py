@@ -209,6 +209,7 @@ LONGEST_GAPS = Report(
     footer="host: what the launching thread was in for longest, and its part; ~ is by CPU samples.",
     partials=(gap_search("longest_partials", _matching_gaps, _row_count),),
     needs=HOST.needs,
+    reads_options=("top", "match"),
     drawing="gap_list",
     by=LANE_GROUPINGS,
     matched=(),

@@ -157,6 +157,7 @@ WHAT_IF = Report(
     drawing="gain_bars",
     heading="What if",
     builds_on=("members",),
+    reads_options=("scale",),
     revisits_sources=True,
     needs=("ops", "calls", "synchronisations"),
     matched=("change", "description"),

@@ -11,7 +11,6 @@ from typing import Any, Self
 import pyarrow as pa
 
 from gputrace.errors import TraceError, UsageError
-from gputrace.execution.sections import Excess
 from gputrace.execution.session import Session
 from gputrace.model.formats import Format
 from gputrace.model.notes import Note
@@ -89,7 +88,7 @@ class Trace:
 
     def query(self, query: str, **options: Any) -> Results:
         """Like `sql`, with the notes of the sources and of the reports that the query reads."""
-        results = self._query(query, options, Excess.HELD)
+        results = self._query(query, options)
         return replace(results, reports=tables_of(results.sections))
 
     def export(self, path: str | Path, **options: Any) -> list[Note]:
@@ -137,14 +136,14 @@ class Trace:
             sections, notes = run(session, list(asked.values()), parsed)
         return Results(self.sources, {}, notes, sections, by_default=not asked, options=parsed)
 
-    def _query(self, query: str, options: dict[str, Any], excess: Excess) -> Results:
+    def _query(self, query: str, options: dict[str, Any], format: Format | None = None) -> Results:
         """With `sections`, but no `reports`."""
         from gputrace.execution.sql_views import run_sql
 
         parsed = ReportOptions.parse(**options)
         parsed.check_only(SQL_OPTIONS, "SQL")
         with self._running() as session:
-            section, notes = run_sql(session, query, parsed, excess)
+            section, notes = run_sql(session, query, parsed, format)
         return Results(self.sources, {}, notes, [section])
 
     @contextmanager
@@ -177,8 +176,7 @@ def results_to_render(
 
 def query_to_render(trace: Trace, query: str, format: Format, **options: Any) -> Result:
     """The same for `Trace.query`."""
-    excess = Excess.DROPPED if format == Format.TABLE else Excess.of(format)
-    return trace._query(query, options, excess)
+    return trace._query(query, options, format)
 
 
 def page_results(trace: Trace, reports: Iterable[str] = (), **options: Any) -> Results:

@@ -7,6 +7,7 @@ import math
 import os
 import random
 import subprocess
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,8 +15,10 @@ import pytest
 
 from gputrace.execution import sections
 from gputrace.execution.kept import KeptReports
-from gputrace.execution.sections import Excess, section_of_query
-from gputrace.model.results import Result
+from gputrace.execution.sections import section_of_query
+from gputrace.model.formats import Format
+from gputrace.model.options import ReportOptions
+from gputrace.model.results import Result, description_of_query
 from gputrace.render import render, row_texts
 from gputrace.runtime import database
 from gputrace.runtime.spill import HELD_BYTES
@@ -57,7 +60,7 @@ def random_rows(rng):
 def by_columns(rows, format, monkeypatch):
     monkeypatch.setattr(row_texts, "FEW_ROWS", 2)
     monkeypatch.setattr(row_texts, "BATCH_ROWS", 7)
-    section = section_of_query(iter([rows]), None, Excess.HELD)
+    section = section_of_query(iter([rows]), None, None)
     return render(Result([], {}, [], [section]), format, threads=2)
 
 
@@ -125,6 +128,32 @@ def test_a_table_holds_few_rows_of_a_query_and_counts_all(generated, monkeypatch
     assert run(*command).stdout == whole
     assert "900 more rows not shown" in whole
     assert run(*command, "--top", 150, "-f", "csv").stdout.split()[-1] == "149"
+
+
+@pytest.mark.parametrize("report", ["gaps", "regions"])
+def test_a_table_of_a_huge_report_is_the_same(report, generated, monkeypatch):
+    command = ["aggregate", generated, "-r", report, "--raw-names"]
+    monkeypatch.setattr(KeptReports, "find", lambda *_: None)
+    whole = run(*command).stdout
+    monkeypatch.setattr(database, "BATCH_ROWS", 32)
+    monkeypatch.setattr(sections, "KEPT_BYTES", 0)
+    assert run(*command).stdout == whole
+    assert "more rows not shown" in whole
+
+
+@pytest.mark.parametrize("top", [None, 1])
+def test_a_remark_speaks_for_the_rows_that_are_not_shown(top, monkeypatch):
+    monkeypatch.setattr(sections, "KEPT_BYTES", 0)
+    batch = pa.table({"count": [1]})
+    description = replace(
+        description_of_query(batch.schema),
+        shown=("count",),
+        drawing="table",
+        remark=lambda rows: f"In all {len(rows)}.",
+    )
+    section = sections.section_of(description, [batch] * 5, ReportOptions(top=top), Format.TABLE)
+    result = Result([{"path": "a", "format": "b"}], {}, [], [section])
+    assert "In all 5." in render(result, Format.TABLE)
 
 
 def test_a_query_that_fails_late_writes_no_rows(generated):

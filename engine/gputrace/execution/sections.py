@@ -18,8 +18,8 @@ from gputrace.runtime.spill import ArrowSpill
 KEPT_BYTES = 32 << 20
 
 
-class Excess(Enum):
-    """What becomes of the rows beyond the first `KEPT_BYTES`. Under `top` they are dropped."""
+class _Excess(Enum):
+    """What becomes of the rows beyond the first `KEPT_BYTES`."""
 
     HELD = auto()
     SPILLED = auto()
@@ -27,20 +27,25 @@ class Excess(Enum):
     """They are only counted."""
 
     @classmethod
-    def of(cls, format: Format | None) -> "Excess":
-        return cls.SPILLED if format in DATA_FORMATS else cls.HELD
+    def of(cls, description: Description, top: int | None, format: Format | None) -> "_Excess":
+        if format in DATA_FORMATS:
+            return cls.DROPPED if top else cls.SPILLED
+        if description.speaks_for_all_rows:
+            return cls.HELD
+        shows_first_rows = format == Format.TABLE and not description.ranked_by
+        return cls.DROPPED if top or shows_first_rows else cls.HELD
 
 
 def section_of(
     description: Description,
     batches: Iterable[pa.Table],
     options: ReportOptions,
-    excess: Excess = Excess.HELD,
+    format: Format | None = None,
 ) -> Section:
-    """There is at least one batch."""
+    """There is at least one batch. With a `format`, the section is good for that alone."""
     top = None if description.is_whole else options.top
     matching = _matching(description, iter(batches), options.match)
-    section = _gathered(description, matching, top, excess)
+    section = _gathered(description, matching, top, format)
     return replace(
         section,
         rows=top_rows(section.before_top, top) if top else section.rows,
@@ -48,25 +53,26 @@ def section_of(
     )
 
 
-def section_of_query(batches: Iterator[pa.Table], top: int | None, excess: Excess) -> Section:
-    """There is at least one batch."""
+def section_of_query(
+    batches: Iterator[pa.Table], top: int | None, format: Format | None
+) -> Section:
+    """Likewise."""
     first = next(batches)
-    return _gathered(description_of_query(first.schema), chain([first], batches), top, excess)
+    return _gathered(description_of_query(first.schema), chain([first], batches), top, format)
 
 
 def _gathered(
-    description: Description, batches: Iterator[pa.Table], top: int | None, excess: Excess
+    description: Description, batches: Iterator[pa.Table], top: int | None, format: Format | None
 ) -> Section:
-    if top:
-        excess = Excess.DROPPED
-    leading = list(batches if excess == Excess.HELD else _leading(batches, top or 0))
+    excess = _Excess.of(description, top, format)
+    leading = list(batches if excess == _Excess.HELD else _leading(batches, top or 0))
     before_top = pa.concat_tables(leading).unify_dictionaries()  # Or none could be grouped.
     later_rows = None
     dropped_rows = 0
     dropped_share = 0.0
     for rows in batches:
         dropped_rows += len(rows)
-        if excess == Excess.SPILLED:
+        if excess == _Excess.SPILLED:
             later_rows = later_rows or _LaterRows()
             later_rows.add(rows)
         elif share := description.additive_share:

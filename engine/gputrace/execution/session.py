@@ -14,7 +14,7 @@ from gputrace.execution.plan import Plan, Wanted, check_options, default_reports
 from gputrace.execution.reduce import Reduced, ReduceTask
 from gputrace.execution.revisit import Make, RevisitTask, revisit_source
 from gputrace.execution.runners import Item, LocalRunner, Result, Runner
-from gputrace.execution.sections import Excess, section_of
+from gputrace.execution.sections import section_of
 from gputrace.model.formats import Format
 from gputrace.model.notes import Note, distinct_notes, make_note, merge_notes
 from gputrace.model.options import ReadOptions, ReportOptions
@@ -143,7 +143,7 @@ class Session:
                 is_empty = not any(map(len, merged.rows))
                 has_rows = has_rows or not is_empty
                 if asked or not (is_empty and report.only_with_rows):
-                    section = section_of(report, merged.rows, options, Excess.of(format))
+                    section = section_of(report, merged.rows, options, format)
                     sections.append(replace(section, notes=tuple(merged.notes)))
         if options.narrowed and not has_rows:
             notes.append(make_note("empty_selection", 1))

@@ -9,10 +9,11 @@ import pyarrow as pa
 from gputrace.execution.missing_context import missing_context
 from gputrace.execution.op_rows import OpRowsTask, find_op_rows
 from gputrace.execution.plan import Wanted
-from gputrace.execution.sections import Excess, section_of_query
+from gputrace.execution.sections import section_of_query
 from gputrace.execution.session import Session
 from gputrace.model import frameworks
 from gputrace.model.columns import schema_of
+from gputrace.model.formats import Format
 from gputrace.model.notes import Note, distinct_notes, make_note
 from gputrace.model.options import ReportOptions
 from gputrace.model.results import Section
@@ -55,7 +56,7 @@ _DEFERRED = {
 
 
 def run_sql(
-    session: Session, query: str, options: ReportOptions, excess: Excess
+    session: Session, query: str, options: ReportOptions, format: Format | None
 ) -> tuple[Section, list[Note]]:
     """The rows, and the notes on the sources and on what the query read."""
     database = session.machine.database
@@ -67,7 +68,7 @@ def run_sql(
         cleanup.callback(session.check_not_replaced)
         maker = _ViewMaker(session, query, options, stored, cleanup)
         views = Views(VIEWS, ALIASES, stored, _DEFERRED, maker.make)
-        gather = partial(section_of_query, top=options.top, excess=excess)
+        gather = partial(section_of_query, top=options.top, format=format)
         section = run_user_query(database, query, views, gather)
     return section, [*source_notes, *distinct_notes(maker.notes)]
 

@@ -45,6 +45,14 @@ Drawing = Literal[
 _WHOLE_DRAWINGS = ("length_histogram", "levels", "span_change", "checks")
 
 
+def _unabridged(rows: pa.Table) -> pa.Table:
+    return rows
+
+
+def _no_remark(rows: pa.Table) -> str:
+    return ""
+
+
 @record
 class Description:
     name: str
@@ -64,12 +72,12 @@ class Description:
     """Text columns whose few values may fill very many rows. They are held as dictionaries."""
     ranked_by: str = ""
     """The column by which people are shown the rows, largest first, where not in their order."""
-    abridge: Callable[[pa.Table], pa.Table] = lambda rows: rows
+    abridge: Callable[[pa.Table], pa.Table] = _unabridged
     """Picks the rows that people are shown. Data formats have all."""
     heading: str = ""
     """Where the name makes a poor one."""
     drawing: Drawing = "table"
-    remark: Callable[[pa.Table], str] = lambda rows: ""
+    remark: Callable[[pa.Table], str] = _no_remark
     """What the top rows may not reveal."""
     when_empty: Callable[[Sequence[Note]], str] = lambda notes: "None."
     fewest_rows: int = 1
@@ -87,6 +95,11 @@ class Description:
     def is_whole(self) -> bool:
         """Whether its rows make sense only together, so that no row limit applies."""
         return self.drawing in _WHOLE_DRAWINGS
+
+    @property
+    def speaks_for_all_rows(self) -> bool:
+        """Whether what people are shown is worked out from every row, however few they see."""
+        return self.abridge is not _unabridged or self.remark is not _no_remark
 
     @property
     def additive_share(self) -> Column | None:

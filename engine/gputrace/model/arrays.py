@@ -87,6 +87,22 @@ def texts_at(texts: Sequence[str | None], places: pa.Array) -> pa.Array:
     return pa.array(texts, pa.string()).dictionary_encode().take(places)
 
 
+def with_short_dictionaries(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """No chunk's dictionary is longer than the chunk."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    return pa.chunked_array(list(map(_with_short_dictionary, column.chunks)), column.type)
+
+
+def _with_short_dictionary(chunk: pa.DictionaryArray) -> pa.DictionaryArray:
+    if len(chunk.dictionary) <= len(chunk):
+        return chunk
+    used = chunk.indices.dictionary_encode()
+    codes = used.indices.cast(chunk.type.index_type)
+    texts = chunk.dictionary.take(used.dictionary)
+    return pa.DictionaryArray.from_arrays(codes, texts, ordered=chunk.type.ordered)
+
+
 def columns_of(rows: pa.Table) -> dict[str, pa.ChunkedArray]:
     """Quicker than asking the table for each by name."""
     return dict(zip(rows.column_names, rows.columns, strict=True))

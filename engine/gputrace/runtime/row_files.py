@@ -12,7 +12,7 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from gputrace.errors import InputError
-from gputrace.model.arrays import from_stream, to_stream
+from gputrace.model.arrays import from_stream, to_stream, with_short_dictionaries
 from gputrace.runtime.scratch import made
 
 
@@ -20,10 +20,14 @@ def write_parquet(scratch: Path, rows: pa.Table, group_rows: int) -> Path:
     import pyarrow.parquet as pq
 
     texts = [field.name for field in rows.schema if not pa.types.is_primitive(field.type)]
-    with _new_file(scratch, "parquet") as file:
-        pq.write_table(
-            rows, file, row_group_size=group_rows, use_dictionary=texts, write_statistics=False
-        )
+    with (
+        _new_file(scratch, "parquet") as file,
+        pq.ParquetWriter(file, rows.schema, use_dictionary=texts, write_statistics=False) as writer,
+    ):
+        for group in _groups(rows, group_rows):
+            writer.write_table(group, row_group_size=group_rows)
+        if not len(rows):  # Its reader then still learns of the columns.
+            writer.write_table(rows)
     return Path(file.name)
 
 
@@ -40,9 +44,9 @@ def write_arrow(scratch: Path, rows: pa.Table, group_rows: int) -> tuple[Path, l
     """The file, and the offset of each group. A group is a stream with dictionaries of its own."""
     offsets = []
     with _new_file(scratch, "arrows") as file:
-        for start in range(0, len(rows), group_rows):
+        for group in _groups(rows, group_rows):
             offsets.append(file.tell())
-            file.write(to_stream(rows.slice(start, group_rows).combine_chunks(), "lz4"))
+            file.write(to_stream(group.combine_chunks(), "lz4"))
     return Path(file.name), offsets
 
 
@@ -56,6 +60,13 @@ def arrow_group_at(path: Path, offset: int) -> pa.Table:
     with path.open("rb") as file:
         file.seek(offset)
         return from_stream(file)
+
+
+def _groups(rows: pa.Table, group_rows: int) -> Iterator[pa.Table]:
+    """Each would otherwise be written with the dictionaries of all."""
+    for start in range(0, len(rows), group_rows):
+        group = rows.slice(start, group_rows)
+        yield pa.table(list(map(with_short_dictionaries, group.columns)), schema=rows.schema)
 
 
 @contextmanager

@@ -289,6 +289,15 @@ class Bench:
         ours, alone = in_turns(*works, times=3)
         yield "64 generated ranks, 4M events, no stores", ours, "on one thread", alone
 
+    def large_results(self):
+        query = [GPUTRACE, "sql", self.nsys(), "FROM ops", "--store", self.store, "-o", os.devnull]
+        run(*query)
+        formats = ("csv", "json", "parquet")
+        works = [partial(run, *query, "-f", format) for format in formats]
+        table, *others = in_turns(partial(run, *query), *works, times=3)
+        for format, ours in zip(formats, others, strict=True):
+            yield f"every op of nsys-10m's store as {format}", ours, "as a table", table
+
     def memory_limits(self):
         run(GPUTRACE, "convert", self.generated(1), "-o", self.store / "copies/0.gputrace")
         for number in range(1, 32):
@@ -319,7 +328,7 @@ class Bench:
 
 def main():
     parts = ["against_nsys_ai", "against_hta", "large_json", "unique_names", "hundred_million"]
-    parts += ["critical_path", "paths", "small_trace", "other_traces"]
+    parts += ["critical_path", "paths", "small_trace", "other_traces", "large_results"]
     parts += ["many_sources", "small_sources", "large_sources", "memory_limits", "first_run"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)

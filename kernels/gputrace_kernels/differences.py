@@ -7,7 +7,7 @@ Widths are whole bytes, so that no bits are shifted and LZ4 still finds what rep
 """
 
 from gputrace_kernels.arrays import NULL, Longs, OutBytes
-from gputrace_kernels.jit import helper, kernel
+from gputrace_kernels.jit import helper, kernel, large_helper
 from gputrace_kernels.words import store_word, wrapped_difference, wrapped_product
 
 BLOCK = 256
@@ -59,7 +59,7 @@ def _bytes_for(unsigned: int) -> int:
     return width
 
 
-@helper
+@large_helper
 def _put_unsigned(packed: OutBytes, position: int, number: int) -> int:
     """Seven bits a byte, the lowest first. Returns the next position."""
     while number >> 7:

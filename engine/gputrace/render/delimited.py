@@ -63,7 +63,7 @@ class _Speller:
         return self.row([value])
 
     def cell(self, value: Any) -> str:
-        if isinstance(value, float):  # In a third of the writer's time.
+        if isinstance(value, float):  # In half the writer's time.
             return repr(value)
         return "" if value is None or value == "" else self.only_cell(value)
 

@@ -141,6 +141,14 @@ def test_a_table_of_a_huge_report_is_the_same(report, generated, monkeypatch):
     assert "more rows not shown" in whole
 
 
+def test_a_huge_histogram_is_shown_whole(generated, monkeypatch):
+    command = ["aggregate", generated, "-r", "gap_histogram"]
+    monkeypatch.setattr(KeptReports, "find", lambda *_: None)
+    whole = run(*command).stdout
+    treat_all_as_huge(monkeypatch)
+    assert run(*command).stdout == whole
+
+
 @pytest.mark.parametrize("top", [None, 1])
 def test_a_remark_speaks_for_the_rows_that_are_not_shown(top, monkeypatch):
     monkeypatch.setattr(sections, "KEPT_BYTES", 0)

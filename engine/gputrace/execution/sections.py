@@ -30,7 +30,7 @@ class _Excess(Enum):
     def of(cls, description: Description, top: int | None, format: Format | None) -> "_Excess":
         if format in DATA_FORMATS:
             return cls.DROPPED if top else cls.SPILLED
-        if description.speaks_for_all_rows:
+        if description.is_whole or description.speaks_for_all_rows:
             return cls.HELD
         shows_first_rows = format == Format.TABLE and not description.ranked_by
         return cls.DROPPED if top or shows_first_rows else cls.HELD

@@ -1,13 +1,12 @@
 """Renderers: a result in, text out. They know a report only by its description.
 
-Each is imported when it is used, so that the command line's help does not wait for Arrow.
+They are imported late, so that the command line's help does not wait for Arrow.
 """
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from gputrace.model.formats import Format
-from gputrace.runtime.threads import Workers
 
 if TYPE_CHECKING:
     from gputrace.model.results import Result
@@ -36,6 +35,7 @@ def pieces(
     `on_terminal` colours a table, and spells out control characters in every format.
     """
     from gputrace.render import delimited, json_text, nanoseconds, text
+    from gputrace.runtime.threads import Workers
 
     if not isinstance(result, dict):
         result = nanoseconds.with_nanoseconds_as_text(result)

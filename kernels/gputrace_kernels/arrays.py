@@ -20,5 +20,7 @@ OutDoubles = Annotated[NDArray[np.float64], "float64", 1, "out"]
 NULL = -(2**63)
 """Stands for an unknown int64 inside kernels. It never reaches a store or a report."""
 
+GREATEST = 2**63 - 1
+
 FAR = 2**62 - 1
 """Later than any time; `-FAR` is earlier."""

@@ -6,13 +6,12 @@
 Widths are whole bytes, so that no bits are shifted and LZ4 still finds what repeats.
 """
 
-from gputrace_kernels.arrays import NULL, Longs, OutBytes
+from gputrace_kernels.arrays import GREATEST, NULL, Longs, OutBytes
 from gputrace_kernels.jit import helper, kernel, large_helper
 from gputrace_kernels.words import store_word, wrapped_difference, wrapped_product
 
 BLOCK = 256
 
-_GREATEST = 2**63 - 1
 _AFTER_SEVEN_BITS = 2**57 - 1
 _MOST_HEADER_BYTES = 24
 
@@ -31,7 +30,7 @@ def pack_differences(values: Longs, packed: OutBytes) -> int:
     position = _put_signed(packed, position, values[0])
     for first in range(1, len(values), BLOCK):
         stop = min(first + BLOCK, len(values))
-        least = _GREATEST
+        least = GREATEST
         greatest = NULL
         for row in range(first, stop):
             difference = wrapped_difference(values[row], values[row - 1])
@@ -40,8 +39,10 @@ def pack_differences(values: Longs, packed: OutBytes) -> int:
         width = _bytes_for(wrapped_difference(greatest, least))
         position = _put_signed(packed, position, least)
         position = _put_unsigned(packed, position, 8 * width)
+        if not width:
+            continue
         end = position + BLOCK * width
-        for row in range(first, stop if width else first):
+        for row in range(first, stop):
             difference = wrapped_difference(values[row], values[row - 1])
             store_word(packed, position, wrapped_difference(difference, least))
             position += width

@@ -3,10 +3,8 @@
 With NumPy each of these is several passes, and threads wait for Python's lock after every one.
 """
 
-from gputrace_kernels.arrays import FAR, NULL, Longs, OutBytes, OutLongs
+from gputrace_kernels.arrays import FAR, GREATEST, NULL, Longs, OutBytes, OutLongs
 from gputrace_kernels.jit import kernel
-
-_GREATEST = 2**63 - 1
 
 
 @kernel
@@ -39,11 +37,11 @@ def find_bounds(starts: Longs, durations: Longs, correlations: Longs) -> tuple[i
     last_end = -FAR
     for row in range(len(starts)):
         last_end = max(last_end, starts[row] + durations[row])
-    least, greatest = _GREATEST, NULL
+    least, greatest = GREATEST, NULL
     for row in range(len(correlations)):
         id = correlations[row]
         can_link = (id != 0) & (id != NULL)
-        least = min(least, id if can_link else _GREATEST)
+        least = min(least, id if can_link else GREATEST)
         greatest = max(greatest, id if can_link else NULL)
     if greatest == NULL:
         return last_end, 1, 0

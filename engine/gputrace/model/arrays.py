@@ -91,12 +91,15 @@ def with_short_dictionaries(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """No chunk's dictionary is longer than the chunk."""
     if not pa.types.is_dictionary(column.type):
         return column
-    return pa.chunked_array(list(map(_with_short_dictionary, column.chunks)), column.type)
+    chunks = [
+        with_used_values(chunk) if len(chunk.dictionary) > len(chunk) else chunk
+        for chunk in column.chunks
+    ]
+    return pa.chunked_array(chunks, column.type)
 
 
-def _with_short_dictionary(chunk: pa.DictionaryArray) -> pa.DictionaryArray:
-    if len(chunk.dictionary) <= len(chunk):
-        return chunk
+def with_used_values(chunk: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Its dictionary has no other."""
     used = chunk.indices.dictionary_encode()
     codes = used.indices.cast(chunk.type.index_type)
     texts = chunk.dictionary.take(used.dictionary)

@@ -56,9 +56,11 @@ class Section:
         """As users get them."""
         if not self.description.recurring:
             return self.rows
+        return pa.concat_tables(list(self.plain_batches()) or [self.plain_schema.empty_table()])
+
+    def plain_batches(self) -> Iterator[pa.Table]:
         schema = self.plain_schema
-        batches = self.rows.to_batches(_ROWS_OF_A_CHUNK)
-        return pa.Table.from_batches([batch.cast(schema) for batch in batches], schema)
+        return (rows.cast(schema) for rows in self.batches(_ROWS_OF_A_CHUNK))
 
     @property
     def row_count(self) -> int:
@@ -137,7 +139,7 @@ def names_summed_up(sections: list[Section]) -> set[str]:
 def description_of_query(schema: pa.Schema) -> Description:
     """For a table that nobody described."""
     columns = tuple(Column(each.name, _unit_of(each.type), "", each.name) for each in schema)
-    return Description("sql", "", columns, shown=(), footer="", matched=(), drawing="exact")
+    return Description("sql", "", columns, shown=(), footer="", drawing="exact")
 
 
 def _unit_of(kind: pa.DataType) -> Unit:

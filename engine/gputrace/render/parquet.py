@@ -7,8 +7,6 @@ import pyarrow.parquet as pq
 from gputrace.errors import UsageError
 from gputrace.model.results import Result
 
-_GROUP_ROWS = 1 << 15
-
 
 def write_parquet(result: Result, stream: BinaryIO) -> None:
     """Of a result with one report."""
@@ -16,5 +14,5 @@ def write_parquet(result: Result, stream: BinaryIO) -> None:
         raise UsageError("-f parquet cannot go to a terminal: give -o a file or a folder")
     (section,) = result.sections
     with pq.ParquetWriter(stream, section.plain_schema) as writer:
-        for rows in section.batches(_GROUP_ROWS):
-            writer.write_table(rows.cast(section.plain_schema))
+        for rows in section.plain_batches():
+            writer.write_table(rows)

@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import Array, from_binary, in_one_chunk, known_to_arrow, to_numpy
+from gputrace.model.arrays import (
+    Array,
+    from_binary,
+    in_one_chunk,
+    known_to_arrow,
+    to_numpy,
+    with_used_values,
+)
 
 BATCH_ROWS = 8192
 FEW_ROWS = 1000
@@ -37,16 +44,14 @@ def rows_as_text(rows: pa.Table, spell: Spell, before_cells: Sequence[str], afte
     return str(text[: ends[-1]].data, "utf-8")
 
 
-def _distinct(column: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
+def _distinct(column: pa.ChunkedArray) -> tuple[pa.Array, Array]:
     """The values, and each row's place among them. That of a null may be one beyond the last."""
-    if pa.types.is_dictionary(column.type):
-        coded = in_one_chunk(column)
-        codes, places = _distinct(coded.indices)
-        return coded.dictionary.take(codes), places
     try:
         encoded = in_one_chunk(column.dictionary_encode())
     except pa.ArrowNotImplementedError:  # Lists and structs cannot be hashed.
         return in_one_chunk(column), np.arange(len(column))
+    if pa.types.is_dictionary(column.type):
+        encoded = with_used_values(encoded)
     return encoded.dictionary, to_numpy(encoded.indices, len(encoded.dictionary))
 
 

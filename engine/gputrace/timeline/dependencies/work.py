@@ -55,7 +55,7 @@ class Work:
     ops: Rows
     """By start, with the `OP_COLUMNS`. An op's place here is its node."""
     calls: Rows
-    """By start: those that match `DEPENDENCY_CALL`."""
+    """By start: those that match `DEPENDENCY_CALL`, and JAX's reads of arrays."""
     records: Rows
     """The rows of `synchronisations`."""
 
@@ -113,6 +113,13 @@ class Work:
     @lazy
     def by_issue(self) -> Array:
         return order_by(self.issues).astype(np.int32)
+
+    @lazy
+    def backlog(self) -> Array:
+        """The ops that were asked for before the capture."""
+        is_launched = self.ops["launch_start"] != NULL
+        first_launch = self.issues[is_launched].min(initial=FAR)
+        return np.flatnonzero(self.issues < first_launch).astype(np.int32)
 
     @lazy
     def on_lanes(self) -> Sequences:

@@ -113,3 +113,13 @@ def test_real_serving_traces_have_one_step(corpus, tmp_path, name, phase):
         columns = ("compute_ns", "exposed_comm_ns")
         assert rows(trace, "steps", "phase", "guessed") == [(phase, False)]
         assert rows(trace, "steps", *columns) == rows(trace, "devices", *columns, within="step")
+
+
+@pytest.mark.parametrize(("marks", "is_part"), [("11..22..33..", True), ("111122223333", False)])
+def test_a_guessed_step_that_is_part_of_an_iteration_says_so(marks, is_part):
+    trace = draw(f"""
+        region backward  {marks}
+        calls 1          a...b...c...
+        stream 1         .a...b...c..
+    """)
+    assert ("One begins every 4 ns" in str(trace.aggregate(["steps"]))) == is_part

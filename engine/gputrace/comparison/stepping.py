@@ -12,11 +12,14 @@ from gputrace.model.conventions import COUNTER
 from gputrace.model.frameworks import SERVING_PHASES, is_serving_step, serving_phase
 from gputrace.model.notes import Note, make_note
 from gputrace.model.results import Result
+from gputrace.model.units import format_time
 
 _COUNTERS = re.compile(rf"{COUNTER}|[\s#:_]*\d+(?![\dA-Za-z])")
 _SOUNDS_LIKE_A_STEP = re.compile(r"step|(?<![a-z])(iter|batch(?!_?norm))", re.IGNORECASE)
 _MOST_SKEW = 0.25
 """Of a step."""
+_MOST_BACKLOG = 0.01
+"""Of all steps' time. More could decide a gate, since it differs from one capture to the next."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,10 @@ class Steps:
     counts: dict[Process, int]
     start: int
     end: int
-    """The steps' elapsed time, from the first to the last, as the options take times."""
+    """The steps' elapsed time, from the first to the last, as the options take times. It begins
+    after any backlog."""
+    backlog_ns: int
+    """The work from before the capture, if it matters and the options give no window."""
     host_start: int
     host_end: int
     """The same on the host, which may run ahead."""
@@ -65,8 +71,10 @@ def find_steps(results: Result, *, only_repeats: bool = False) -> Steps | None:
     phases = Counter(row["phase"] or "other" for row in served)
     counts = Counter(map(process_of, rows))
     at, length = ("at_ns", "region_ns") if only_repeats else ("elapsed_at_ns", "elapsed_ns")
-    start = min(row[at] for row in rows)
+    backlogs = [0 if only_repeats else row["backlog_ns"] for row in rows]
+    start = min(row[at] + backlog for row, backlog in zip(rows, backlogs, strict=True))
     end = max(row[at] + row[length] for row in rows)
+    backlog_matters = sum(backlogs) > _MOST_BACKLOG * sum(row[length] for row in rows)
     host_start = min(row["at_ns"] for row in rows)
     host_end = max(row["at_ns"] + row["host_ns"] for row in rows)
     owns_most = 2 * sum(row["ops"] for row in rows) >= sum(row["ops"] for row in devices)
@@ -81,6 +89,7 @@ def find_steps(results: Result, *, only_repeats: bool = False) -> Steps | None:
         counts=dict(counts),
         start=start,
         end=max(end, start + 1),
+        backlog_ns=sum(backlogs) if backlog_matters and not results.options.windowed else 0,
         host_start=host_start,
         host_end=max(host_end, host_start + 1),
         complete=all(process_of(row) in counts for row in devices if row["span_ns"]),
@@ -192,8 +201,14 @@ def _decide_by_counts(
         and sum(before.counts.values()) != sum(after.counts.values())
     )
     sure = named or (before.convincing and after.convincing and before.name == after.name)
-    is_per_step_by_default = differ and sure and before.complete and after.complete
+    has_backlog = bool(before.backlog_ns or after.backlog_ns)
+    is_per_step_by_default = (differ or has_backlog) and sure and before.complete and after.complete
     if wanted or (wanted is None and is_per_step_by_default):
+        if has_backlog:
+            detail += (
+                f" Work from before the captures is left out: {format_time(before.backlog_ns)} "
+                f"and {format_time(after.backlog_ns)}."
+            )
         return True, [make_note("per_step", 1, f"{detail} --no-per-step compares whole captures.")]
     if not differ:
         return False, []

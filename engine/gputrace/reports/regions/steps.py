@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from statistics import median
 from typing import Any
 
@@ -18,6 +19,7 @@ from gputrace.reports.regions.by_name import TIME_SPLIT
 from gputrace.reports.regions.step_flops import FLOP_SUMS, measure_flops
 from gputrace.reports.spec import Extract, Merger, Report
 from gputrace.runtime.sql import sql_file
+from gputrace.timeline.backlog import backlog_end
 from gputrace.timeline.instances import Instances, serving_phases
 from gputrace.timeline.op_labels import COMMUNICATION, COMPUTE
 from gputrace.timeline.ownership import MEASURED, Ownership
@@ -30,11 +32,19 @@ from gputrace.timeline.tally import Tally
 from gputrace.timeline.window import Window
 
 OUTLIER_RATIO = 1.25
+_NOTABLE_BACKLOG = 0.05
+"""Of a step."""
+
+_SUMMARISED = (
+    *("source", "process", "index", "phase", "outlier", "guessed"),
+    *("elapsed_at_ns", "elapsed_ns", "backlog_ns"),
+)
 
 _PLACE = ("process", "index", "start_ns", "at_ns", "elapsed_at_ns")
+_PARTS = ("backlog_ns", "compute_ns", "exposed_comm_ns")
 _SCHEMA = pa.schema(
     {"name": pa.large_string(), "phase": pa.large_string(), "guessed": pa.bool_()}
-    | dict.fromkeys((*_PLACE, *MEASURED, "compute_ns", "exposed_comm_ns", *FLOP_SUMS), pa.int64())
+    | dict.fromkeys((*_PLACE, *MEASURED, *_PARTS, *FLOP_SUMS), pa.int64())
 )
 
 
@@ -67,11 +77,18 @@ def _measure(steps: Instances, piece: Slice) -> Tally:
     measured = Ownership(piece, instances).measure(each_alone, len(instances))
     begins = piece.done(instances["start"]) - piece.zero_ns
     measured["elapsed_at_ns"] = np.where(measured["count"], begins, 0)
+    measured["backlog_ns"] = _behind_backlog(piece, instances)
     compute = _running(piece, instances, COMPUTE)
     measured["compute_ns"] = compute
     measured["exposed_comm_ns"] = _running(piece, instances, COMPUTE | COMMUNICATION) - compute
     measured |= measure_flops(piece, instances)
     return Tally.of({"process": piece.process.key, "index": instances["index"]}, measured)
+
+
+def _behind_backlog(piece: Slice, steps: Rows) -> Array:
+    starts, ends = piece.done(steps["start"]), piece.done(steps["end"])
+    ends = np.maximum(starts, np.minimum(ends, backlog_end(piece.process)))
+    return piece.own_time.overlap(starts, ends)
 
 
 def _running(piece: Slice, steps: Rows, classes: int) -> Array:
@@ -86,7 +103,7 @@ def _running(piece: Slice, steps: Rows, classes: int) -> Array:
 
 
 def _summary(steps: pa.Table) -> str:
-    rows = steps.select(["index", "phase", "elapsed_ns", "outlier", "guessed"]).to_pylist()
+    rows = steps.select(_SUMMARISED).to_pylist()
     by_phase = defaultdict(list)
     for row in rows:
         by_phase[row["phase"]].append(row)
@@ -96,13 +113,38 @@ def _summary(steps: pa.Table) -> str:
             for phase in (*SERVING_PHASES, None)
             if phase in by_phase
         ]
+        lines += _about_backlog(rows)
         return "\n".join([*lines, f"--owned-by takes a phase, or {SERVING_STEP}/INDEX."])
     sentences = []
     if any(row["guessed"] for row in rows):
         sentences.append("The step region is guessed; --step names another.")
+        sentences += _about_period(rows)
     if len(rows) > 1:
         sentences.append(_about_steps(rows, "step"))
+    sentences += _about_backlog(rows)
     return " ".join(sentences)
+
+
+def _about_period(rows: list[dict[str, Any]]) -> Iterator[str]:
+    """A guess may fall on a part of each iteration, such as its backward pass."""
+    periods = [
+        later["elapsed_at_ns"] - earlier["elapsed_at_ns"]
+        for earlier, later in pairwise(rows)
+        if (later["source"], later["process"]) == (earlier["source"], earlier["process"])
+        and later["index"] == earlier["index"] + 1
+    ]
+    if periods and median(periods) > OUTLIER_RATIO * median(row["elapsed_ns"] for row in rows):
+        period = format_time(median(periods))
+        yield f"One begins every {period}, so it may be only a part of the iteration."
+
+
+def _about_backlog(rows: list[dict[str, Any]]) -> Iterator[str]:
+    row = max(rows, key=lambda row: row["backlog_ns"], default=None)
+    if row and row["backlog_ns"] > _NOTABLE_BACKLOG * row["elapsed_ns"]:
+        yield (
+            f"Index {row['index']} includes {format_time(row['backlog_ns'])} of work from before "
+            f"the capture, and takes {format_time(row['elapsed_ns'] - row['backlog_ns'])} itself."
+        )
 
 
 def _about_steps(rows: list[dict[str, Any]], noun: str) -> str:
@@ -181,9 +223,15 @@ STEPS = Report(
         Column(
             "flops_per_second",
             "flops/s",
-            "`flops` over `elapsed_ns`, without operators whose kernels were lost. Null if the "
-            "window cuts the step.",
+            "`flops` over `elapsed_ns` less `backlog_ns`, without operators whose kernels were "
+            "lost. Null if the window cuts the step.",
             "rate",
+        ),
+        Column(
+            "backlog_ns",
+            "ns",
+            "The part of its elapsed time in which the GPU was finishing work that was launched "
+            "before the capture.",
         ),
     ),
     merge=_merge,

@@ -15,7 +15,7 @@ WITH measured AS (
 SELECT
     *, gap_ns - idle_ns AS other_work_ns,
     percent(elapsed_ns, median_ns) AS pct_of_median_step,
-    if(cuts = 0, 1e9 * (flops - lost_flops) / nullif(elapsed_ns, 0), NULL) AS flops_per_second,
+    if(cuts = 0, 1e9 * (flops - lost_flops) / nullif(elapsed_ns - backlog_ns, 0), NULL) AS flops_per_second,
     CASE
         WHEN bool_and(slow) OVER (PARTITION BY source_index, process, phase ORDER BY index) THEN 'warm-up'
         WHEN slow THEN 'slow'

@@ -237,3 +237,51 @@ def test_large_json_gets_its_advice_or_its_plug_in(tmp_path, monkeypatch):
     monkeypatch.setattr(registry, "_registered", lambda: [plug_in])
     with gputrace.open(path) as trace:
         assert rows(trace.report("kernels"), "name") == [("theirs",)]
+
+
+def jax_steps(tmp_path):
+    """Two steps of 1 ms on the host, a graph of 2 ms, and a read of its result."""
+    threads = {(1, 7): "Stream #7", (701, 1): "python", (701, 2): "pjrt_async_work_runner/5"}
+    spans = []
+    for number, at in enumerate((0, 3200)):
+        graph, copy = ({"correlation_id": str(2 * number + id)} for id in (1, 2))
+        spans += [
+            (701, 1, "train", at + 1, 3199, {}),
+            (701, 1, "load", at + 1, 900, {}),
+            (701, 1, "PjitFunction(train)", at + 950, 50, {}),
+            (701, 1, "cuGraphLaunch (CudaGraph:24)", at + 980, 10, graph),
+            (1, 7, "fusion", at + 1000, 2000, graph),
+            (701, 1, "np.asarray(jax.Array)", at + 1010, 2180, {}),
+            (701, 2, "MemcpyD2H", at + 3100, 10, copy),
+            (1, 7, "MemcpyD2H", at + 3120, 2, copy),
+        ]
+    return trace_of(tmp_path, XLA, threads, spans)
+
+
+def test_jax_s_graph_launches_are_known_by_their_function(tmp_path):
+    with jax_steps(tmp_path) as trace:
+        assert ("cuGraphLaunch", 2) in rows(trace.report("api"), "name count")
+        assert rows(trace.report("replays"), "launches") == [(2,)]
+
+
+def test_jax_s_workers_copy_for_the_program_s_regions(tmp_path):
+    with jax_steps(tmp_path) as trace:
+        assert rows(trace.report("steps"), "name ops") == [("train", 2)] * 2
+
+
+def test_reading_a_jax_array_waits_for_the_gpu(tmp_path):
+    with jax_steps(tmp_path) as trace:
+        results = trace.aggregate(["what_if"], scale=["kernel:fusion=0.5"])
+    assert rows(results.reports["what_if"], "saved_ns") == [(2_000_000,)]
+    assert "unrecorded_waits" in [note.code for note in results.notes]
+
+
+def test_jax_s_copy_of_a_trace_for_perfetto_counts_only_alone(tmp_path):
+    jax_steps(tmp_path).close()
+    folder = tmp_path / "profile"
+    folder.mkdir()
+    for name in ("perfetto_trace.json", "host.trace.json"):
+        (folder / name).write_bytes((tmp_path / "trace.json").read_bytes())
+        with gputrace.open(folder) as trace:
+            assert rows(trace.report("kernels"), "count") == [(2,)]
+            assert bool(note(trace, "ignored_files")) == (name == "host.trace.json")

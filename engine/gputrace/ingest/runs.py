@@ -31,6 +31,10 @@ _EXPORTED_AS = {
 }
 """Where a folder holds one run in both formats, the first would count its events again."""
 
+_JAX_COPY = "perfetto_trace.json"
+"""With `create_perfetto_trace`, JAX writes its trace again under this name."""
+_JAX_TRACE = ".trace.json"
+
 
 @dataclass
 class Runs:
@@ -115,13 +119,11 @@ class _Sorter:
         for run, paths in self._groups.items():
             known.update(run._replace(name=path.stem) for path in paths)
         for run, paths in self._groups.items():
-            better = _EXPORTED_AS.get(run.format, "")
-            better_exports = {_Run(run.folder, better, name) for name in (run.name, paths[0].stem)}
             is_named = not self._named.isdisjoint(paths)
             if run.format == "summary" and (not is_named or known & _traces_behind(run)):
                 self._runs.summaries.append(paths)
                 self._runs.ignored += paths
-            elif known & better_exports and not is_named:
+            elif not is_named and _is_exported_again(run, paths[0], known):
                 self._runs.ignored += paths
             else:
                 self._runs.sources.append(paths)
@@ -144,6 +146,13 @@ class _Sorter:
             if reader and run.folder == folder and reader.accompanies(file, run.name):
                 fitting.append(run)
         return max(fitting, key=lambda run: len(run.name), default=None)
+
+
+def _is_exported_again(run: _Run, path: Path, known: set[_Run]) -> bool:
+    if run.name.startswith(_JAX_COPY):
+        return any(other.folder == run.folder and _JAX_TRACE in other.name for other in known)
+    better = _EXPORTED_AS.get(run.format, "")
+    return any(_Run(run.folder, better, name) in known for name in (run.name, path.stem))
 
 
 def _traces_behind(summary: _Run) -> set[_Run]:

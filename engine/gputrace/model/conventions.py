@@ -40,10 +40,13 @@ GRAPH_CAPTURE = r"^(cuda|cu|hip)Stream(Begin|End)Capture"
 
 BACKWARD_THREAD = r"(^|\()pt_autograd"
 """PyTorch writes "thread 639 (pt_autograd_0)"."""
-AUTOGRAD_THREAD = rf"{BACKWARD_THREAD}|^tf_pjrt"
-"""Threads that launch for others. The second kind is JAX's."""
+AUTOGRAD_THREAD = rf"{BACKWARD_THREAD}|^tf_pjrt|^pjrt_async_work_runner"
+"""Threads that launch for others. The last two kinds are JAX's."""
 AUTOGRAD_OPERATOR = "^autograd::engine::evaluate_function"
 PYTORCH_STEP = "ProfilerStep"
+JAX_FUNCTION = r"^PjitFunction\("
+JAX_ARRAY_READ = r"^np\.asarray\(jax\.Array\)$"
+"""The range around `float(loss)`, `jax.device_get` and the like."""
 
 NSYS_REPORT_SUFFIXES = (".nsys-rep", ".qdrep")
 NCU_REPORT_SUFFIXES = (".ncu-rep", ".nsight-cuprof-report")

@@ -105,6 +105,10 @@ MESSAGES = {
         "Waits are not on record, and were inferred from the calls and the timing. One that held "
         "nothing up may be missed."
     ),
+    "unrecorded_waits": (
+        "JAX does not record its waits for the GPU, as in block_until_ready or in a while loop. "
+        "They count as the host's work, so faster GPU work may save more than is shown."
+    ),
     "contradictory_waits": (
         "Dependencies contradict the others, as when clocks disagree. What waits on them keeps its "
         "recorded time, so gains may be understated."
@@ -133,7 +137,7 @@ MESSAGES = {
     "unmatched_collectives": (
         "Communication ops do not end together with an op of each other rank, so their waits are "
         "unknown. The captures may cover different steps, have lost events, or be of different "
-        "runs:"
+        "runs; or the ranks take turns on one GPU:"
     ),
     "missing_ranks": (
         "Only some ranks of the job are given. Waiting for the others counts as transfer, and the "

@@ -44,6 +44,8 @@ _REPEATING_THREAD = re.compile(
 )
 _COPY = re.compile(r"Memcpy(?:[A-Z]2[A-Z]|Other)?|(?:.*:)?MEMCPY[A-Z]to[A-Z]")
 _MEMSET = re.compile(r"Memset(?: \d+)?")
+_FUNCTION = r"^(?P<name>(?:cu|cuda|hip)[A-Z]\w*)(?: \(\w+:\d+\))?$"
+"""As in `cuGraphLaunch (CudaGraph:24)`."""
 _SIZE = r"\b(?:size|num_bytes):(?P<bytes>\d{1,18})"
 # On ROCm, XLA may write a pointer in place of the first two. No thread has 1,000 registers.
 _RESOURCES = (
@@ -199,10 +201,10 @@ def _call_names(calls: pa.Table) -> pa.ChunkedArray:
     import pyarrow.compute as pc
 
     names = calls["name"].cast(pa.string())
-    is_function = pc.match_substring_regex(names, r"^(cu|cuda|hip)[A-Z]\w*$")
+    functions = pc.struct_field(pc.extract_regex(names, _FUNCTION), "name")
     moves_memory = pc.or_(
         pc.match_substring_regex(names, "^Mem(cpy|set)"),
         pc.match_substring_regex(calls["detail"], _SIZE),
     )
     launch = pc.if_else(moves_memory, "[memory operation launch]", "[kernel launch]")
-    return pc.if_else(is_function, names, launch)
+    return pc.coalesce(functions, launch)

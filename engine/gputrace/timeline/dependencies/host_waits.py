@@ -59,6 +59,7 @@ class HostWaits:
         names = work.process.names
         ids = work.calls["name_id"]
         waits = names.match(ids, conventions.WAITING_CALL) & ~names.match(ids, "Memcpy")
+        waits |= names.match(ids, conventions.JAX_ARRAY_READ)
         frees = np.flatnonzero(names.match(ids, conventions.FREEING_CALL))
         waits[frees] = self._span_end_of_earlier_ops(work.calls.take(frees))
         return outermost_calls(work.calls.where(waits))

@@ -6,6 +6,7 @@ import numpy as np
 
 from gputrace.model.tables import EVIDENCE_TABLES
 from gputrace.runtime.threads import Workers
+from gputrace.timeline.dependencies.array_reads import with_array_reads
 from gputrace.timeline.dependencies.graph import Graph, build_graph
 from gputrace.timeline.dependencies.work import (
     CALL_COLUMNS,
@@ -61,10 +62,11 @@ def load_graph(selection: Selection, process: Process) -> Graph | None:
     workers = selection.workers_for(process)
     calls = workers.map(dependency_calls, process.touching("calls", needed))
     records = [run.copy(RECORD_COLUMNS) for run in process.touching("synchronisations", needed)]
+    waiting = _concatenated("calls", list(calls), CALL_COLUMNS)
     work = Work(
         process,
         ops,
-        _concatenated("calls", list(calls), CALL_COLUMNS),
+        with_array_reads(process, waiting, ops, needed),
         _concatenated("synchronisations", records, RECORD_COLUMNS),
     )
     starts_with_launch = window.starts[0] == -FAR and run.starts[0] in ops["launch_start"]

@@ -21,6 +21,7 @@ KERNELS = {
         void wvSplitK_hf_sml_<__hip_bfloat16, 64>(int)
         triton_tem_fused_addmm_relu_3
         gemm_fusion_dot_265
+        void kernel_trsm_l_mul32<float, 8, false, false, false, true>(int, int)
     """,
     "attention": """
         void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<2>>>(P)

@@ -6,6 +6,8 @@ import pytest
 
 import gputrace
 
+LOADER = "enumerate(DataLoader)#_{}DataLoaderIter.__next__"
+
 
 class Program:
     """Operators that each launch one kernel. Times are in microseconds."""
@@ -73,6 +75,52 @@ def test_a_synchronising_operator_is_named_with_its_line(tmp_path):
     found = program.findings(tmp_path)["synchronising_operator"]
     assert found["text"].startswith("`aten::item` in `train.py(12): log_loss` waits for the GPU")
     assert found["at_stake_ns"] == 4 * 6000  # The host's own 100 us are told, but not blamed on it.
+
+
+def test_an_operator_that_waits_for_an_upload_gets_the_remedy_for_uploads(tmp_path):
+    program = Program()
+    for _ in range(5):
+        program.run("aten::mm", "gemm", 500, host_us=100)
+        program.run("aten::to", "Memcpy HtoD (Pageable -> Device)", 1)
+        program.events[-1]["cat"] = "gpu_memcpy"
+        program.item("train.py(12): make_mask")
+    assert "non_blocking=True" in program.findings(tmp_path)["synchronising_operator"]["text"]
+
+
+@pytest.mark.parametrize(
+    ("category", "name", "remedy"),
+    [
+        ("user_annotation", LOADER.format("SingleProcess"), "give it num_workers"),
+        ("user_annotation", LOADER.format("MultiProcessing"), "add workers"),
+        ("user_annotation", "gloo:all_reduce", "use NCCL"),
+        ("cpu_op", "async_compile.precompile (dynamo_timed)", "TORCH_LOGS=recompiles"),
+    ],
+)
+@pytest.mark.parametrize("known_us", [900, 300])
+def test_work_that_a_framework_names_has_its_own_remedy_if_it_is_most_of_the_wait(
+    tmp_path, category, name, remedy, known_us
+):
+    program = Program()
+    for _ in range(5):
+        program.add(category, name, program.now, program.now + known_us)
+        program.now += 1000
+        program.run("aten::mm", "gemm", 10)
+    text = program.findings(tmp_path)["host_starves_gpu"]["text"]
+    assert (remedy in text) == (known_us == 900)
+    assert ("Do less on the host" in text) == (known_us == 300)
+
+
+@pytest.mark.parametrize(("slow_step", "is_start_up"), [(0, True), (3, False)])
+def test_a_stall_after_some_steps_is_no_start_up(tmp_path, slow_step, is_start_up):
+    program = Program()
+    for step in range(20):
+        start = program.now
+        program.run("aten::mm", "gemm", 100, host_us=100)
+        if step == slow_step:
+            program.now += 100_000
+        program.run("aten::add", "recompiled" if step >= slow_step else "compiled", 10)
+        program.add("user_annotation", f"ProfilerStep#{step}", start, program.now)
+    assert ("startup_dominates" in program.findings(tmp_path)) == is_start_up
 
 
 def test_one_wait_before_long_host_work_is_not_blamed(tmp_path):

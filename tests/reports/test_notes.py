@@ -99,3 +99,9 @@ def test_the_corpus_raises_only_the_alarms_that_it_deserves(corpus):
         name = path.name.removesuffix(".json.gz").removesuffix(".sqlite")
         with gputrace.open(path) as trace:
             assert {note.code for note in trace.notes} == expected.get(name, set()), name
+
+
+def test_the_note_on_overlap_says_how_much_it_is():
+    trace = open_events({"ops": [op(5, 20), op(17, 32)], "calls": [call(1)]})
+    (note,) = trace.notes
+    assert note.message.endswith("The overlap is 3.00 us, or 10.00% of their sum.")

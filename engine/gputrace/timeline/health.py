@@ -49,7 +49,7 @@ class HealthCheck:
             *self._unlinked_ops(),
             *self._clock_skew(),
             make_note("launches_without_work", sum(map(_count_lost, self._by_process.values()))),
-            make_note("stream_overlap", self._total("overlapping")),
+            self._stream_overlap(),
             *self._dominant_events(),
         ]
         if "timeline" in self._store.manifest.contents and not self._store.parts("ops"):
@@ -95,6 +95,12 @@ class HealthCheck:
                 "A shorter capture drifts less."
             )
             yield make_note("clock_skew", self._total("early"), detail)
+
+    def _stream_overlap(self) -> Note:
+        overlap = self._total("overlap_ns")
+        share = overlap / max(1, self._total("summed_ns"))
+        detail = f"The overlap is {format_time(overlap)}, or {share:.2%} of their sum."
+        return make_note("stream_overlap", self._total("overlapping"), detail)
 
     def _dominant_events(self) -> Iterator[Note]:
         of_processes = self._by_process.values()

@@ -26,7 +26,7 @@ def find_steps(selection: Selection) -> tuple[Instances, set[Process]]:
     options = selection.options
     if options.step is not None:
         return find_step(selection.processes, options.step, options), set()
-    steps = {process: _steps_of_framework(process) for process in selection.processes}
+    steps = {process: steps_of_framework(process) for process in selection.processes}
     others = [each for each, found in steps.items() if not found and each.runs["regions"]]
     for process, slices in selection.over_all_time().sweep_by_process(_measure_names, others):
         folded = process.names.folded
@@ -44,7 +44,7 @@ def no_such_step(name: str) -> UsageError:
     )
 
 
-def _steps_of_framework(process: Process) -> Rows:
+def steps_of_framework(process: Process) -> Rows:
     """A serving engine's come first, unless it runs within training, as in reinforcement
     learning."""
     profiled = instances_of(process, process.names.folded.equals(PYTORCH_STEP))

@@ -113,7 +113,10 @@ def _check_streams(piece: Slice, symptoms: Symptoms) -> None:
     # With no stream on record, overlap is no surprise. Migrations are given one, but are in none.
     judged = (leaders >= 0) & piece.counted & (ops["stream"] != NULL) & ~is_migration(ops)
     leader_ends = ends[leaders]
-    symptoms.counts["overlapping"] = _count(judged & (starts + ROUNDING_NS < leader_ends))
+    overlapping = np.flatnonzero(judged & (starts + ROUNDING_NS < leader_ends))
+    overlaps = np.minimum(ends[overlapping], leader_ends[overlapping]) - starts[overlapping]
+    symptoms.counts["overlapping"] = len(overlapping)
+    symptoms.counts["overlap_ns"] = int(overlaps.sum())
     covered = np.bincount(leaders[judged & (ends <= leader_ends)])
     covering = np.flatnonzero(covered)
     crosses = (starts[covering] < piece.start) | (ends[covering] > piece.end)

@@ -38,7 +38,7 @@ class HostCauses:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._idle = evidence.total("idle_host_ns")
-        self._rows = evidence.query("host_causes")
+        self.rows = evidence.query("host_causes")
         self._named = self._standing_out()
 
     def is_named(self, region: str) -> bool:
@@ -51,14 +51,14 @@ class HostCauses:
             return ""
         parts = [spent_in(row["name"], row["evidence"], row["idle_ns"]) for row in self._named]
         listed = joined_with_and(parts)
-        studied = format_time(sum(row["idle_ns"] for row in self._rows))
+        studied = format_time(sum(row["idle_ns"] for row in self.rows))
         if studied == format_time(self._idle):
             return f" The host spent {listed}."
         return f" In the longer gaps ({studied}) the host spent {listed}."
 
     def advice(self) -> str:
         """Empty unless much of the time has no name, and more than `functions` names."""
-        unnamed = [row for row in self._rows if row["evidence"] in _UNNAMED]
+        unnamed = [row for row in self.rows if row["evidence"] in _UNNAMED]
         time = sum(row["idle_ns"] for row in unnamed)
         named_time = sum(row["idle_ns"] for row in self._named)
         if time <= named_time or not self._reaches(time, UNNAMED_PCT):
@@ -75,7 +75,7 @@ class HostCauses:
         return f" {part} of the idle time lies {between(pair)}."
 
     def _standing_out(self) -> list[Row]:
-        named = [row for row in self._rows if row["evidence"] not in _UNNAMED]
+        named = [row for row in self.rows if row["evidence"] not in _UNNAMED]
         if not named or not self._reaches(named[0]["idle_ns"], LEADING_PCT):
             return []
         return [row for row in named[:MOST_NAMED] if self._reaches(row["idle_ns"], FOLLOWING_PCT)]

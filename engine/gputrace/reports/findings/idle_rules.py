@@ -10,12 +10,13 @@ from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.findings.gap_sentences import about_long_gap, is_mostly_one_gap
 from gputrace.reports.findings.host_causes import HOST_CAUSES, HostCauses
+from gputrace.reports.findings.host_remedies import known_remedy
 from gputrace.reports.findings.launch_bound import launch_bound
 from gputrace.reports.findings.long_gaps import LONG_GAPS
 from gputrace.reports.findings.moments import WORST_GAPS, worst_of
 from gputrace.reports.findings.needs import may_idle_notably
 from gputrace.reports.findings.queued_waits import QueuedWaits
-from gputrace.reports.findings.region_idle import REGION_IDLE, idle_region
+from gputrace.reports.findings.region_idle import REGION_IDLE, idle_regions, narrowest
 from gputrace.reports.findings.synchronising import SYNCHRONISING, synchronising_operator
 from gputrace.reports.spec import Row
 from gputrace.reports.wording import quoted
@@ -72,7 +73,8 @@ def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
     is_one_gap = is_mostly_one_gap(evidence, "idle_host_ns")
     command = "-r host -r longest_gaps" if is_one_gap else "-r host -r gaps -r longest_gaps"
     causes = HostCauses(evidence)
-    region = idle_region(evidence, idle)
+    regions = idle_regions(evidence, idle)
+    region = narrowest(regions)
     if region and not causes.is_named(region["name"]):
         text += f"; {format_time(region['idle_ns'])} of that passed in {quoted(region['name'])}"
         if not is_one_gap and evidence.merger.options.within is None:
@@ -95,7 +97,7 @@ def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
         rule="host_starves_gpu",
         at_stake_ns=idle,
         text=text,
-        remedy=remedy + causes.advice(),
+        remedy=known_remedy(idle, regions, causes.rows) or remedy + causes.advice(),
         command=command,
         rests_on=("idle_ns", "idle_host_ns"),
         moment=worst_of(evidence, "idle_host_ns"),

@@ -75,9 +75,13 @@ REGION_IDLE = Sweep(
 )
 
 
-def idle_region(evidence: Evidence, idle: int) -> Row | None:
-    """The narrowest region that the launching thread was in for much of the idle time."""
+def idle_regions(evidence: Evidence, idle: int) -> list[Row]:
+    """Those that the launching thread was in for much of the idle time, the most first."""
     rows = evidence.query("region_idle", least_ns=max(1, idle * LEAST_IDLE_PCT // 100))
-    rows = [row for row in rows if 100 * row["launches"] < WHOLE_TRACE_PCT * row["all_launches"]]
+    return [row for row in rows if 100 * row["launches"] < WHOLE_TRACE_PCT * row["all_launches"]]
+
+
+def narrowest(rows: list[Row]) -> Row | None:
+    """Of the `idle_regions` that hold nearly as much as the first."""
     rivals = [row for row in rows if row["idle_ns"] >= NEARLY_AS_MUCH * rows[0]["idle_ns"]]
     return min(rivals, key=lambda row: row["length_ns"], default=None)

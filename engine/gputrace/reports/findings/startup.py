@@ -30,6 +30,7 @@ from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
 from gputrace.timeline.slices import Slice
+from gputrace.timeline.steps import steps_of_framework
 from gputrace.timeline.tally import Tally
 from gputrace.timeline.window import Window
 from gputrace_kernels.arrays import FAR
@@ -39,6 +40,7 @@ SLOW_CALL_NS = 1_000_000
 WARM_UP_SLOWDOWN = 5
 """A first pass is warm-up if the GPU is this many times busier after it."""
 MANY_OPS = 10
+RUNNING_STEPS = 2
 
 _NO_SET_UP = f"{WAITING_CALL}|Memcpy"
 _TIMES = ("start_up_ns", "in_span_ns", "work_ns", "capture_ns", "set_up_ns")
@@ -97,6 +99,8 @@ def _start_up(selection: Selection, process: Process, stretches: Rows) -> dict[s
     to_beat = max(last_op - main, end - last_op, SHORTEST_START_UP_NS)
     if main - zero <= to_beat or process.faults:  # Lost work may have run earlier.
         return row
+    if _was_stepping(process, (first_op + main) // 2):
+        return row
     calls = _set_up_calls(process, main)
     row["set_up_ns"] = calls.total()
     if calls:
@@ -127,6 +131,12 @@ def _first_of_main_work(stretches: Rows, last_op: int) -> int:
         if WARM_UP_SLOWDOWN * busy_until < busy_after:
             main = place
     return main
+
+
+def _was_stepping(process: Process, until: int) -> bool:
+    """Then what looks like a first pass is a stall in the run, as when a model is recompiled."""
+    ends = steps_of_framework(process)["end"]
+    return bool(np.count_nonzero(ends <= until) >= RUNNING_STEPS)
 
 
 def _set_up_calls(process: Process, until: int) -> Counter[int]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gputrace.model.arrays import NULL, order_by
 from gputrace.model.groupings import Keys
+from gputrace.model.tables import DIRECTIONS
 from gputrace.model.units import counted, format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
@@ -21,7 +22,8 @@ from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
 from gputrace.timeline.texts import Texts
 
-_SUMS = ("count", "recoverable_ns", "unhidden_ns")
+_TO_GPU = DIRECTIONS.index("HtoD")
+_SUMS = ("count", "uploads", "recoverable_ns", "unhidden_ns")
 
 
 def _waiting_operators(piece: Slice) -> tuple[Rows, dict[str, Texts]] | None:
@@ -47,8 +49,10 @@ def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     gaps, names = found
     # Had the host not waited, it could have worked this far into the gap beforehand.
     ends = np.minimum(gaps["launch_end"], gaps["start"] + (gaps["start"] - gaps["wait_start"]))
+    follows_upload = piece.ops["direction"][gaps["before"]] == _TO_GPU
     sums = {
         "count": gaps["counted"].astype(np.int64),
+        "uploads": (gaps["counted"] & follows_upload).astype(np.int64),
         "recoverable_ns": gaps["recoverable_ns"],
         "unhidden_ns": piece.clock(ends) - gaps["host_start"],
     }
@@ -92,6 +96,11 @@ def synchronising_operator(evidence: Evidence) -> Iterator[Finding]:
             f", and up to {format_time(host_work)} of host work after it cannot overlap the GPU's"
         )
     remedy = "Keep the value on the GPU, or read it less often."
+    if 2 * row["uploads"] > row["count"]:
+        remedy = (
+            "It copies to the GPU: make the tensor there once, or copy it from pinned memory with "
+            "non_blocking=True."
+        )
     if not row["frame"]:
         remedy += " A capture with with_stack=True shows the line."
     yield Finding(

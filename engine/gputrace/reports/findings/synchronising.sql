@@ -1,5 +1,5 @@
 -- reads: synchronising
-SELECT operator, frame, sum(COLUMNS('^(count|.*_ns)$'))::BIGINT
+SELECT operator, frame, sum(COLUMNS('^(count|uploads|.*_ns)$'))::BIGINT
 FROM synchronising
 GROUP BY ALL
 ORDER BY greatest(sum(recoverable_ns), sum(unhidden_ns)) DESC, operator, frame

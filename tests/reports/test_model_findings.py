@@ -123,6 +123,13 @@ def test_a_stall_after_some_steps_is_no_start_up(tmp_path, slow_step, is_start_u
     assert ("startup_dominates" in program.findings(tmp_path)) == is_start_up
 
 
+def test_a_kernel_of_cutlass_is_not_named_by_its_wrapper_alone(tmp_path):
+    program = Program()
+    for _ in range(5):
+        program.run("aten::mm", "void cutlass::Kernel2<sgemm_nn>(sgemm_nn::Params)", 5, host_us=900)
+    assert "between `Kernel2<sgemm_nn>`" in program.findings(tmp_path)["host_starves_gpu"]["text"]
+
+
 def test_one_wait_before_long_host_work_is_not_blamed(tmp_path):
     program = Program()
     program.run("aten::mm", "gemm", 500)

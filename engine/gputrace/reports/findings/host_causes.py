@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from gputrace.metrics.brief_names import brief_name
 from gputrace.model.conventions import MPI_DOMAIN
 from gputrace.model.units import format_time
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.findings.long_gaps import device_spans
 from gputrace.reports.gaps.host import UNNAMED_PCT, host_search
 from gputrace.reports.spec import Row
-from gputrace.reports.wording import joined_with_and, quoted
+from gputrace.reports.wording import function_of, joined_with_and, quoted
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice
 
@@ -85,14 +84,9 @@ class HostCauses:
 
 
 def between(gap: Row) -> str:
-    before = quoted(_function_of(gap["before"]))
-    after = quoted(_function_of(gap["after"]))
+    before = quoted(function_of(gap["before"]))
+    after = quoted(function_of(gap["after"]))
     return f"between {before} and {after}"
-
-
-def _function_of(op: str) -> str:
-    brief = brief_name(op)
-    return brief.function if brief else op
 
 
 def spent_in(name: str, evidence: str, time: int) -> str:

@@ -123,3 +123,15 @@ def test_a_guessed_step_that_is_part_of_an_iteration_says_so(marks, is_part):
         stream 1         .a...b...c..
     """)
     assert ("One begins every 4 ns" in str(trace.aggregate(["steps"]))) == is_part
+
+
+@pytest.mark.parametrize(
+    ("marks", "first"),
+    [
+        ("1111233334555567", "slow"),  # As when a data loader's two workers deliver together.
+        ("11111111233334555567", "warm-up"),
+        ("1111233334567", "warm-up"),
+    ],
+)
+def test_a_first_step_is_no_warm_up_if_later_ones_are_often_as_slow(marks, first):
+    assert rows(draw(f"region ProfilerStep {marks}"), "steps", "outlier")[0] == (first,)

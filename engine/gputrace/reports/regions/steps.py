@@ -204,7 +204,8 @@ STEPS = Report(
             "outlier",
             "text",
             f"Over {OUTLIER_RATIO} times the median: `warm-up` "
-            "if every earlier step of that phase is too, else `slow`.",
+            "if every earlier step of that phase is too, else `slow`. It is also `slow` if a "
+            "quarter of the steps, and at least two, come later and are about as slow.",
         ),
         Column("guessed", "flag", "Whether no framework or `--step` named the step region."),
         Column("phase", "text", "`prefill`, `decode` or `mixed`, where its name says so."),

@@ -11,14 +11,27 @@ WITH measured AS (
         (lost_high::HUGEINT * 4294967296 + lost_low)::DOUBLE AS lost_flops
     FROM step_partials
     WINDOW peers AS (PARTITION BY source_index, process, phase)
+),
+ordered AS (
+    SELECT
+        *, bool_and(slow) OVER (PARTITION BY source_index, process, phase ORDER BY index) AS is_leading
+    FROM measured
+),
+judged AS (
+    SELECT
+        *, count(*) FILTER (slow AND NOT is_leading) OVER peers AS later_slow,
+        later_slow >= greatest(2, count(*) OVER peers / 4)
+        AND elapsed_ns <= $outlier_ratio * max(elapsed_ns) FILTER (NOT is_leading) OVER peers AS recurs
+    FROM ordered
+    WINDOW peers AS (PARTITION BY source_index, process, phase)
 )
 SELECT
     *, gap_ns - idle_ns AS other_work_ns,
     percent(elapsed_ns, median_ns) AS pct_of_median_step,
     if(cuts = 0, 1e9 * (flops - lost_flops) / nullif(elapsed_ns - backlog_ns, 0), NULL) AS flops_per_second,
     CASE
-        WHEN bool_and(slow) OVER (PARTITION BY source_index, process, phase ORDER BY index) THEN 'warm-up'
+        WHEN is_leading AND NOT recurs THEN 'warm-up'
         WHEN slow THEN 'slow'
     END AS outlier
-FROM measured
+FROM judged
 ORDER BY source_index, process, index

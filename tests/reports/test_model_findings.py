@@ -5,6 +5,7 @@ import json
 import pytest
 
 import gputrace
+from support.traces import cut_finely
 
 LOADER = "enumerate(DataLoader)#_{}DataLoaderIter.__next__"
 
@@ -128,6 +129,29 @@ def test_a_kernel_of_cutlass_is_not_named_by_its_wrapper_alone(tmp_path):
     for _ in range(5):
         program.run("aten::mm", "void cutlass::Kernel2<sgemm_nn>(sgemm_nn::Params)", 5, host_us=900)
     assert "between `Kernel2<sgemm_nn>`" in program.findings(tmp_path)["host_starves_gpu"]["text"]
+
+
+@pytest.mark.parametrize(
+    ("operator", "synchronises", "is_stopped"),
+    [("aten::mm", False, True), ("aten::mm", True, False), ("aten::stack", False, False)],
+)
+@pytest.mark.parametrize("is_cut_finely", [False, True])
+def test_products_after_the_last_call_show_that_the_gpu_s_record_ended(
+    tmp_path, monkeypatch, operator, synchronises, is_stopped, is_cut_finely
+):
+    if is_cut_finely:
+        cut_finely(monkeypatch, part_rows=4, slice_events=8)
+    program = Program()
+    for _ in range(5):
+        program.run("aten::mm", "gemm", 100, host_us=100)
+    for _ in range(20):
+        program.add("cpu_op", operator, program.now + 1, program.now + 100)
+        program.now += 100
+    if synchronises:
+        program.add("cuda_runtime", "cudaDeviceSynchronize", program.now, program.now + 5)
+    found = program.findings(tmp_path)
+    assert list(found) == ["lost_events" if is_stopped else "short_span"]
+    assert not is_stopped or "ends early: 20 matrix products" in found["lost_events"]["text"]
 
 
 def test_one_wait_before_long_host_work_is_not_blamed(tmp_path):

@@ -32,6 +32,11 @@ MESSAGES = {
         "Launches have no GPU work on record, so the idle figure is not to be trusted. "
         "Capture with a newer profiler, or with graphs turned off."
     ),
+    "gpu_tracing_stopped": (
+        "Matrix products or convolutions follow the last call of the GPU's runtime, so the "
+        "profiler seems to have stopped recording the GPU, as PyTorch's does when its buffers are "
+        "full. Later steps and regions lack their GPU work. Capture fewer steps."
+    ),
     "clock_skew": "The host and GPU clocks disagree, though busy and idle time hold.",
     "stream_overlap": (
         "Ops overlap others on their own stream, so summed durations count some time twice. "
@@ -214,6 +219,7 @@ HEALTH_CODES = (
     "unlinked_ops",
     "clock_skew",
     "launches_without_work",
+    "gpu_tracing_stopped",
     "stream_overlap",
     "dominant_event",
     "no_gpu_work",
@@ -241,6 +247,10 @@ DOUBTS = {
     ),
     "launches_without_work": Doubt(
         "some launched work is not on record", _IDLE | {"gap_ns", "elapsed_gap_ns"}
+    ),
+    "gpu_tracing_stopped": Doubt(
+        "the GPU's record ends early",
+        frozenset({"kernel_ns", "data_ns", "gap_ns", "elapsed_gap_ns", "elapsed_idle_ns"}),
     ),
     "clock_skew": Doubt(
         "the host and GPU clocks disagree",

@@ -23,6 +23,7 @@ MANY_LOST_PCT = 10
 
 APART_NS = 10**9
 LEAST_OPS_APART = 3
+LEAST_LATE_OPERATORS = 10
 
 _CUTTING_NOTES = ("truncated", "event_limit")
 
@@ -49,6 +50,7 @@ class HealthCheck:
             *self._unlinked_ops(),
             *self._clock_skew(),
             make_note("launches_without_work", sum(map(_count_lost, self._by_process.values()))),
+            make_note("gpu_tracing_stopped", sum(map(_count_late, self._by_process.values()))),
             self._stream_overlap(),
             *self._dominant_events(),
         ]
@@ -153,7 +155,13 @@ def _count_lost(found: Symptoms) -> int:
     return len(_lost_kernels(found)) + sum(map(len, found.lost_graphs))
 
 
+def _count_late(found: Symptoms) -> int:
+    late = found.counts["late_operators"]
+    return late if late >= LEAST_LATE_OPERATORS else 0
+
+
 def _faults(found: Symptoms, cut_short: bool) -> Faults:
+    cut_short = cut_short or _count_late(found) > 0
     lost = list(found.lost_graphs)
     kernels = _lost_kernels(found)
     # An op with no launch may well be the work of a launch with no op.

@@ -22,6 +22,9 @@ ROUNDING_NS = 1000
 DOMINATED_OPS = 10
 """An op that covers this many later ones of its stream is not believable."""
 
+_HEAVY_OPERATOR = r"^aten::((add|badd|_scaled_)?b?mm|convolution(_backward)?)$"
+"""A program that has a GPU hardly runs these on its host."""
+
 
 @dataclass
 class Extremes:
@@ -77,6 +80,7 @@ def find_symptoms(piece: Slice) -> Symptoms:
     _check_durations(piece, ops, symptoms)
     _check_streams(piece, symptoms)
     _check_launches(piece, symptoms)
+    _check_late_operators(piece, symptoms)
     return symptoms
 
 
@@ -138,6 +142,20 @@ def _check_launches(piece: Slice, symptoms: Symptoms) -> None:
     symptoms.lost_graphs.append(lost["start"][is_graph])
     if process.runs["ops"]:
         symptoms.lost_kernels.append(lost["start"][~is_graph])
+
+
+def _check_late_operators(piece: Slice, symptoms: Symptoms) -> None:
+    """PyTorch ends a capture with a call that synchronises, so little can follow the last call."""
+    runs = piece.process.runs
+    if not (runs["ops"] and runs["calls"] and runs["operators"]):
+        return
+    last_call = runs["calls"].last_end
+    if last_call >= min(piece.end, runs["operators"].last_end):
+        return
+    late = Window.between(max(last_call, piece.start), piece.end)
+    for operators in piece.process.touching("operators", late):
+        starts = piece.names.named(operators, _HEAVY_OPERATOR)["start"]
+        symptoms.counts["late_operators"] += _count(piece.holds(starts) & (starts > last_call))
 
 
 def launches_without_work(process: Process, launches: Rows) -> Rows:

@@ -1,4 +1,4 @@
-"""The profiler's own word that its record is not whole."""
+"""That the profiler's record is not whole, mostly by its own word."""
 
 from collections.abc import Iterator
 
@@ -16,6 +16,20 @@ def dropped_events(evidence: Evidence) -> Iterator[Finding]:
     if count := evidence.note_counts.get("dropped_events"):
         text = f"The profiler says that it dropped {counted(count, 'record')} of CUDA."
         yield from _finding(evidence, text)
+
+
+def stopped_tracing(evidence: Evidence) -> Iterator[Finding]:
+    if count := evidence.note_counts.get("gpu_tracing_stopped"):
+        yield Finding(
+            rule="lost_events",
+            at_stake_ns=None,
+            text=(
+                f"The GPU's record ends early: {count:,} matrix products or convolutions follow "
+                "the last call of its runtime. The steps and regions after that only seem idle."
+            ),
+            remedy="The profiler's buffers may have filled: capture fewer steps.",
+            command="-r steps -r regions",
+        )
 
 
 def possibly_lost_events(evidence: Evidence) -> Iterator[Finding]:

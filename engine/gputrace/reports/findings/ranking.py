@@ -12,7 +12,11 @@ from gputrace.reports.findings.attention import ATTENTION_PARTIALS
 from gputrace.reports.findings.coverage import EXTENTS, short_span, unjudged
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.findings.flop_rules import PRODUCTS
-from gputrace.reports.findings.lost_events import dropped_events, possibly_lost_events
+from gputrace.reports.findings.lost_events import (
+    dropped_events,
+    possibly_lost_events,
+    stopped_tracing,
+)
 from gputrace.reports.findings.moments import WORST_OPS, on_all_ranks
 from gputrace.reports.findings.small_grids import SMALL_GRIDS
 from gputrace.reports.findings.startup import START_UPS, startup_dominates
@@ -38,6 +42,7 @@ def _merge(merger: Merger) -> pa.Table:
     if not start_up:
         coverage += short_span(evidence)
     coverage += dropped_events(evidence)
+    coverage += stopped_tracing(evidence)
     room = MOST_FINDINGS - len(coverage)
     room_for_timed = room - min(len(verdicts), _LEAST_VERDICTS)
     findings = [*timed[:room_for_timed], *verdicts][:room]

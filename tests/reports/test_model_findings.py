@@ -154,6 +154,20 @@ def test_products_after_the_last_call_show_that_the_gpu_s_record_ended(
     assert not is_stopped or "ends early: 20 matrix products" in found["lost_events"]["text"]
 
 
+@pytest.mark.parametrize(
+    ("category", "longest_us", "warns"),
+    [("python_function", 30, True), ("python_function", 9000, False), ("cpu_op", 30, False)],
+)
+def test_short_gaps_may_be_the_cost_of_recording_stacks(tmp_path, category, longest_us, warns):
+    program = Program()
+    for host_us in (30, 30, longest_us, 30, 30):
+        program.add(category, "model.py(3): forward", program.now, program.now + host_us)
+        program.now += host_us
+        program.run("aten::add", "add", 5)
+    text = program.findings(tmp_path)["host_starves_gpu"]["text"]
+    assert ("without with_stack" in text) == warns
+
+
 def test_one_wait_before_long_host_work_is_not_blamed(tmp_path):
     program = Program()
     program.run("aten::mm", "gemm", 500)

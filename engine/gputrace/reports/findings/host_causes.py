@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gputrace.model.arrays import to_numpy
 from gputrace.model.conventions import MPI_DOMAIN
 from gputrace.model.units import format_time
 from gputrace.reports.findings.evidence import Evidence
@@ -63,6 +64,16 @@ class HostCauses:
         if time <= named_time or not self._reaches(time, UNNAMED_PCT):
             return ""
         return f" No call or function is on record for {format_time(time)}. {unnamed[0]['advice']}"
+
+    def overhead(self) -> str:
+        """Empty unless Python frames were recorded, and short gaps can hold most of the time."""
+        if not any(row["evidence"] == "frame" for row in self.rows):
+            return ""
+        gaps = self._evidence.merger.report("gaps")
+        if_short = SHORT_GAP_NS * to_numpy(gaps["count"])
+        if 2 * np.minimum(to_numpy(gaps["idle_host_ns"]), if_short).sum() < self._idle:
+            return ""
+        return " Recording stacks slows the host: check this on a capture without with_stack."
 
     def neighbours(self) -> str:
         """Empty unless much of the time lies between the same two ops."""

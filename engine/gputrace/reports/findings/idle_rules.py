@@ -93,11 +93,12 @@ def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
             f"{wait['name']}."
         )
         remedy = "Do less on the host between launches, or wait less often so that it overlaps."
+    remedy += causes.advice() + causes.overhead()
     yield Finding(
         rule="host_starves_gpu",
         at_stake_ns=idle,
         text=text,
-        remedy=known_remedy(idle, regions, causes.rows) or remedy + causes.advice(),
+        remedy=known_remedy(idle, regions, causes.rows) or remedy,
         command=command,
         rests_on=("idle_ns", "idle_host_ns"),
         moment=worst_of(evidence, "idle_host_ns"),

@@ -269,6 +269,12 @@ def test_jax_s_workers_copy_for_the_program_s_regions(tmp_path):
         assert rows(trace.report("steps"), "name ops") == [("train", 2)] * 2
 
 
+def test_the_operators_of_jax_s_graphs_need_an_option_of_xla(tmp_path):
+    with jax_steps(tmp_path) as trace:
+        (lacking,) = trace.aggregate(["kernels"], by="operator").notes
+    assert "XLA_FLAGS" in lacking.message
+
+
 def test_reading_a_jax_array_waits_for_the_gpu(tmp_path):
     with jax_steps(tmp_path) as trace:
         results = trace.aggregate(["what_if"], scale=["kernel:fusion=0.5"])

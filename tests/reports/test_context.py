@@ -10,7 +10,7 @@ import gputrace
 from gputrace.model import frameworks
 from gputrace.render.shorten import shorten
 from support.model_traces import ModelTrace
-from support.traces import cut_finely, open_events, rows
+from support.traces import cut_finely, drawn_events, open_events, rows
 
 KEYS = ("operator", "shape", "module", "frame", "phase")
 
@@ -133,6 +133,27 @@ def test_an_old_call_stack_gives_the_frame(tmp_path):
 def test_missing_context_says_how_to_record_it(key, advice):
     (note,) = launched("k").aggregate(["kernels", "launches"], by=key).notes
     assert note.code == "missing_context" and advice in note.message
+
+
+@pytest.mark.parametrize("is_cut_finely", [False, True])
+def test_the_passes_in_an_optimiser_s_closure_keep_their_phases(monkeypatch, is_cut_finely):
+    if is_cut_finely:
+        cut_finely(monkeypatch, part_rows=1, slice_events=2)
+    events = drawn_events("""
+        region Optimizer.step  ssssssssssssssssss..tttt
+        calls 1                .a......c......e.....f..
+        calls 2                ....b......d............
+        stream 1               ..a..b...c..d...e.....f.
+    """)
+    operators = [("aten::mm", 1, 1), ("aten::mm", 1, 8), ("aten::mm", 1, 21)]
+    operators += [("autograd::engine::evaluate_function: MmBackward0", 2, at) for at in (4, 11)]
+    events["operators"] = [
+        {"name": name, "thread": thread, "start_ns": at, "end_ns": at + 2}
+        for name, thread, at in operators
+    ]
+    phases = dict(rows(open_events(events), "kernels", "name", "phase", by="phase"))
+    assert [phases[name] for name in "abcde"] == [*["forward", "backward"] * 2, "optimizer"]
+    assert phases["f"] == "forward"  # The capture stops before the closure's backward pass.
 
 
 def test_what_is_no_list_is_no_shape():

@@ -12,6 +12,10 @@ _OPERATORS = (
     "Operators need ProfilerActivity.CPU in the PyTorch profiler, or "
     "torch.autograd.profiler.emit_nvtx() under Nsight Systems."
 )
+_XLA_OPERATORS = (
+    "XLA names no operator for the kernels of a graph: capture with "
+    "XLA_FLAGS=--xla_gpu_enable_command_buffer= to turn its graphs off."
+)
 _SHAPES = "Shapes need record_shapes=True, in the PyTorch profiler or in emit_nvtx()."
 _FRAMES = "Modules and Python frames need with_stack=True in the PyTorch profiler."
 
@@ -67,5 +71,11 @@ def missing_context(
         for column, key in list(lacking.items()):
             if set(rows[column].unique().to_pylist()) - {KEYS[key].lacking, None}:
                 del lacking[column]
-    advice = dict.fromkeys(_EVIDENCE[key][1] for key in lacking.values())
+    advice = dict.fromkeys(_advice(key, manifests) for key in lacking.values())
     return [make_note("missing_context", 1, sentence) for sentence in advice]
+
+
+def _advice(key: str, manifests: Sequence[Manifest]) -> str:
+    if key == "operator" and all(manifest.source_format == "xla" for manifest in manifests):
+        return _XLA_OPERATORS
+    return _EVIDENCE[key][1]

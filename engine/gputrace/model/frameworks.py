@@ -7,6 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 MODULE_PREFIX = "nn.Module: "
+GARBAGE_COLLECTION = "Python GC"
+"""A frame that PyTorch records with `record_python_gc_info`."""
 OPTIMIZER_RANGE = r"^Optimizer\.|^\W*(?i:optimi[sz]er)(?![A-Za-z])"
 
 SERVING_STEP = "step"
@@ -76,10 +78,11 @@ def is_module(frame: str) -> bool:
 
 
 def is_own_frame(frame: str) -> bool:
-    """Whether it lies in a Python file outside PyTorch and the standard library."""
+    """Whether it lies in a Python file outside PyTorch and the standard library. The garbage
+    collector counts too, or the function that it interrupts would be blamed."""
     found = _FRAME.match(frame)
     if not found:
-        return False
+        return frame == GARBAGE_COLLECTION
     path = found[1].replace("\\", "/")
     if path.startswith("<"):
         return path.startswith(_INTERACTIVE)

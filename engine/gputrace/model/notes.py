@@ -34,7 +34,7 @@ MESSAGES = {
     ),
     "gpu_tracing_stopped": (
         "Matrix products or convolutions follow the last call of the GPU's runtime, so the "
-        "profiler seems to have stopped recording the GPU, as PyTorch's does when its buffers are "
+        "profiler seems to have stopped recording the GPU, as PyTorch's may when its buffers are "
         "full. Later steps and regions lack their GPU work. Capture fewer steps."
     ),
     "clock_skew": "The host and GPU clocks disagree, though busy and idle time hold.",

@@ -7,10 +7,12 @@ import numpy as np
 
 from gputrace.model import conventions
 from gputrace.model.arrays import Array
+from gputrace.model.group_by import take_or
 from gputrace.timeline.nesting import by_thread, innermost_open, threads_of
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.window import Window
+from gputrace_kernels.arrays import FAR
 
 
 def from_autograd(
@@ -38,6 +40,17 @@ def from_autograd(
             places = np.flatnonzero(events["thread"] == thread)
             marked[places] |= innermost_open(engine, order, events["start"][places]) >= 0
     return marked
+
+
+def last_backward_ends(process: Process, ranges: Rows) -> Array:
+    """For each range, when the engine's last work that starts in it ends; else its own start."""
+    window = Window.union(ranges["start"], ranges["end"])
+    ends = ranges["start"].copy()
+    for engine in _engine_ranges(process, partial(process.events_in, window=window)):
+        last = engine["start"].searchsorted(ranges["end"]) - 1
+        is_inside = take_or(engine["start"], last, -FAR) > ranges["start"]
+        ends[is_inside] = np.maximum(ends[is_inside], engine["end"][last[is_inside]])
+    return ends
 
 
 def _engine_ranges(process: Process, ranges_of: Callable[[str], Rows]) -> list[Rows]:

@@ -11,7 +11,8 @@ from gputrace.timeline import stacks
 from gputrace.timeline.autograd import from_autograd
 from gputrace.timeline.backward import forward_moments
 from gputrace.timeline.nesting import innermost_at
-from gputrace.timeline.operators import innermost_operators, open_at_launch, operators_of
+from gputrace.timeline.operators import innermost_operators, operators_of
+from gputrace.timeline.optimizers import from_optimizer
 from gputrace.timeline.ownership import Ownership
 from gputrace.timeline.process import Process, joined
 from gputrace.timeline.rows import Rows
@@ -57,14 +58,10 @@ def phase(piece: Slice) -> Texts:
     steps = regions.where(piece.names.satisfy(regions["name_id"], frameworks.is_serving_step))
     phases = Texts(steps["name_id"], piece.names.texts).renamed(frameworks.serving_phase)
     phases = phases.take_or_null(Ownership(piece, steps).innermost())
-    in_optimizer = np.zeros(len(piece.ops), np.bool_)
-    for ranges in (regions, piece.all_ranges("operators")):
-        optimizers = piece.names.named(ranges, frameworks.OPTIMIZER_RANGE)
-        in_optimizer |= open_at_launch(piece, optimizers) >= 0
     in_model = innermost_operators(piece) >= 0
     if not in_model.all():
         in_model |= _at_launches(piece, stacks.modules_at).codes >= 0
-    codes = np.select([in_optimizer, is_backward(piece), in_model], [0, 1, 2], -1)
+    codes = np.select([from_optimizer(piece), is_backward(piece), in_model], [0, 1, 2], -1)
     return phases.filled_from(Texts.of(["optimizer", "backward", "forward"]).take_or_null(codes))
 
 

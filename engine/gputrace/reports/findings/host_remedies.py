@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from gputrace.model.frameworks import GARBAGE_COLLECTION
 from gputrace.reports.spec import Row
 
 _REMEDIES = {
@@ -16,6 +17,9 @@ _REMEDIES = {
     r"\(dynamo_timed\)$": (
         "torch.compile is compiling, so warm up before measuring. If it had compiled already, "
         "TORCH_LOGS=recompiles says what changed."
+    ),
+    f"^{GARBAGE_COLLECTION}$": (
+        "Call gc.freeze() after setting up, so that Python's garbage collector has less to walk."
     ),
     r"^gloo:": (
         "Gloo communicates on the host, where it also waits for the other ranks. Look for a late "

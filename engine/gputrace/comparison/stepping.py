@@ -31,7 +31,7 @@ class Steps:
     """The steps' elapsed time, from the first to the last, as the options take times. It begins
     after any backlog."""
     backlog_ns: int
-    """The work from before the capture, if it matters and the options give no window."""
+    """The backlog that `start` leaves out, if it matters and the options give no window."""
     host_start: int
     host_end: int
     """The same on the host, which may run ahead."""
@@ -71,10 +71,11 @@ def find_steps(results: Result, *, only_repeats: bool = False) -> Steps | None:
     phases = Counter(row["phase"] or "other" for row in served)
     counts = Counter(map(process_of, rows))
     at, length = ("at_ns", "region_ns") if only_repeats else ("elapsed_at_ns", "elapsed_ns")
-    backlogs = [0 if only_repeats else row["backlog_ns"] for row in rows]
-    start = min(row[at] + backlog for row, backlog in zip(rows, backlogs, strict=True))
+    start = min(row[at] if only_repeats else row[at] + row["backlog_ns"] for row in rows)
     end = max(row[at] + row[length] for row in rows)
-    backlog_matters = sum(backlogs) > _MOST_BACKLOG * sum(row[length] for row in rows)
+    # One window serves all processes, so it may leave some of a longer backlog in.
+    left_out = sum(max(0, start - row[at]) for row in rows if row["backlog_ns"])
+    backlog_matters = left_out > _MOST_BACKLOG * sum(row[length] for row in rows)
     host_start = min(row["at_ns"] for row in rows)
     host_end = max(row["at_ns"] + row["host_ns"] for row in rows)
     owns_most = 2 * sum(row["ops"] for row in rows) >= sum(row["ops"] for row in devices)
@@ -89,7 +90,7 @@ def find_steps(results: Result, *, only_repeats: bool = False) -> Steps | None:
         counts=dict(counts),
         start=start,
         end=max(end, start + 1),
-        backlog_ns=sum(backlogs) if backlog_matters and not results.options.windowed else 0,
+        backlog_ns=left_out if backlog_matters and not results.options.windowed else 0,
         host_start=host_start,
         host_end=max(host_end, host_start + 1),
         complete=all(process_of(row) in counts for row in devices if row["span_ns"]),

@@ -130,3 +130,14 @@ def test_real_grids_count_blocks(corpus):
     with gputrace.open(corpus / "kineto/mi300-resnet-autograd.json.gz") as trace:
         grids = select(trace, "select grid_x from ops where correlation in (5254, 8277) order by 1")
     assert grids == [(227,), (65536 // 256,)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second_ts", "zero"),
+    [(5, 30, 0), (2e6, 30, 0), (0, 30, 30_000), (2e6, 2e6, 2 * 10**9)],
+    ids=["short", "long", "untimed", "lost start"],
+)
+def test_time_0_is_the_viewer_s_zero_if_an_event_does_start_there(tmp_path, first, second_ts, zero):
+    events = [KERNEL | {"ts": 0, "dur": first}, KERNEL | {"ts": second_ts}]
+    with open_json(tmp_path, events) as trace:
+        assert select(trace, "select zero_ns from sources") == [(zero,)]

@@ -151,7 +151,13 @@ class StoreWriter:
         manifest.captured = {table: schema.names for table, schema in SCHEMAS.items()}
         timeline = (part for part in manifest.parts if part.table not in EVIDENCE_TABLES)
         starts = (run.first_start_ns for part in timeline for run in part.runs)
-        manifest.zero_ns = min(starts, default=0) if self._zero_ns is None else self._zero_ns
+        manifest.zero_ns = self._zero(min(starts, default=None))
+
+    def _zero(self, first_start_ns: int | None) -> int:
+        if self._zero_ns is None:
+            return first_start_ns or 0
+        # A reader that seeks the earliest event passes over time 0, which may be a lost start.
+        return min(self._zero_ns, 0) if first_start_ns == 0 else self._zero_ns
 
     def _add_texts(self) -> None:
         dropped = self._details.dropped

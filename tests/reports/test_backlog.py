@@ -12,24 +12,25 @@ LAUNCHES = 100
 STEP_NS = LAUNCHES * KERNEL_NS
 
 
-def loop(depth, steps=3, lost_ops=0):
-    """A launch waits until fewer than `depth` ops are in flight. The capture begins after two
-    steps, and lacks the first `lost_ops` of those that are still to run."""
+def loop(depth, steps=3, lost_ops=0, first_step=2, nodes=1):
+    """A launch of `nodes` ops waits until fewer than `depth` are in flight. The capture begins at
+    `first_step`, and lacks the first `lost_ops` of those that are still to run."""
     ops, calls, regions = [], [], []
     now = 1000
-    for step in range(2 + steps):
+    for step in range(first_step + steps):
         step_start = now
         for _ in range(LAUNCHES):
             room_at = ops[-depth]["end_ns"] if len(ops) >= depth else 0
             returns = max(now, room_at) + LAUNCH_NS
             start = max(returns, ops[-1]["end_ns"] if ops else 0)
             link = {"correlation": len(ops) + 1, "process": 1}
-            ops.append({"name": "k", "start_ns": start, "end_ns": start + KERNEL_NS} | link)
-            if step >= 2:
+            for at in range(start, start + nodes * KERNEL_NS, KERNEL_NS):
+                ops.append({"name": "k", "start_ns": at, "end_ns": at + KERNEL_NS} | link)
+            if step >= first_step:
                 call = {"name": "cudaLaunchKernel", "start_ns": now, "end_ns": returns}
                 calls.append(call | link | {"thread": 1})
             now = returns + 1000
-        if step >= 2:
+        if step >= first_step:
             region = {"name": f"ProfilerStep#{step}", "start_ns": step_start, "end_ns": now}
             regions.append(region | {"process": 1, "thread": 1})
     ops = [op | {"kind": "kernel", "device": 0, "stream": 7} for op in ops]
@@ -45,6 +46,14 @@ def test_a_queue_that_was_full_from_the_start_does_not_count_as_a_slow_host(dept
     )
     assert step == STEP_NS
     assert predicted == pytest.approx(STEP_NS / 2, rel=0.01)
+
+
+def test_graphs_fill_the_queue_too():
+    trace = loop(depth=41, first_step=0, nodes=4)
+    ((step, predicted),) = rows(
+        trace, "what_if", "step_ns", "predicted_step_ns", scale=["kernel:k=0.5"]
+    )
+    assert predicted == pytest.approx(step / 2, rel=0.01)
 
 
 @pytest.mark.parametrize("is_cut_finely", [False, True])

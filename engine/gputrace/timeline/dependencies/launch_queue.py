@@ -22,6 +22,10 @@ quick launches just below that, which would hide the slow ones."""
 _LEAST_DELAYED = 3
 _LEAST_DELAY_SHARE = 0.2
 """Of the time that the host takes to make the launches that find the queue nearly full."""
+_QUICK_GRAPHS = 0.01
+_WAITING_GRAPH = 30
+"""A graph's launch takes long even if it need not wait. So it counts only if it takes this many
+times as long as that quantile of them."""
 
 
 @record
@@ -102,9 +106,11 @@ def _full_queue(work: Work, launches: Rows, backlog: Array) -> FullQueue | None:
 
 def _delay_stands_out(launches: Rows, deep: Array, delayed: Array, cost: int) -> bool:
     starts, returns = launches["start"], launches["end"]
-    # A graph's launch takes long even if it need not wait.
-    single = delayed[launches["first_op"][delayed] == launches["last_op"][delayed]]
-    delay = int((returns[single] - starts[single] - cost).sum())
+    lengths = returns - starts
+    is_graph = launches["first_op"] != launches["last_op"]
+    quick_graph = typical(lengths[is_graph], quantile=_QUICK_GRAPHS)
+    counted = delayed[~is_graph[delayed] | (lengths[delayed] > _WAITING_GRAPH * quick_graph)]
+    delay = int((lengths[counted] - cost).sum())
     later = deep[deep > 0]
     all_time = int((returns[later] - returns[later - 1]).sum())
     return len(delayed) >= _LEAST_DELAYED and delay >= _LEAST_DELAY_SHARE * all_time

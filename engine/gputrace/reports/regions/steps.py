@@ -24,7 +24,6 @@ from gputrace.timeline.instances import Instances, serving_phases
 from gputrace.timeline.op_labels import COMMUNICATION, COMPUTE
 from gputrace.timeline.ownership import MEASURED, Ownership
 from gputrace.timeline.process import Process
-from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.steps import find_steps, no_such_step
@@ -75,26 +74,20 @@ def _measure(steps: Instances, piece: Slice) -> Tally:
     instances = piece.among(steps[piece.process])
     each_alone = np.arange(len(instances), dtype=np.int32)
     measured = Ownership(piece, instances).measure(each_alone, len(instances))
-    begins = piece.done(instances["start"]) - piece.zero_ns
-    measured["elapsed_at_ns"] = np.where(measured["count"], begins, 0)
-    measured["backlog_ns"] = _behind_backlog(piece, instances)
-    compute = _running(piece, instances, COMPUTE)
+    starts, ends = piece.done(instances["start"]), piece.done(instances["end"])
+    measured["elapsed_at_ns"] = np.where(measured["count"], starts - piece.zero_ns, 0)
+    backlog_ends = np.maximum(starts, np.minimum(ends, backlog_end(piece.process)))
+    measured["backlog_ns"] = piece.own_time.overlap(starts, backlog_ends)
+    compute = _running(piece, starts, ends, COMPUTE)
     measured["compute_ns"] = compute
-    measured["exposed_comm_ns"] = _running(piece, instances, COMPUTE | COMMUNICATION) - compute
+    measured["exposed_comm_ns"] = _running(piece, starts, ends, COMPUTE | COMMUNICATION) - compute
     measured |= measure_flops(piece, instances)
     return Tally.of({"process": piece.process.key, "index": instances["index"]}, measured)
 
 
-def _behind_backlog(piece: Slice, steps: Rows) -> Array:
-    starts, ends = piece.done(steps["start"]), piece.done(steps["end"])
-    ends = np.maximum(starts, np.minimum(ends, backlog_end(piece.process)))
-    return piece.own_time.overlap(starts, ends)
-
-
-def _running(piece: Slice, steps: Rows, classes: int) -> Array:
+def _running(piece: Slice, starts: Array, ends: Array, classes: int) -> Array:
     """The time in each step's stretch in which ops of these classes ran, summed over devices."""
-    starts, ends = piece.done(steps["start"]), piece.done(steps["end"])
-    lengths = np.zeros(len(steps), np.int64)
+    lengths = np.zeros(len(starts), np.int64)
     for device in piece.devices:
         ops = device.where(piece.classes[device["place"]] & classes)
         running = Window.union(ops["start"], ops["end"]).inside(piece.own_time)

@@ -80,7 +80,10 @@ def _full_queue(work: Work, launches: Rows, backlog: Array) -> FullQueue | None:
         return None
 
     nearly_full = int(_NEARLY_FULL * limit)
-    for least_depth in (nearly_full, max(nearly_full, limit - _SHARP_MARGIN)):
+    least_depths = [nearly_full]
+    if limit - _SHARP_MARGIN > nearly_full:
+        least_depths.append(limit - _SHARP_MARGIN)
+    for least_depth in least_depths:
         deep = np.flatnonzero((depths >= least_depth) & (ended > 0))
         delayed = deep[ends[ended[deep] - 1] > launches["start"][deep]]
         # Until the backlog begins to end, launches may wait for still older ops, which are lost.

@@ -38,6 +38,8 @@ DIRECTIONS = (
 )
 """A copy's direction is stored as its position here."""
 
+TO_GPU = DIRECTIONS.index("HtoD")
+TO_HOST = DIRECTIONS.index("DtoH")
 FIRST_UNIFIED_DIRECTION = DIRECTIONS.index("unified HtoD")
 
 MIGRATION_CAUSES = (

@@ -141,6 +141,11 @@ class Names:
         return list(self.texts.to_pylist())
 
 
+def searcher(pattern: str) -> Callable[[str], bool]:
+    """The test that `Names.match` uses, so that its verdicts are shared."""
+    return _searcher(pattern, 0)
+
+
 @lru_cache(256)
 def _searcher(pattern: str, flags: int) -> Callable[[str], bool]:
     search = re.compile(pattern, flags).search

@@ -7,8 +7,9 @@ import numpy as np
 from gputrace.model import frameworks
 from gputrace.model.arrays import Array
 from gputrace.model.record import record
+from gputrace.timeline.names import searcher
 from gputrace.timeline.nesting import innermost_at, outermost
-from gputrace.timeline.process import Process, joined
+from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.texts import Texts
@@ -65,10 +66,9 @@ def operator_table(process: Process) -> str:
 def outermost_aten_at(process: Process, moments: Rows) -> Texts:
     """The operator that the program called: `aten::item`, and not what that calls."""
     table = operator_table(process)
-    runs = process.touching(table, Window.of_instants(moments["start"]))
+    window = Window.of_instants(moments["start"])
     columns = ("start", "end", "name_id", "thread", "any_thread")
-    ranges = joined(table, [process.names.named(run, "^aten::").copy(columns) for run in runs])
-    ranges = outermost(ranges)
+    ranges = outermost(process.copy_events(table, window, columns, searcher("^aten::")))
     names = Texts(ranges["name_id"], process.names.texts).renamed(frameworks.nvtx_operator_name)
     return names.take_or_null(innermost_at(ranges, moments))
 

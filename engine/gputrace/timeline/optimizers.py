@@ -13,9 +13,11 @@ from gputrace.model.arrays import Array
 from gputrace.model.frameworks import OPTIMIZER_RANGE
 from gputrace.model.group_by import number_rows
 from gputrace.timeline.autograd import last_backward_ends
+from gputrace.timeline.names import searcher
 from gputrace.timeline.operators import open_at_launch
-from gputrace.timeline.process import Process, joined
+from gputrace.timeline.process import Process
 from gputrace.timeline.slices import Slice
+from gputrace.timeline.window import ALL_TIME
 
 
 def from_optimizer(piece: Slice) -> Array:
@@ -40,8 +42,8 @@ def _in_table(piece: Slice, table: str) -> Array:
 
 def _names_with_closure(table: str, process: Process) -> Array:
     """The ids of those whose first range holds a backward pass."""
-    named = (process.names.named(run, OPTIMIZER_RANGE) for run in process.scan(table))
-    ranges = joined(table, [run.copy(("start", "end", "name_id")) for run in named])
+    columns = ("start", "end", "name_id")
+    ranges = process.copy_events(table, ALL_TIME, columns, searcher(OPTIMIZER_RANGE))
     _, places = number_rows([ranges["name_id"]], len(ranges))
     firsts = ranges.take(np.sort(places))
     ids: Array = firsts["name_id"][last_backward_ends(process, firsts) > firsts["start"]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from gputrace.model.arrays import NULL, order_by
 from gputrace.model.groupings import Keys
-from gputrace.model.tables import DIRECTIONS
+from gputrace.model.tables import TO_GPU
 from gputrace.model.units import counted, format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
@@ -22,7 +22,6 @@ from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
 from gputrace.timeline.texts import Texts
 
-_TO_GPU = DIRECTIONS.index("HtoD")
 _SUMS = ("count", "uploads", "recoverable_ns", "unhidden_ns")
 
 
@@ -49,7 +48,7 @@ def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     gaps, names = found
     # Had the host not waited, it could have worked this far into the gap beforehand.
     ends = np.minimum(gaps["launch_end"], gaps["start"] + (gaps["start"] - gaps["wait_start"]))
-    follows_upload = piece.ops["direction"][gaps["before"]] == _TO_GPU
+    follows_upload = piece.ops["direction"][gaps["before"]] == TO_GPU
     sums = {
         "count": gaps["counted"].astype(np.int64),
         "uploads": (gaps["counted"] & follows_upload).astype(np.int64),

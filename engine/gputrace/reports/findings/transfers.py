@@ -7,7 +7,7 @@ import numpy as np
 from gputrace.model.arrays import Array
 from gputrace.model.group_by import sum_by, take_or
 from gputrace.model.groupings import Keys
-from gputrace.model.tables import DIRECTIONS, Kind
+from gputrace.model.tables import TO_GPU, TO_HOST, Kind
 from gputrace.reports.durations.partials import durations, memory_names
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.spec import Row, Sweep
@@ -26,15 +26,13 @@ LEAST_REPEATS = 3
 LONGEST_LATENCY_NS = 50_000
 """A longer gap before a copy is not the cost of making it."""
 
-_UPLOAD = DIRECTIONS.index("HtoD")
-_DOWNLOAD = DIRECTIONS.index("DtoH")
 
 Transfers = dict[str, Row]
 """The rows of `transfers.sql`, by kind."""
 
 
 def _crosses_link(ops: Rows) -> Array:
-    crosses: Array = (ops["direction"] == _UPLOAD) | (ops["direction"] == _DOWNLOAD)
+    crosses: Array = (ops["direction"] == TO_GPU) | (ops["direction"] == TO_HOST)
     return crosses
 
 
@@ -79,12 +77,12 @@ def _turns(piece: Slice, keys: Keys) -> Iterator[Tally]:
         one_lane = np.zeros(len(device), np.int32)
         find_leaders(device["start"], device["end"], one_lane, np.full(1, -1, np.int32), previous)
         is_kernel = device["kind"] == Kind.KERNEL
-        after_upload = take_or(device["direction"], previous, -1) == _UPLOAD
+        after_upload = take_or(device["direction"], previous, -1) == TO_GPU
         after_kernel = take_or(device["kind"], previous, -1) == Kind.KERNEL
         counted = piece.counted[device["place"]]
         turns = {
             "after_upload": counted & is_kernel & after_upload,
-            "before_download": counted & (device["direction"] == _DOWNLOAD) & after_kernel,
+            "before_download": counted & (device["direction"] == TO_HOST) & after_kernel,
         }
         yield Tally.of({}, {name: np.array([mask.sum()]) for name, mask in turns.items()})
 

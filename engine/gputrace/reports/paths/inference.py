@@ -14,12 +14,12 @@ _INFERRED = {
     "queue_waits": (Dependency.FULL_QUEUE, "launches into a full queue"),
     "thread_waits": (Dependency.HAND_OVER, "hand-overs between threads"),
 }
-INFERENCE_COUNTS = ("jax_runs", "known_waits", *_INFERRED)
+INFERENCE_COUNTS = ("unrecorded_waits", "known_waits", *_INFERRED)
 
 
 def count_inference(graph: Graph) -> dict[str, int]:
     counts = dict.fromkeys(INFERENCE_COUNTS, 0)
-    counts["jax_runs"] = int(graph.process.names.any_matches(JAX_FUNCTION))
+    counts["unrecorded_waits"] = int(graph.process.names.any_matches(JAX_FUNCTION))
     for name, (kind, _) in _INFERRED.items():
         for part in graph.parts:
             if part.kind == kind:
@@ -28,15 +28,15 @@ def count_inference(graph: Graph) -> dict[str, int]:
 
 
 def note_inference(merger: Merger, counts: Mapping[str, int | None]) -> None:
-    if counts["jax_runs"]:
-        merger.note("unrecorded_waits", counts["jax_runs"])
+    if counts["unrecorded_waits"]:
+        merger.note("unrecorded_waits", counts["unrecorded_waits"])
     inferred = {words: count for name, (_, words) in _INFERRED.items() if (count := counts[name])}
     if not inferred:
         return
     total = sum(inferred.values())
     share = total / (total + (counts["known_waits"] or 0))
     detail = f"They are {share:.0%} of all waits: {listed(inferred)}"
-    if (counts["stream_waits"] or counts["host_waits"]) and not counts["jax_runs"]:
+    if (counts["stream_waits"] or counts["host_waits"]) and not counts["unrecorded_waits"]:
         detail += (
             " Those of streams and calls are recorded by PyTorch with enable_cuda_sync_events, "
             "and by Nsight Systems with --cuda-event-trace=true."

@@ -11,22 +11,20 @@ import numpy as np
 
 from gputrace.model.arrays import NULL, Array, order_by
 from gputrace.model.conventions import JAX_ARRAY_READ
-from gputrace.model.tables import DIRECTIONS
-from gputrace.timeline.process import Process, joined
+from gputrace.model.tables import TO_HOST
+from gputrace.timeline.names import searcher
+from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.window import Window
-
-_TO_HOST = DIRECTIONS.index("DtoH")
 
 
 def with_array_reads(process: Process, calls: Rows, ops: Rows, window: Window) -> Rows:
     """`calls`, and both kinds of waiting as calls, by start."""
-    names = process.names
-    if not names.any_matches(JAX_ARRAY_READ):
+    if not process.names.any_matches(JAX_ARRAY_READ):
         return calls
-    runs = process.touching("regions", window)
-    reads = joined("regions", [names.named(run, JAX_ARRAY_READ) for run in runs])
-    copies = ops.where((ops["direction"] == _TO_HOST) & (ops["launch_start"] != NULL))
+    columns = ("start", "end", "name_id", "thread")
+    reads = process.copy_events("regions", window, columns, searcher(JAX_ARRAY_READ))
+    copies = ops.where((ops["direction"] == TO_HOST) & (ops["launch_start"] != NULL))
     if not reads or not copies:
         return calls
 

@@ -4,15 +4,13 @@ import numpy as np
 
 from gputrace.model import conventions
 from gputrace.model.arrays import NULL, Array, is_among
-from gputrace.model.tables import DIRECTIONS, Kind
+from gputrace.model.tables import TO_HOST, Kind
 from gputrace.timeline.dependencies.edges import Dependency, Edges, typical
 from gputrace.timeline.dependencies.work import Work
 from gputrace.timeline.rows import Rows
 
 _MOST_LATENCY_NS = 20_000
 """A GPU-bound run may show the latency only once, at a slow first launch."""
-
-_TO_HOST = DIRECTIONS.index("DtoH")
 
 
 class Launches:
@@ -67,9 +65,7 @@ class Launches:
         ops, ends = work.ops.take(rows["first_op"][copies]), rows["end"][copies]
         waiting_calls = work.calls_named(conventions.WAITING_CALL)
         is_synchronous = is_among(rows["start"][copies], waiting_calls["start"])
-        seems_pageable = (
-            (ops["pageable"] < 0) & (ops["direction"] == _TO_HOST) & (ops["end"] < ends)
-        )
+        seems_pageable = (ops["pageable"] < 0) & (ops["direction"] == TO_HOST) & (ops["end"] < ends)
         blocks = np.zeros(len(rows), np.bool_)
         may_block = is_synchronous | (ops["pageable"] == 1) | seems_pageable
         blocks[copies] = may_block & (ops["start"] < ends)

@@ -52,6 +52,17 @@ def one_graph_launch(size):
     }
 
 
+def a_thread_for_each_request(size):
+    ids = np.arange(1, size // 10 + 1)
+    starts = 1_000_000 * ids
+    on_threads = {"thread": ids, "correlation": ids}
+    return {
+        "ops": table(starts + 5, starts + 20, "k", correlation=ids),
+        "calls": table(starts, starts + 2, "cudaLaunchKernel", **on_threads),
+        "regions": table(starts - 9, starts + 30, "request", thread=ids),
+    }
+
+
 def aggregate(tables):
     with gputrace.from_arrow(**tables, threads=1) as trace:
         assert trace.aggregate(REPORTS).reports["regions"].num_rows
@@ -66,6 +77,7 @@ def aggregate(tables):
         overlapping_ranges_of_one_name,
         a_thousand_streams,
         one_graph_launch,
+        a_thread_for_each_request,
     ],
 )
 def test_shape(benchmark, events, shape):

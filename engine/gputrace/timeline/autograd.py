@@ -8,9 +8,10 @@ import numpy as np
 from gputrace.model import conventions
 from gputrace.model.arrays import Array
 from gputrace.model.group_by import take_or
-from gputrace.timeline.nesting import by_thread, innermost_open, threads_of
+from gputrace.timeline.nesting import innermost_at
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
+from gputrace.timeline.thread_ids import threads_of
 from gputrace.timeline.window import Window
 from gputrace_kernels.arrays import FAR
 
@@ -36,9 +37,9 @@ def from_autograd(
     if ranges_of is None:
         ranges_of = partial(process.events_in, window=Window.of_instants(events["start"]))
     for engine in _engine_ranges(process, ranges_of):
-        for thread, order in by_thread(engine, threads_of(engine)).items():
-            places = np.flatnonzero(events["thread"] == thread)
-            marked[places] |= innermost_open(engine, order, events["start"][places]) >= 0
+        on_threads = engine.shallow_copy()
+        on_threads["thread"] = threads_of(engine)
+        marked |= innermost_at(on_threads, events) >= 0
     return marked
 
 

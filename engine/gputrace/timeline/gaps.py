@@ -1,5 +1,6 @@
 """The gaps among a set of ops, and why each is there."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ from gputrace.timeline.nesting import innermost_open
 from gputrace.timeline.process import issue_times
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice, lane_columns
+from gputrace.timeline.thread_ids import OnThreads, join_threads
 from gputrace.timeline.window import Window
 from gputrace_kernels import idle
 from gputrace_kernels.arrays import FAR
@@ -131,7 +133,7 @@ def explain_gaps(piece: Slice, keys: Keys) -> Rows:
 
 def _explain_gaps(piece: Slice, keys: Keys) -> Rows:
     blocking_call = f"{conventions.WAITING_CALL}|{conventions.ALLOCATING_CALL}"
-    blocking = piece.names.named(piece.calls, blocking_call).split_by_thread()
+    blocking = piece.names.named(piece.calls, blocking_call)
     lanes = []
     for ops in piece.lanes(keys):
         gaps = _gaps_of_lane(piece, ops)
@@ -167,22 +169,20 @@ def _gaps_of_lane(piece: Slice, ops: Rows) -> Rows:
     return gaps.where(gaps["idle_ns"] > 0)
 
 
-def _add_host_calls(piece: Slice, gaps: Rows, blocking: dict[int, Rows]) -> None:
-    """`blocking` has each thread's waiting and allocating calls."""
+def _add_host_calls(piece: Slice, gaps: Rows, blocking: Rows) -> None:
+    """`blocking` has the waiting and allocating calls."""
     gaps["place"] = np.arange(len(gaps))
     gaps["idle_sync_ns"] = np.zeros(len(gaps), np.int64)
     gaps["idle_alloc_ns"] = np.zeros(len(gaps), np.int64)
     gaps["recoverable_ns"] = np.zeros(len(gaps), np.int64)
     gaps["wait_id"] = np.full(len(gaps), -1, np.int32)
     gaps["wait_start"] = np.full(len(gaps), NULL)
-    for thread, own in gaps.where(gaps["has_host_time"]).split_by_thread().items():
-        if thread not in blocking:
-            continue
-        waits = piece.names.named(blocking[thread], conventions.WAITING_CALL)
+    for own, calls in _by_thread(gaps.where(gaps["has_host_time"]), blocking):
+        waits = piece.names.named(calls, conventions.WAITING_CALL)
         waiting = _time_inside(piece, own, waits)
         gaps["idle_sync_ns"][own["place"]] = waiting
         # An allocation that waits inside counts as waiting.
-        gaps["idle_alloc_ns"][own["place"]] = _time_inside(piece, own, blocking[thread]) - waiting
+        gaps["idle_alloc_ns"][own["place"]] = _time_inside(piece, own, calls) - waiting
         order = np.arange(len(waits), dtype=np.int32)
         found = innermost_open(waits, order, np.ascontiguousarray(own["start"]))
         gaps["wait_id"][own["place"]] = take_or(waits["name_id"], found, -1)
@@ -191,6 +191,16 @@ def _add_host_calls(piece: Slice, gaps: Rows, blocking: dict[int, Rows]) -> None
         # A migration would come no sooner without the wait.
         recoverable = np.where(own["ends_in_launched_op"], waiting + hidden, 0)
         gaps["recoverable_ns"][own["place"]] = recoverable
+
+
+def _by_thread(gaps: Rows, calls: Rows) -> Iterator[tuple[Rows, Rows]]:
+    if not gaps or not calls:
+        return
+    launching, calling = join_threads(OnThreads.of(gaps), OnThreads.of(calls))
+    calls_of = calls.split_by(calling)
+    for thread, own in gaps.split_by(launching).items():
+        if thread in calls_of:
+            yield own, calls_of[thread]
 
 
 def _hidden_launch(piece: Slice, gaps: Rows, wait_starts: Array) -> Array:

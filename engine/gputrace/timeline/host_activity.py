@@ -25,11 +25,12 @@ from gputrace.model.options import ReportOptions
 from gputrace.model.record import record
 from gputrace.timeline.cuts import even_cuts
 from gputrace.timeline.host_evidence import HostEvidence, evidence_in, is_recorded
-from gputrace.timeline.nesting import ANY_THREAD, by_thread, innermost_open, nesting_order
+from gputrace.timeline.nesting import by_thread, innermost_open
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.tally import Tally
 from gputrace.timeline.texts import Texts
+from gputrace.timeline.thread_ids import ANY_THREAD, OnThreads, join_threads
 from gputrace.timeline.window import ALL_TIME, Window
 from gputrace_kernels.arrays import FAR
 
@@ -39,7 +40,8 @@ NOT_RECORDED = "(not recorded)"
 MOST_OVERLAP = 2
 """How many times the pieces that are searched together may cover the time of all."""
 
-_EVERY_THREAD = NULL + 3
+_PIECE = ("start", "end", "stretch")
+_NO_EVENTS = np.empty(0, np.int32)
 
 _Edges = tuple[int, int]
 _Map = Callable[[Callable[[_Edges], list[Tally]], Iterable[_Edges]], Iterable[list[Tally]]]
@@ -189,10 +191,10 @@ class _Search:
         window = _union(pieces)
         samples = evidence_in(self.process, self.options, HostEvidence.SAMPLE, window)
         regions, names = evidence_in(self.process, self.options, HostEvidence.REGION, window)
-        for threads in self._region_threads():
+        for threads, ranges in self._region_threads(regions):
             if not pieces or not regions:
                 break
-            covered, pieces = _cover(pieces, threads, regions)
+            covered, pieces = _cover(pieces, threads, ranges)
             own_names = names[covered["event"]]
             yield from self._with_samples(HostEvidence.REGION, covered, own_names, *samples)
         no_names = Texts.repeat(NOT_RECORDED, len(pieces))
@@ -206,19 +208,24 @@ class _Search:
             if evidence < HostEvidence.SAMPLE:
                 yield evidence, self.stretches.threads
 
-    def _region_threads(self) -> Iterator[Array]:
-        yield self.stretches.threads
-        yield np.full(len(self.stretches.threads), ANY_THREAD)
-        yield np.where(self.stretches.shares_regions, _EVERY_THREAD, NO_THREAD)
+    def _region_threads(self, regions: Rows) -> Iterator[tuple[Array, Rows]]:
+        """The thread to look at for each stretch, and the regions with their threads."""
+        yield self.stretches.threads, regions
+        yield np.full(len(self.stretches.threads), ANY_THREAD), regions
+        shared = regions.shallow_copy()
+        shared["thread"] = np.full(len(regions), ANY_THREAD)
+        yield np.where(self.stretches.shares_regions, ANY_THREAD, NO_THREAD), shared
 
     def _with_samples(
         self, evidence: HostEvidence, pieces: Rows, names: Texts, samples: Rows, sample_names: Texts
     ) -> Iterator[_Activities]:
         """Only samples in these very pieces count. One taken in a call, or while the GPU was at
         work, says nothing of them."""
-        threads = self.stretches.threads[pieces["stretch"]]
+        sampling, threads = join_threads(
+            OnThreads.starts_of(samples), _on_threads(pieces, self.stretches.threads)
+        )
         sampled = np.zeros(len(pieces), np.int64)
-        for thread, own in by_thread(samples, samples["thread"]).items():
+        for thread, own in by_thread(samples, sampling).items():
             places = np.flatnonzero(threads == thread)
             firsts = samples["start"][own].searchsorted(pieces["start"][places])
             stops = samples["start"][own].searchsorted(pieces["end"][places])
@@ -236,20 +243,20 @@ class _Search:
 
 def _cover(pieces: Rows, threads_of_stretches: Array, events: Rows) -> tuple[Rows, Rows]:
     """The parts that lie in an `event` of their thread, and the other parts."""
-    threads = threads_of_stretches[pieces["stretch"]]
-    orders = by_thread(events, events["thread"])
-    if _EVERY_THREAD in threads:
-        orders[_EVERY_THREAD] = nesting_order(events)
-    is_cut = np.zeros(len(pieces), np.bool_)
-    parts = []
-    for thread in orders.keys() & distinct_values(threads).tolist():
-        is_own = threads == thread
-        is_cut |= is_own
-        parts.append(_cut_at_events(pieces.where(is_own), events, orders[thread]))
-    uncut = pieces.shallow_copy()
-    uncut["event"] = np.full(len(pieces), -1, np.int32)
-    whole = Rows.concat([*parts, uncut.where(~is_cut)])
-    return whole.where(whole["event"] >= 0), whole.where(whole["event"] < 0)
+    asking, threads = join_threads(_on_threads(pieces, threads_of_stretches), OnThreads.of(events))
+    orders = by_thread(events, threads)
+    covered = []
+    others = []
+    for thread, own in pieces.split_by(asking).items():
+        parts = _cut_at_events(own, events, orders.get(thread, _NO_EVENTS))
+        # Copies, or the parts of every kind of evidence would stay in memory until the last.
+        covered.append(parts.where(parts["event"] >= 0).copy((*_PIECE, "event")))
+        others.append(parts.where(parts["event"] < 0).copy(_PIECE))
+    return Rows.concat(covered), Rows.concat(others)
+
+
+def _on_threads(pieces: Rows, threads_of_stretches: Array) -> OnThreads:
+    return OnThreads.of(pieces, threads_of_stretches[pieces["stretch"]])
 
 
 def _union(pieces: Rows) -> Window:

@@ -4,11 +4,11 @@ from enum import IntEnum
 
 from gputrace.model import frameworks
 from gputrace.model.options import ReportOptions
-from gputrace.timeline.nesting import threads_of
 from gputrace.timeline.operators import operator_table
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.texts import Texts
+from gputrace.timeline.thread_ids import threads_of
 from gputrace.timeline.window import Window
 
 

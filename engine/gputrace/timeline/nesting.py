@@ -1,26 +1,19 @@
 """Which range lies inside which."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from gputrace.model.arrays import NULL, Array, order_by
+from gputrace.model.arrays import Array, order_by
 from gputrace.model.group_by import number_rows, order_by_group, take_or, varies
 from gputrace.model.record import record
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.texts import Texts
+from gputrace.timeline.thread_ids import OnThreads, join_threads, threads_of
 from gputrace_kernels import nesting
-
-ANY_THREAD = NULL + 1
-"""The thread of a range that owns the launches of every thread."""
 
 MAX_PATH_DEPTH = 100
 """Ranges nested deeper count only through their ancestors: a path's text grows with its depth."""
-
-
-def threads_of(ranges: Rows) -> Array:
-    is_any = ranges["any_thread"] == 1
-    if not np.count_nonzero(is_any):
-        return ranges["thread"]
-    return np.where(is_any, ANY_THREAD, ranges["thread"])
 
 
 def nesting_order(events: Rows) -> Array:
@@ -38,8 +31,14 @@ def by_thread(events: Rows, threads: Array) -> dict[int, Array]:
     order = nesting_order(events)
     if not varies(threads):
         return {int(threads[0]): order}
-    split = Rows.of(place=order, thread=threads.take(order)).split_by_thread()
+    split = Rows.of(place=order).split_by(threads.take(order))
     return {thread: rows["place"] for thread, rows in split.items()}
+
+
+def _nesting_orders(ranges: Rows) -> Iterable[Array]:
+    """Of sets of ranges, in each of which only those of one thread touch."""
+    (threads,) = join_threads(OnThreads.of(ranges, threads_of(ranges)))
+    return by_thread(ranges, threads).values()
 
 
 def innermost_open(events: Rows, order: Array, times: Array) -> Array:
@@ -53,8 +52,11 @@ def innermost_open(events: Rows, order: Array, times: Array) -> Array:
 def innermost_at(ranges: Rows, moments: Rows) -> Array:
     """For each moment, the innermost range open on its `thread`, or -1. Both are in time order."""
     found = np.full(len(moments), -1, np.int32)
-    for thread, order in by_thread(ranges, ranges["thread"]).items():
-        places = np.flatnonzero(moments["thread"] == thread)
+    if not ranges:
+        return found
+    threads, asking = join_threads(OnThreads.of(ranges), OnThreads.starts_of(moments))
+    for thread, order in by_thread(ranges, threads).items():
+        places = np.flatnonzero(asking == thread)
         found[places] = innermost_open(ranges, order, moments["start"][places])
     return found
 
@@ -62,7 +64,7 @@ def innermost_at(ranges: Rows, moments: Rows) -> Array:
 def outermost(ranges: Rows) -> Rows:
     """Those that lie in no other of their thread."""
     is_outermost = np.ones(len(ranges), np.bool_)
-    for order in by_thread(ranges, threads_of(ranges)).values():
+    for order in _nesting_orders(ranges):
         ends = ranges["end"][order]
         is_outermost[order[1:]] = ends[1:] > np.maximum.accumulate(ends)[:-1]
     return ranges.where(is_outermost)
@@ -83,7 +85,7 @@ def as_ranges(events: Rows) -> Rows:
 def parents_of(ranges: Rows) -> Array:
     """For each range, the innermost other one on its thread that wholly holds it, or -1."""
     parents, depths, stack = np.empty((3, len(ranges)), np.int32)
-    for order in by_thread(ranges, threads_of(ranges)).values():
+    for order in _nesting_orders(ranges):
         nesting.find_parents(order, ranges["end"], len(ranges), stack, parents, depths)
     found: Array = parents
     return found
@@ -112,7 +114,7 @@ def find_paths(
 ) -> Paths:
     """With `fold_deeper`, ranges that are too deep take the path of their deepest ancestor."""
     parents, depths, stack = np.empty((3, len(ranges)), np.int32)
-    for order in by_thread(ranges, threads_of(ranges)).values():
+    for order in _nesting_orders(ranges):
         nesting.find_parents(order, ranges["end"], deepest, stack, parents, depths)
     order, offsets = order_by_group(depths, deepest + 1)
     of_range = np.full(len(ranges), -1, np.int32)

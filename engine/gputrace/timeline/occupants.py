@@ -3,9 +3,10 @@
 import numpy as np
 
 from gputrace.model.arrays import Array, distinct_values, order_by
-from gputrace.timeline.nesting import ANY_THREAD, by_thread, nesting_order, threads_of
+from gputrace.timeline.nesting import by_thread, nesting_order
 from gputrace.timeline.process import Process, joined
 from gputrace.timeline.rows import Rows
+from gputrace.timeline.thread_ids import ANY_THREAD, threads_of
 from gputrace.timeline.window import Window
 from gputrace_kernels.nesting import occupy_gaps
 

@@ -10,15 +10,10 @@ from gputrace.model.record import record
 from gputrace.model.tables import Kind
 from gputrace.runtime.threads import lazy
 from gputrace.timeline.gaps import CAUSES, IdleTime, gaps_of_all_ops
-from gputrace.timeline.nesting import (
-    ANY_THREAD,
-    by_thread,
-    innermost_open,
-    nesting_order,
-    threads_of,
-)
+from gputrace.timeline.nesting import by_thread, innermost_open, nesting_order
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice
+from gputrace.timeline.thread_ids import ANY_THREAD, OnThreads, join_threads, threads_of
 from gputrace.timeline.window import Window
 from gputrace_kernels import ownership, range_unions
 from gputrace_kernels.arrays import FAR
@@ -67,8 +62,10 @@ class Ownership:
         if piece.options.attribute == "process":
             self._threads = np.full(len(ranges), ANY_THREAD)
         else:
-            self._threads = threads_of(ranges)
-            self._lanes = launches.split_by_thread()
+            launching, self._threads = join_threads(
+                OnThreads.starts_of(launches), OnThreads.of(ranges, threads_of(ranges))
+            )
+            self._lanes = launches.split_by(launching)
         if piece.options.attribute == "auto":
             self._autograd = launches.where(piece.from_autograd)
         if (self._threads == ANY_THREAD).any():

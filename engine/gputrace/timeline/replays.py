@@ -56,7 +56,7 @@ def lost_launches(process: Process, calls: Rows) -> Rows:
     nearby = _graph_launches(process, Window.union(lost["start"], lost["end"]))
     working = nearby.where(process.has_ops(nearby["correlation"]))
     is_nested = np.zeros(len(lost), np.bool_)
-    for thread, own in working.split_by_thread().items():
+    for thread, own in working.split_by(working["thread"]).items():
         overlaps = Window.union(own["start"], own["end"]).overlap(lost["start"], lost["end"])
         is_nested |= (lost["thread"] == thread) & (overlaps > 0)
     return lost.where(~is_nested)

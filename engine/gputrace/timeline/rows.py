@@ -95,12 +95,19 @@ class Rows:
             yield self
             return
         numbers, firsts = number_rows(keys, len(self))
-        order, offsets = order_by_group(numbers, len(firsts))
-        for number in range(len(firsts)):
-            yield self.take(order[offsets[number] : offsets[number + 1]])
+        yield from self._sets(numbers, len(firsts))
 
-    def split_by_thread(self) -> dict[int, "Rows"]:
-        return {int(rows["thread"][0]): rows for rows in self.split("thread")}
+    def split_by(self, keys: Array) -> dict[int, "Rows"]:
+        """The rows of each key, in their order."""
+        if self and not varies(keys):
+            return {int(keys[0]): self}
+        numbers, firsts = number_rows([keys], len(self))
+        return dict(zip(keys[firsts].tolist(), self._sets(numbers, len(firsts)), strict=True))
+
+    def _sets(self, numbers: Array, count: int) -> Iterator["Rows"]:
+        order, offsets = order_by_group(numbers, count)
+        for number in range(count):
+            yield self.take(order[offsets[number] : offsets[number + 1]])
 
 
 def concatenated(parts: Iterable[Rows], enough_rows: int) -> Iterator[Rows]:

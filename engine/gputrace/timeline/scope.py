@@ -7,9 +7,9 @@ import numpy as np
 from gputrace.model.arrays import Array
 from gputrace.model.record import record
 from gputrace.timeline.autograd import from_autograd
-from gputrace.timeline.nesting import ANY_THREAD, threads_of
 from gputrace.timeline.process import Process, launches_of
 from gputrace.timeline.rows import Rows
+from gputrace.timeline.thread_ids import ANY_THREAD, threads_of
 from gputrace.timeline.window import ALL_TIME, Window
 from gputrace_kernels.arrays import FAR
 
@@ -25,45 +25,50 @@ class Owners:
         threads = threads_of(instances)
         if attribute == "process":
             threads = np.full(len(instances), ANY_THREAD)
-        lanes = Rows.of(thread=threads, start=instances["start"], end=instances["end"])
+        lanes = Rows.of(start=instances["start"], end=instances["end"])
         self._by_thread = {
             thread: Window.union(own["start"], own["end"])
-            for thread, own in lanes.split_by_thread().items()
+            for thread, own in lanes.split_by(threads).items()
         }
 
     def ops(self, ops: Rows) -> Rows:
         """Those that they own."""
         launches = launches_of(ops)
         owned = np.zeros(len(ops), np.bool_)
-        owned[launches["op"]] = self._start_inside(launches)
+        owned[launches["op"]] = self._are_owned(launches, _start_inside)
         return ops.where(owned)
 
     def calls(self, calls: Rows) -> Rows:
         """Those that start in them."""
-        return calls.where(self._start_inside(calls))
+        return calls.where(self._are_owned(calls, _start_inside))
 
     def ranges(self, ranges: Rows) -> Rows:
         """Those that lie wholly in them, which they do themselves."""
-        starts, ends = ranges["start"], ranges["end"]
+        return ranges.where(self._are_owned(ranges, _lie_inside))
 
-        def is_inside(window: Window) -> Array:
-            inside: Array = window.holds(starts) & (window.overlap(starts, ends) == ends - starts)
-            return inside
-
-        return ranges.where(self._are_owned(ranges, is_inside))
-
-    def _start_inside(self, events: Rows) -> Array:
-        return self._are_owned(events, lambda window: window.holds(events["start"]))
-
-    def _are_owned(self, events: Rows, is_inside: Callable[[Window], Array]) -> Array:
+    def _are_owned(self, events: Rows, is_inside: Callable[[Rows, Window], Array]) -> Array:
         owned = np.zeros(len(events), np.bool_)
-        for thread, window in self._by_thread.items():
-            is_on_thread = True if thread == ANY_THREAD else events["thread"] == thread
-            owned |= is_on_thread & is_inside(window)
+        placed = events.shallow_copy()
+        placed["place"] = np.arange(len(events))
+        for thread, own in placed.split_by(events["thread"]).items():
+            if thread in self._by_thread:
+                owned[own["place"]] = is_inside(own, self._by_thread[thread])
+        if ANY_THREAD in self._by_thread:
+            owned |= is_inside(events, self._by_thread[ANY_THREAD])
         if self._shares_autograd:
-            places = np.flatnonzero(~owned & is_inside(self.anywhere))
+            places = np.flatnonzero(~owned & is_inside(events, self.anywhere))
             owned[places] = from_autograd(self._process, events.take(places))
         return owned
+
+
+def _start_inside(events: Rows, window: Window) -> Array:
+    return window.holds(events["start"])
+
+
+def _lie_inside(ranges: Rows, window: Window) -> Array:
+    starts, ends = ranges["start"], ranges["end"]
+    inside: Array = window.holds(starts) & (window.overlap(starts, ends) == ends - starts)
+    return inside
 
 
 @record

@@ -9,11 +9,11 @@ from gputrace.model.groupings import Keys
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.spec import Row, Sweep
 from gputrace.timeline.gaps import explain_gaps
-from gputrace.timeline.nesting import ANY_THREAD, threads_of
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
 from gputrace.timeline.texts import Texts
+from gputrace.timeline.thread_ids import ANY_THREAD, OnThreads, join_threads, threads_of
 from gputrace.timeline.window import Window
 
 LEAST_IDLE_PCT = 20
@@ -54,12 +54,12 @@ def _idle_by_family(piece: Slice, families: Texts) -> Array:
         return times
     gaps = gaps.where(gaps["idle_host_ns"] > 0)
     host_parts = Rows.of(
-        start=gaps["start"],
-        end=gaps["launch_start"],
-        device=piece.ops["device"][gaps["after"]],
-        thread=np.where(piece.shares_regions[gaps["after"]], ANY_THREAD, gaps["thread"]),
+        start=gaps["start"], end=gaps["launch_start"], device=piece.ops["device"][gaps["after"]]
     )
-    threads = threads_of(regions)
+    launching = np.where(piece.shares_regions[gaps["after"]], ANY_THREAD, gaps["thread"])
+    host_parts["thread"], threads = join_threads(
+        OnThreads.of(host_parts, launching), OnThreads.of(regions, threads_of(regions))
+    )
     for own in host_parts.split("device", "thread"):
         groups = families.codes
         thread = own["thread"][0]

@@ -5,9 +5,9 @@ import numpy as np
 from gputrace.model.arrays import Array, distinct_values
 from gputrace.timeline.autograd import from_autograd
 from gputrace.timeline.flops import arithmetic_of
-from gputrace.timeline.nesting import ANY_THREAD, threads_of
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice
+from gputrace.timeline.thread_ids import ANY_THREAD, OnThreads, join_threads, threads_of
 
 FLOP_SUMS = ("products", "flops_high", "flops_low", "lost_high", "lost_low", "cuts")
 """A sum of FLOPs travels as those of its upper and lower 32 bits, since it may not fit in 64."""
@@ -30,9 +30,11 @@ def measure_flops(piece: Slice, steps: Rows) -> dict[str, Array]:
     firsts = instances["start"].searchsorted(steps["start"])
     stops = instances["start"].searchsorted(steps["end"])
     is_shared = _shared_between_threads(piece, instances)
-    threads = threads_of(steps)
+    threads, operating = join_threads(
+        OnThreads.of(steps, threads_of(steps)), OnThreads.starts_of(instances)
+    )
     for thread in distinct_values(threads).tolist():
-        is_owned = is_shared | (instances["thread"] == thread) | (thread == ANY_THREAD)
+        is_owned = is_shared | (operating == thread) | (thread == ANY_THREAD)
         for name, each in values.items():
             running = np.append(0, np.cumsum(np.where(is_owned, each, 0)))
             sums[name] += np.where(threads == thread, running[stops] - running[firsts], 0)

@@ -155,6 +155,32 @@ def test_products_after_the_last_call_show_that_the_gpu_s_record_ended(
     assert not is_stopped or "ends early: 20 matrix products" in found["lost_events"]["text"]
 
 
+@pytest.mark.parametrize("slice_events", [None, 1, 8])
+@pytest.mark.parametrize(
+    ("products", "missing_ids", "is_paused"), [(20, 300, True), (20, 5, False), (3, 300, False)]
+)
+def test_products_between_calls_whose_ids_jump_show_a_pause_in_the_gpu_s_record(
+    tmp_path, monkeypatch, products, missing_ids, is_paused, slice_events
+):
+    if slice_events:
+        cut_finely(monkeypatch, part_rows=slice_events // 2 + 1, slice_events=slice_events)
+    program = Program()
+    for _ in range(5):
+        program.run("aten::mm", "gemm", 100, host_us=100)
+    for _ in range(products):
+        program.add("cpu_op", "aten::mm", program.now + 1, program.now + 1000)
+        program.now += 1000
+    resumed = len(program.events)
+    for _ in range(5):
+        program.run("aten::add", "add", 100, host_us=100)
+    for event in program.events[resumed:]:
+        if "correlation" in event["args"]:
+            event["args"]["correlation"] += missing_ids
+    found = program.findings(tmp_path)
+    assert list(found) == ["unexplained_idle" if is_paused else "host_starves_gpu"]
+    assert not is_paused or "paused its record" in found["unexplained_idle"]["text"]
+
+
 @pytest.mark.parametrize(
     ("category", "longest_us", "warns"),
     [("python_function", 30, True), ("python_function", 9000, False), ("cpu_op", 30, False)],

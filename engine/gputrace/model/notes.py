@@ -37,6 +37,11 @@ MESSAGES = {
         "profiler seems to have stopped recording the GPU, as PyTorch's may when its buffers are "
         "full. Later steps and regions lack their GPU work. Capture fewer steps."
     ),
+    "gpu_tracing_paused": (
+        "Matrix products or convolutions ran while the calls of the GPU's runtime went unrecorded, "
+        "as after PyTorch's toggle_collection_dynamic. Their GPU work is missing, and the time "
+        "counts as idle for an unknown cause."
+    ),
     "clock_skew": "The host and GPU clocks disagree, though busy and idle time hold.",
     "stream_overlap": (
         "Ops overlap others on their own stream, so summed durations count some time twice. "
@@ -111,8 +116,8 @@ MESSAGES = {
         "nothing up may be missed."
     ),
     "unrecorded_waits": (
-        "JAX does not record its waits for the GPU, as in block_until_ready or in a while loop. "
-        "They count as the host's work, so faster GPU work may save more than is shown."
+        "Some waits for the GPU are not on record as such. They count as the host's work, so "
+        "faster GPU work may save more than is shown."
     ),
     "contradictory_waits": (
         "Dependencies contradict the others, as when clocks disagree. What waits on them keeps its "
@@ -220,6 +225,7 @@ HEALTH_CODES = (
     "clock_skew",
     "launches_without_work",
     "gpu_tracing_stopped",
+    "gpu_tracing_paused",
     "stream_overlap",
     "dominant_event",
     "no_gpu_work",
@@ -231,6 +237,7 @@ _MOST_LISTED = 12
 _IDLE_CAUSES = frozenset({"idle_host_ns", "idle_launch_ns", "idle_queued_ns"})
 
 _IDLE = frozenset({"busy_ns", "idle_ns", "elapsed_idle_ns"})
+_OWNED_TIMES = frozenset({"kernel_ns", "data_ns", "gap_ns", "elapsed_gap_ns", "elapsed_idle_ns"})
 
 
 class Doubt(NamedTuple):
@@ -248,9 +255,9 @@ DOUBTS = {
     "launches_without_work": Doubt(
         "some launched work is not on record", _IDLE | {"gap_ns", "elapsed_gap_ns"}
     ),
-    "gpu_tracing_stopped": Doubt(
-        "the GPU's record ends early",
-        frozenset({"kernel_ns", "data_ns", "gap_ns", "elapsed_gap_ns", "elapsed_idle_ns"}),
+    "gpu_tracing_stopped": Doubt("the GPU's record ends early", _OWNED_TIMES),
+    "gpu_tracing_paused": Doubt(
+        "the GPU's record has a pause", _IDLE | _OWNED_TIMES | {"pct_of_run", "saved_ns"}
     ),
     "clock_skew": Doubt(
         "the host and GPU clocks disagree",

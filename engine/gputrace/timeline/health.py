@@ -11,7 +11,7 @@ from gputrace.model.notes import Note, make_note
 from gputrace.model.record import record
 from gputrace.model.units import format_time
 from gputrace.store.store import Store
-from gputrace.timeline import symptoms
+from gputrace.timeline import symptoms, untraced
 from gputrace.timeline.faults import Faults
 from gputrace.timeline.symptoms import Symptoms
 
@@ -23,7 +23,6 @@ MANY_LOST_PCT = 10
 
 APART_NS = 10**9
 LEAST_OPS_APART = 3
-LEAST_LATE_OPERATORS = 10
 
 _CUTTING_NOTES = ("truncated", "event_limit")
 
@@ -51,6 +50,7 @@ class HealthCheck:
             *self._clock_skew(),
             make_note("launches_without_work", sum(map(_count_lost, self._by_process.values()))),
             make_note("gpu_tracing_stopped", sum(map(_count_late, self._by_process.values()))),
+            make_note("gpu_tracing_paused", sum(map(_count_paused, self._by_process.values()))),
             self._stream_overlap(),
             *self._dominant_events(),
         ]
@@ -157,12 +157,16 @@ def _count_lost(found: Symptoms) -> int:
 
 def _count_late(found: Symptoms) -> int:
     late = found.counts["late_operators"]
-    return late if late >= LEAST_LATE_OPERATORS else 0
+    return late if late >= untraced.LEAST_OPERATORS else 0
+
+
+def _count_paused(found: Symptoms) -> int:
+    return sum(map(len, found.paused_operators))
 
 
 def _faults(found: Symptoms, cut_short: bool) -> Faults:
     cut_short = cut_short or _count_late(found) > 0
-    lost = list(found.lost_graphs)
+    lost = [*found.lost_graphs, *found.paused_operators]
     kernels = _lost_kernels(found)
     # An op with no launch may well be the work of a launch with no op.
     missing = len(kernels) - found.counts["unlinked"]

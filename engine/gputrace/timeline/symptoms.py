@@ -8,6 +8,7 @@ import numpy as np
 from gputrace.model import conventions
 from gputrace.model.arrays import NULL, Array
 from gputrace.model.group_by import number_rows
+from gputrace.timeline import untraced
 from gputrace.timeline.migrations import is_migration
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
@@ -21,9 +22,6 @@ ROUNDING_NS = 1000
 
 DOMINATED_OPS = 10
 """An op that covers this many later ones of its stream is not believable."""
-
-_HEAVY_OPERATOR = r"^aten::((add|badd|_scaled_)?b?mm|convolution(_backward)?)$"
-"""A program that has a GPU hardly runs these on its host."""
 
 
 @dataclass
@@ -58,6 +56,8 @@ class Symptoms:
     lost_kernels: list[Array] = field(default_factory=list)
     """The starts of launches with no op."""
     lost_graphs: list[Array] = field(default_factory=list)
+    paused_operators: list[Array] = field(default_factory=list)
+    """The starts of those that ran while the GPU was not recorded."""
 
     def add(self, other: "Symptoms") -> None:
         self.counts.update(other.counts)
@@ -70,6 +70,7 @@ class Symptoms:
         # Empty arrays would pile up, one for each slice; see `MOST_SMALL_RESULTS`.
         self.lost_kernels += filter(len, other.lost_kernels)
         self.lost_graphs += filter(len, other.lost_graphs)
+        self.paused_operators += filter(len, other.paused_operators)
 
 
 def find_symptoms(piece: Slice) -> Symptoms:
@@ -80,7 +81,7 @@ def find_symptoms(piece: Slice) -> Symptoms:
     _check_durations(piece, ops, symptoms)
     _check_streams(piece, symptoms)
     _check_launches(piece, symptoms)
-    _check_late_operators(piece, symptoms)
+    _check_operators(piece, symptoms)
     return symptoms
 
 
@@ -144,18 +145,10 @@ def _check_launches(piece: Slice, symptoms: Symptoms) -> None:
         symptoms.lost_kernels.append(lost["start"][~is_graph])
 
 
-def _check_late_operators(piece: Slice, symptoms: Symptoms) -> None:
-    """PyTorch ends a capture with a call that synchronises, so little can follow the last call."""
-    runs = piece.process.runs
-    if not (runs["ops"] and runs["calls"] and runs["operators"]):
-        return
-    last_call = runs["calls"].last_end
-    if last_call >= min(piece.end, runs["operators"].last_end):
-        return
-    late = Window.between(max(last_call, piece.start), piece.end)
-    for operators in piece.process.touching("operators", late):
-        starts = piece.names.named(operators, _HEAVY_OPERATOR)["start"]
-        symptoms.counts["late_operators"] += _count(piece.holds(starts) & (starts > last_call))
+def _check_operators(piece: Slice, symptoms: Symptoms) -> None:
+    if untraced.has_both_records(piece.process):
+        symptoms.counts["late_operators"] = untraced.count_after_last_call(piece)
+        symptoms.paused_operators.append(untraced.starts_in_pauses(piece))
 
 
 def launches_without_work(process: Process, launches: Rows) -> Rows:

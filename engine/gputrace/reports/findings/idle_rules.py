@@ -37,6 +37,10 @@ _WHY_UNKNOWN = {
         "launched work is missing from the record, so it may in fact have been busy",
         "Capture again with a newer profiler, or with graphs turned off.",
     ),
+    "gpu_tracing_paused": (
+        "the profiler seems to have paused its record of the GPU, which may in fact have been busy",
+        "Pick one recorded stretch with --start and --end.",
+    ),
 }
 """By note code, the reason and the remedy. The note with the highest count is taken."""
 

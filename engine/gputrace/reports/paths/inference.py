@@ -7,6 +7,7 @@ from gputrace.model.notes import listed
 from gputrace.reports.spec import Merger
 from gputrace.timeline.dependencies.edges import Dependency
 from gputrace.timeline.dependencies.graph import Graph
+from gputrace.timeline.dependencies.polling import polling_time
 
 _INFERRED = {
     "stream_waits": (Dependency.STREAM_WAIT, "streams' waits"),
@@ -14,12 +15,20 @@ _INFERRED = {
     "queue_waits": (Dependency.FULL_QUEUE, "launches into a full queue"),
     "thread_waits": (Dependency.HAND_OVER, "hand-overs between threads"),
 }
-INFERENCE_COUNTS = ("unrecorded_waits", "known_waits", *_INFERRED)
+_UNRECORDED = {
+    "jax_waits": "JAX leaves no record of block_until_ready, or of the waits in a while loop.",
+    "polled_waits": "A thread that launches spends much of the run polling events or streams.",
+}
+INFERENCE_COUNTS = ("known_waits", *_UNRECORDED, *_INFERRED)
+
+NOTABLE_POLLING_PCT = 10
+"""Of the run."""
 
 
 def count_inference(graph: Graph) -> dict[str, int]:
     counts = dict.fromkeys(INFERENCE_COUNTS, 0)
-    counts["unrecorded_waits"] = int(graph.process.names.any_matches(JAX_FUNCTION))
+    counts["jax_waits"] = int(graph.process.names.any_matches(JAX_FUNCTION))
+    counts["polled_waits"] = int(100 * polling_time(graph) > NOTABLE_POLLING_PCT * graph.run.length)
     for name, (kind, _) in _INFERRED.items():
         for part in graph.parts:
             if part.kind == kind:
@@ -28,15 +37,15 @@ def count_inference(graph: Graph) -> dict[str, int]:
 
 
 def note_inference(merger: Merger, counts: Mapping[str, int | None]) -> None:
-    if counts["unrecorded_waits"]:
-        merger.note("unrecorded_waits", counts["unrecorded_waits"])
+    if unrecorded := {text: count for name, text in _UNRECORDED.items() if (count := counts[name])}:
+        merger.note("unrecorded_waits", sum(unrecorded.values()), " ".join(unrecorded))
     inferred = {words: count for name, (_, words) in _INFERRED.items() if (count := counts[name])}
     if not inferred:
         return
     total = sum(inferred.values())
     share = total / (total + (counts["known_waits"] or 0))
     detail = f"They are {share:.0%} of all waits: {listed(inferred)}"
-    if (counts["stream_waits"] or counts["host_waits"]) and not counts["unrecorded_waits"]:
+    if (counts["stream_waits"] or counts["host_waits"]) and not counts["jax_waits"]:
         detail += (
             " Those of streams and calls are recorded by PyTorch with enable_cuda_sync_events, "
             "and by Nsight Systems with --cuda-event-trace=true."

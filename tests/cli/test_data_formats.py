@@ -171,6 +171,12 @@ def test_a_query_that_fails_late_writes_no_rows(generated):
     assert "the query failed: Invalid Input Error: late" in done.stderr
 
 
+@pytest.mark.parametrize("format", ["table", "json", "csv"])
+def test_a_date_that_cannot_be_printed_is_the_query_s_fault(generated, format):
+    done = run("sql", generated, "SELECT 'infinity'::DATE", "-f", format, status=2)
+    assert "cast it to VARCHAR" in done.stderr
+
+
 def test_rows_on_disk_are_removed_when_the_pipe_closes(generated, tmp_path):
     row_count = (sections.KEPT_BYTES + 8 * HELD_BYTES) // 1000
     query = f"SELECT i, repeat('x', 1000) FROM range({row_count}) AS numbers(i)"

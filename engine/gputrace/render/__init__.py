@@ -34,12 +34,12 @@ def pieces(
     `width` is for a table, and `default_rows` limits Markdown where `top` does not.
     `on_terminal` colours a table, and spells out control characters in every format.
     """
-    from gputrace.render import delimited, json_text, nanoseconds, text
+    from gputrace.render import delimited, json_text, query_times, text
     from gputrace.runtime.threads import Workers
 
     if not isinstance(result, dict):
-        result = nanoseconds.with_nanoseconds_as_text(result)
-    with Workers(threads) as workers:
+        result = query_times.with_nanoseconds_as_text(result)
+    with Workers(threads) as workers, query_times.explaining_far_dates(result):
         if format == Format.JSON:
             yield from json_text.json_pieces(result, workers)
         elif isinstance(result, dict):

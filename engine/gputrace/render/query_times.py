@@ -1,10 +1,13 @@
-"""Times that a user's SQL gives to the nanosecond, which Python's own types cannot hold."""
+"""Times from a user's SQL that Python's own types cannot hold: too precise, or too far away."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 
 import pyarrow as pa
 
+from gputrace.errors import UsageError
 from gputrace.model.results import Result, Section
 
 
@@ -20,6 +23,18 @@ def with_nanoseconds_as_text(result: Result) -> Result:
     later_rows = (each.cast(schema) for each in section.later_rows)
     section = replace(section, rows=rows[: section.top], before_top=rows, later_rows=later_rows)
     return replace(result, sections=[section])
+
+
+@contextmanager
+def explaining_far_dates(result: object) -> Iterator[None]:
+    try:
+        yield
+    except OverflowError as error:
+        if not isinstance(result, Result) or not result.drawn_as("exact"):
+            raise
+        raise UsageError(
+            "a date of the result lies outside the years 1 to 9999; cast it to VARCHAR"
+        ) from error
 
 
 def _printable(section: Section, field: pa.Field) -> pa.Field:

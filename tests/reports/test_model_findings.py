@@ -212,6 +212,46 @@ def test_a_category_that_takes_most_of_the_span_is_named(tmp_path):
     assert found["at_stake_ns"] == 800_000 and "`gemm`" in found["text"]
 
 
+@pytest.mark.parametrize(
+    ("kernel", "names_tf32"),
+    [
+        ("sm80_xmma_gemm_f32f32_f32f32_f32_tn_n", True),
+        ("ampere_sgemm_128x64_nn", True),
+        ("sm90_xmma_gemm_f32f32_tf32f32_f32_tn_n", False),
+        ("volta_sgemm_128x64_nn", False),
+    ],
+)
+def test_tf32_is_advised_where_it_would_help(tmp_path, kernel, names_tf32):
+    program = Program()
+    program.run("aten::mm", kernel, 800)
+    program.run("aten::add", "vectorized_elementwise_kernel", 100)
+    program.run("aten::sum", "reduce_kernel", 100)
+    assert ("TF32" in program.findings(tmp_path)["dominant_category"]["text"]) == names_tf32
+
+
+@pytest.mark.parametrize(
+    ("each_us", "expected"),
+    [(50, []), (120, ["unfused_elementwise"]), (400, ["dominant_category"])],
+)
+def test_eager_elementwise_kernels_are_named_before_they_dominate(tmp_path, each_us, expected):
+    program = Program()
+    program.run("aten::mm", "gemm", 350)
+    program.run("aten::sum", "reduce_kernel", 300)
+    for name in ("add", "mul", "silu"):
+        program.run(f"aten::{name}", f"void at::native::elementwise_kernel<{name}>()", each_us)
+    assert list(program.findings(tmp_path)) == expected
+
+
+@pytest.mark.parametrize(("slow_launch", "is_early"), [(2, True), (15, False)])
+def test_only_an_early_gap_is_suspected_of_being_start_up(tmp_path, slow_launch, is_early):
+    program = Program()
+    for number in range(20):
+        program.run("aten::mm", "gemm", 100, host_us=1000 if number == slow_launch else 100)
+    text = program.findings(tmp_path)["host_starves_gpu"]["text"]
+    assert "is one gap" in text
+    assert ("start-up" in text) == is_early
+
+
 @pytest.mark.parametrize(("longest", "speaks"), [(2000, True), (100, False)])
 def test_a_few_kernels_of_many_that_take_most_of_the_span_are_named(tmp_path, longest, speaks):
     program = Program()

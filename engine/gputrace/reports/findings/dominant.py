@@ -1,5 +1,6 @@
-"""One category of work, or a few kernels, that take most of the span."""
+"""One category of work, or a few kernels, that take much of the span."""
 
+import re
 from collections.abc import Iterator
 
 from gputrace.model.conventions import is_communication
@@ -14,6 +15,13 @@ LEAST_CATEGORIES = 3
 LEAST_KERNELS = 10
 """With fewer, it is no news that some dominate."""
 
+UNFUSED_PCT = 30
+"""Lower than `DOMINANT_PCT`, since fusing removes most of this time."""
+
+_EAGER_ELEMENTWISE = r"at::native::.*elementwise_kernel"
+_WITHOUT_TENSOR_CORES = r"sm(8|9|1\d)\d_xmma_gemm_f32f32_f32f32|cutlass_80_simt_sgemm|ampere_sgemm"
+"""cuBLAS's FP32 products, on GPUs that have TF32."""
+
 _WITH_OWN_RULES = ("communication", "memory", "other")
 _FUSE = "Fuse them, as torch.compile does: they are bound by memory."
 _REMEDIES = {
@@ -25,6 +33,10 @@ _REMEDIES = {
     "embedding": "Batch the tables into one lookup, or use a narrower type.",
     **dict.fromkeys(("elementwise", "normalization", "softmax", "reduction"), _FUSE),
 }
+_USE_TENSOR_CORES = (
+    "Products in FP32 take most of that time, and leave the tensor cores idle. If accuracy allows, "
+    "use a 16-bit type or TF32 (in PyTorch, torch.set_float32_matmul_precision('high'))."
+)
 _LOOK_CLOSER = "Tune these first; hardware counters show what bounds them."
 
 
@@ -43,7 +55,7 @@ def dominant_work(evidence: Evidence) -> Iterator[Finding]:
             rule="dominant_category",
             at_stake_ns=time,
             text=f"{text} {_about_kernels(evidence, kernels)}" if kernels else text,
-            remedy=_REMEDIES.get(name, _LOOK_CLOSER),
+            remedy=_remedy(evidence, name, time),
             command="-r categories -r kernels --by category",
             rests_on=("share_ns",),
         )
@@ -56,6 +68,40 @@ def dominant_work(evidence: Evidence) -> Iterator[Finding]:
             command="-r kernels --by launch-config",
             rests_on=("share_ns",),
         )
+
+
+def unfused_elementwise(evidence: Evidence) -> Iterator[Finding]:
+    """Where they take over half, `dominant_category` says so."""
+    kernels = _kernels_like(evidence, _EAGER_ELEMENTWISE)
+    time = round(_share(kernels))
+    if len(kernels) < FEW_KERNELS or 100 * time < UNFUSED_PCT * evidence.total("span_ns"):
+        return
+    category = [
+        row for row in _by_share(evidence.rows("categories")) if row["name"] == "elementwise"
+    ]
+    if _dominate(evidence, category) or _small_grids_explain(evidence, "name", kernels):
+        return
+    yield Finding(
+        rule="unfused_elementwise",
+        at_stake_ns=time,
+        text=(
+            f"PyTorch's elementwise kernels take {evidence.stake(time)}. Each reads and writes "
+            "whole tensors for one small operation."
+        ),
+        remedy="Fuse them, as torch.compile does.",
+        command="-r categories -r kernels --by category",
+        rests_on=("share_ns",),
+    )
+
+
+def _remedy(evidence: Evidence, category: str, time: int) -> str:
+    if category == "gemm" and 2 * _share(_kernels_like(evidence, _WITHOUT_TENSOR_CORES)) > time:
+        return _USE_TENSOR_CORES
+    return _REMEDIES.get(category, _LOOK_CLOSER)
+
+
+def _kernels_like(evidence: Evidence, pattern: str) -> list[Row]:
+    return [row for row in _by_share(evidence.rows("kernels")) if re.search(pattern, row["name"])]
 
 
 def _small_grids_explain(evidence: Evidence, key: str, rows: list[Row]) -> bool:

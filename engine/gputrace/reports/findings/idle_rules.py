@@ -17,6 +17,7 @@ from gputrace.reports.findings.moments import WORST_GAPS, worst_of
 from gputrace.reports.findings.needs import may_idle_notably
 from gputrace.reports.findings.queued_waits import QueuedWaits
 from gputrace.reports.findings.region_idle import REGION_IDLE, idle_regions, narrowest
+from gputrace.reports.findings.startup import may_be_start_up
 from gputrace.reports.findings.synchronising import SYNCHRONISING, synchronising_operator
 from gputrace.reports.spec import Row
 from gputrace.reports.wording import quoted
@@ -90,7 +91,7 @@ def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
     text += f".{functions}{long_gap or causes.neighbours()}"
     remedy = "Do less on the host between launches, or overlap it with GPU work."
     if is_one_gap:
-        remedy = "If that is start-up, leave it out with --start; else shorten it, or overlap it."
+        remedy = _remedy_of_one_gap(evidence)
     elif wait := _habitual_wait(evidence, idle):
         text += (
             f" The host does not run ahead: {wait['count']:,} of the gaps open while it waits in "
@@ -107,6 +108,13 @@ def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
         rests_on=("idle_ns", "idle_host_ns"),
         moment=worst_of(evidence, "idle_host_ns"),
     )
+
+
+def _remedy_of_one_gap(evidence: Evidence) -> str:
+    gap = max(evidence.long_gaps, key=lambda gap: gap["idle_host_ns"])
+    if may_be_start_up(evidence, gap):
+        return "If that is start-up, leave it out with --start; else shorten it, or overlap it."
+    return "Shorten what the host does there, or overlap it with GPU work."
 
 
 def _habitual_wait(evidence: Evidence, idle: int) -> Row | None:

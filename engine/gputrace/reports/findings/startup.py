@@ -24,7 +24,7 @@ from gputrace.model.units import format_instant, format_time
 from gputrace.reports.durations.partials import durations
 from gputrace.reports.finding import Finding, Moment
 from gputrace.reports.findings.evidence import Evidence, is_notable
-from gputrace.reports.spec import Search
+from gputrace.reports.spec import Row, Search
 from gputrace.reports.wording import quoted
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
@@ -158,6 +158,16 @@ def _set_up_calls(process: Process, until: int) -> Counter[int]:
 
 
 START_UPS = Search("start_ups", _stretches, _study, lambda keys: _SCHEMA)
+
+
+def may_be_start_up(evidence: Evidence, gap: Row) -> bool:
+    """Whether it lies before the main work, or twice as much of the span follows it as precedes."""
+    for row in evidence.query("start_ups"):
+        if (row["source_index"], row["process"]) == (gap["source_index"], gap["process"]):
+            before = gap["at_ns"] - (row["start_up_ns"] - row["in_span_ns"])
+            after = row["start_up_ns"] + row["work_ns"] - gap["at_ns"] - gap["duration_ns"]
+            return bool(gap["at_ns"] < row["start_up_ns"] or 2 * before <= after)
+    return False
 
 
 def startup_dominates(evidence: Evidence) -> Iterator[Finding]:

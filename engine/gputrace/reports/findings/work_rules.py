@@ -6,7 +6,7 @@ from gputrace.model.units import format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.attention import unfused_attention
 from gputrace.reports.findings.copy_rules import copy_findings
-from gputrace.reports.findings.dominant import dominant_work
+from gputrace.reports.findings.dominant import dominant_work, unfused_elementwise
 from gputrace.reports.findings.evidence import Evidence, is_notable
 from gputrace.reports.findings.flop_rules import slow_products
 from gputrace.reports.findings.rank_rules import exposed_communication, straggler
@@ -30,6 +30,7 @@ def findings(evidence: Evidence) -> list[Finding]:
         small_grid,
         slow_products,
         dominant_work,
+        unfused_elementwise,
         region_gap,
     )
     return [finding for rule in rules for finding in rule(evidence)]

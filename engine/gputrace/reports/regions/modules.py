@@ -87,7 +87,10 @@ MODULES = Report(
         "backward_ns",
         "pct_of_all_kernels",
     ),
-    footer="% kernel: of summed kernel time. Rows include their children.",
+    footer=(
+        "% kernel: of summed kernel time. Rows include their children. "
+        "forward: all but backward, so with no module also the optimiser."
+    ),
     partials=(Sweep("module_partials", _measure, _SUMS, ("path",)),),
     needs=("ops", "calls", "frames", "links"),
     by=("source", "process"),

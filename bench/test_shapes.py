@@ -9,6 +9,7 @@ from measuring import seconds_of
 
 REPORTS = ["findings", "devices", "kernels", "regions", "gaps", "longest_gaps", "launches", "steps"]
 MOST_GROWTH = 8
+MOST_COST_OF_THREADS = 3
 
 
 def table(starts, ends, names, **columns):
@@ -52,14 +53,14 @@ def one_graph_launch(size):
     }
 
 
-def a_thread_for_each_request(size):
+def requests(size, threads):
     ids = np.arange(1, size // 10 + 1)
     starts = 1_000_000 * ids
-    on_threads = {"thread": ids, "correlation": ids}
+    thread = ids % threads
     return {
         "ops": table(starts + 5, starts + 20, "k", correlation=ids),
-        "calls": table(starts, starts + 2, "cudaLaunchKernel", **on_threads),
-        "regions": table(starts - 9, starts + 30, "request", thread=ids),
+        "calls": table(starts, starts + 2, "cudaLaunchKernel", correlation=ids, thread=thread),
+        "regions": table(starts - 9, starts + 30, "request", thread=thread),
     }
 
 
@@ -77,7 +78,6 @@ def aggregate(tables):
         overlapping_ranges_of_one_name,
         a_thousand_streams,
         one_graph_launch,
-        a_thread_for_each_request,
     ],
 )
 def test_shape(benchmark, events, shape):
@@ -90,3 +90,12 @@ def test_shape(benchmark, events, shape):
     if growth > MOST_GROWTH:
         growth = seconds_of(aggregate, large) / seconds_of(aggregate, small)
     assert growth <= MOST_GROWTH
+
+
+def test_a_thread_for_each_request_costs_little_more_than_one_for_all(benchmark, events):
+    many = requests(events // 4, threads=events)
+    benchmark.pedantic(aggregate, (many,), rounds=2)
+    if benchmark.disabled:
+        return
+    on_one = seconds_of(aggregate, requests(events // 4, threads=1))
+    assert benchmark.stats["min"] <= MOST_COST_OF_THREADS * on_one

@@ -157,7 +157,8 @@ def test_products_after_the_last_call_show_that_the_gpu_s_record_ended(
 
 @pytest.mark.parametrize("slice_events", [None, 1, 8])
 @pytest.mark.parametrize(
-    ("products", "missing_ids", "is_paused"), [(20, 300, True), (20, 5, False), (3, 300, False)]
+    ("products", "missing_ids", "is_paused"),
+    [(20, 300, True), (20, 5, False), (3, 300, False), (130, 110, False)],
 )
 def test_products_between_calls_whose_ids_jump_show_a_pause_in_the_gpu_s_record(
     tmp_path, monkeypatch, products, missing_ids, is_paused, slice_events
@@ -171,6 +172,7 @@ def test_products_between_calls_whose_ids_jump_show_a_pause_in_the_gpu_s_record(
         program.add("cpu_op", "aten::mm", program.now + 1, program.now + 1000)
         program.now += 1000
     resumed = len(program.events)
+    missing_ids -= products  # An id is its event's number.
     for _ in range(5):
         program.run("aten::add", "add", 100, host_us=100)
     for event in program.events[resumed:]:

@@ -34,7 +34,8 @@ def count_after_last_call(piece: Slice) -> int:
 def starts_in_pauses(piece: Slice) -> Array:
     """Of the heavy operators in the pauses that end in the slice.
 
-    A pause lies between two calls whose ids are far apart. That tells it from work on the CPU.
+    A pause lies between two calls whose ids are far apart, by at least one for each operator. That
+    tells it from work on the CPU.
     """
     calls = piece.calls.where(piece.holds(piece.calls["start"]))
     if not calls:
@@ -47,7 +48,7 @@ def starts_in_pauses(piece: Slice) -> Array:
     firsts, stops = times[places], times[places + 1]
     starts = _heavy_starts(piece.process, Window.union(firsts, stops))
     counts = starts.searchsorted(stops) - starts.searchsorted(firsts)
-    is_pause = counts >= LEAST_OPERATORS
+    is_pause = (counts >= LEAST_OPERATORS) & (counts <= ids[places + 1] - ids[places])
     in_pauses: Array = starts[Window.union(firsts[is_pause], stops[is_pause]).holds(starts)]
     return in_pauses
 

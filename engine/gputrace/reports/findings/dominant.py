@@ -44,7 +44,7 @@ def dominant_work(evidence: Evidence) -> Iterator[Finding]:
     if not evidence.total("span_ns"):
         return
     kernels = _leading_kernels(evidence)
-    categories = _by_share(evidence.rows("categories"))
+    categories = _by_share(evidence.categories)
     candidates = [row for row in categories if row["name"] not in _WITH_OWN_RULES]
     if len(categories) >= LEAST_CATEGORIES and _dominate(evidence, candidates[:1]):
         name, time = candidates[0]["name"], round(candidates[0]["share_ns"])
@@ -76,9 +76,7 @@ def unfused_elementwise(evidence: Evidence) -> Iterator[Finding]:
     time = round(_share(kernels))
     if len(kernels) < FEW_KERNELS or 100 * time < UNFUSED_PCT * evidence.total("span_ns"):
         return
-    category = [
-        row for row in _by_share(evidence.rows("categories")) if row["name"] == "elementwise"
-    ]
+    category = [row for row in _by_share(evidence.categories) if row["name"] == "elementwise"]
     if _dominate(evidence, category) or _small_grids_explain(evidence, "name", kernels):
         return
     yield Finding(
@@ -101,7 +99,7 @@ def _remedy(evidence: Evidence, category: str, time: int) -> str:
 
 
 def _kernels_like(evidence: Evidence, pattern: str) -> list[Row]:
-    return [row for row in _by_share(evidence.rows("kernels")) if re.search(pattern, row["name"])]
+    return [row for row in _by_share(evidence.kernels) if re.search(pattern, row["name"])]
 
 
 def _small_grids_explain(evidence: Evidence, key: str, rows: list[Row]) -> bool:
@@ -113,7 +111,7 @@ def _small_grids_explain(evidence: Evidence, key: str, rows: list[Row]) -> bool:
 
 def _leading_kernels(evidence: Evidence) -> list[Row]:
     """The fewest that dominate, if a few do."""
-    kernels = _by_share(evidence.rows("kernels"))
+    kernels = _by_share(evidence.kernels)
     if len(kernels) < LEAST_KERNELS:
         return []
     leading = [row for row in kernels[: 2 * FEW_KERNELS] if not is_communication(row["name"])]

@@ -42,8 +42,20 @@ class Evidence:
         return f"{format_time(time)} ({100 * time / self.total('span_ns'):.0f}% of {spans})"
 
     @cached_property
+    def kernels(self) -> list[Row]:
+        return self.rows("kernels")
+
+    @cached_property
+    def categories(self) -> list[Row]:
+        return self.rows("categories")
+
+    @cached_property
     def long_gaps(self) -> list[Row]:
         return self.query("long_gaps")
+
+    @cached_property
+    def start_ups(self) -> list[Row]:
+        return self.query("start_ups")
 
     @cached_property
     def rank_zeros(self) -> list[Row]:

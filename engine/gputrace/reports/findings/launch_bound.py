@@ -16,7 +16,7 @@ LONGEST_DISPATCH_NS = 300_000
 
 
 def launch_bound(evidence: Evidence) -> Iterator[Finding]:
-    kernels = [row for row in evidence.rows("kernels") if row["median_ns"] is not None]
+    kernels = [row for row in evidence.kernels if row["median_ns"] is not None]
     found = [*_shorter_than_call(evidence, kernels), *_shorter_than_dispatch(evidence, kernels)]
     stake, text = max(found, default=(0, ""))
     if evidence.notable(stake):

@@ -60,7 +60,7 @@ def faulting_kernels(evidence: Evidence, transfers: Transfers) -> Iterator[Findi
     bound = "at least" if moving > served else "up to"
     text = f"Kernels wait for page faults on unified memory for {bound} {evidence.stake(stake)}"
     text += f", which counts as their own time.{_fault_counts(evidence)}"
-    kernel = max(evidence.rows("kernels"), key=lambda row: row["migrated_bytes"] or 0)
+    kernel = max(evidence.kernels, key=lambda row: row["migrated_bytes"] or 0)
     if kernel["migrated_bytes"]:
         text += (
             f" {format_bytes(kernel['migrated_bytes'])} migrate during {quoted(kernel['name'])}."

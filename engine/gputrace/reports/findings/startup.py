@@ -162,7 +162,7 @@ START_UPS = Search("start_ups", _stretches, _study, lambda keys: _SCHEMA)
 
 def may_be_start_up(evidence: Evidence, gap: Row) -> bool:
     """Whether it lies before the main work, or twice as much of the span follows it as precedes."""
-    for row in evidence.query("start_ups"):
+    for row in evidence.start_ups:
         if (row["source_index"], row["process"]) == (gap["source_index"], gap["process"]):
             before = gap["at_ns"] - (row["start_up_ns"] - row["in_span_ns"])
             after = row["start_up_ns"] + row["work_ns"] - gap["at_ns"] - gap["duration_ns"]
@@ -172,7 +172,7 @@ def may_be_start_up(evidence: Evidence, gap: Row) -> bool:
 
 def startup_dominates(evidence: Evidence) -> Iterator[Finding]:
     """It has time at stake only if it lies among the ops, where it decides the other figures."""
-    processes = evidence.query("start_ups")
+    processes = evidence.start_ups
     starting = [row for row in processes if row["dominates"]]
     if 2 * len(starting) <= len(processes):
         return

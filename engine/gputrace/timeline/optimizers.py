@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from gputrace.model.arrays import Array
+from gputrace.model.arrays import Array, is_among
 from gputrace.model.frameworks import OPTIMIZER_RANGE
 from gputrace.model.group_by import number_rows
 from gputrace.timeline.autograd import last_backward_ends
@@ -33,7 +33,7 @@ def _in_table(piece: Slice, table: str) -> Array:
     updates_from = last_backward_ends(process, ranges)
     # Lightning stops its capture in the closure, before the backward pass.
     with_closure = process.once(f"closures in {table}", partial(_names_with_closure, table))
-    is_cut = (updates_from == ranges["start"]) & np.isin(ranges["name_id"], with_closure)
+    is_cut = (updates_from == ranges["start"]) & is_among(ranges["name_id"], with_closure)
     updates_from[is_cut] = ranges["end"][is_cut]
     places = open_at_launch(piece, ranges)
     is_own: Array = (places >= 0) & (piece.ops["launch_start"] >= updates_from[places])

@@ -44,11 +44,12 @@ def starts_in_pauses(piece: Slice) -> Array:
     ids, times = calls["correlation"], calls["start"]
     places = np.flatnonzero(np.diff(times) >= _LEAST_PAUSE_NS)
     places = places[(ids[places] != NULL) & (ids[places + 1] != NULL)]
-    places = places[ids[places + 1] - ids[places] >= LEAST_MISSING_IDS]
+    jumps = np.diff(ids)
+    places = places[jumps[places] >= LEAST_MISSING_IDS]
     firsts, stops = times[places], times[places + 1]
     starts = _heavy_starts(piece.process, Window.union(firsts, stops))
     counts = starts.searchsorted(stops) - starts.searchsorted(firsts)
-    is_pause = (counts >= LEAST_OPERATORS) & (counts <= ids[places + 1] - ids[places])
+    is_pause = (counts >= LEAST_OPERATORS) & (counts <= jumps[places])
     in_pauses: Array = starts[Window.union(firsts[is_pause], stops[is_pause]).holds(starts)]
     return in_pauses
 
@@ -56,9 +57,8 @@ def starts_in_pauses(piece: Slice) -> Array:
 def _last_call_before(process: Process, time: int) -> Rows:
     """One row, or none."""
     run_starts = process.runs["calls"].facts["first_start_ns"]
-    earliest = run_starts[run_starts < time].max(initial=NULL)
-    window = Window.between(time if earliest == NULL else int(earliest), time)
-    calls = process.events_in("calls", window)
+    since = max(run_starts[run_starts < time].tolist(), default=time)
+    calls = process.events_in("calls", Window.between(since, time))
     return calls.take(np.arange(len(calls))[-1:])
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputrace.model.arrays import distinct_values
+from gputrace.model.arrays import distinct_values, is_among
 from gputrace.model.conventions import POLLING_CALL
 from gputrace.timeline.dependencies.graph import Graph
 from gputrace.timeline.names import searcher
@@ -19,11 +19,13 @@ def polling_time(graph: Graph) -> int:
     columns = ("start", "end", "thread")
     polls = graph.process.copy_events("calls", graph.run, columns, searcher(POLLING_CALL))
     moments = graph.finishes[graph.first_moment :]
+    threads = distinct_values(polls["thread"])
     loops = []
-    for thread in np.intersect1d(distinct_values(polls["thread"]), graph.threads):
+    for thread in threads[is_among(threads, graph.threads)]:
         own = polls.where(polls["thread"] == thread)
         earlier_moments = np.sort(moments[graph.threads == thread]).searchsorted(own["start"])
-        _, firsts, counts = np.unique(earlier_moments, return_index=True, return_counts=True)
+        firsts = np.flatnonzero(np.diff(earlier_moments, prepend=-1))
+        counts = np.diff(firsts, append=len(own))
         is_loop = counts >= LEAST_POLLS
         lasts = firsts + counts - 1
         loops.append(Window.union(own["start"][firsts[is_loop]], own["end"][lasts[is_loop]]))

@@ -90,6 +90,25 @@ def test_the_same_data_in_any_layout_gives_the_same_rows(report, name):
         assert rows == first
 
 
+@pytest.mark.parametrize("shared", ["b", "c"])
+def test_files_with_other_kernels_and_metrics_keep_each_value_with_its_names(report, shared):
+    first = [
+        Launch("b", {STORE_SECTORS: 1, DURATION: ("ns", 10)}),
+        Launch("a", {"launch__grid_size": 2, DURATION: ("ns", 10)}),
+    ]
+    second = [Launch(shared, {STORE_REQUESTS: 3, DURATION: ("ns", 40), STORE_SECTORS: 4})]
+    rows = report("metrics", exports.details(first), exports.details(second)).rows
+    of_a = [("a", DURATION, "ns", 10), ("a", "launch__grid_size", None, 2)]
+    if shared == "b":
+        longest = [("b", DURATION, "ns", 50), ("b", STORE_REQUESTS, None, 3)]
+        expected = [*longest, ("b", STORE_SECTORS, None, 5), *of_a]
+    else:
+        longest = [("c", DURATION, "ns", 40), ("c", STORE_REQUESTS, None, 3)]
+        of_b = [("b", DURATION, "ns", 10), ("b", STORE_SECTORS, None, 1)]
+        expected = [*longest, ("c", STORE_SECTORS, None, 4), *of_a, *of_b]
+    assert [(row["name"], row["metric"], row["unit"], row["value"]) for row in rows] == expected
+
+
 def test_by_launch_keeps_launches_apart(report):
     content = launched(
         {STORE_SECTORS: 4, STORE_REQUESTS: 1}, {STORE_SECTORS: 96, STORE_REQUESTS: 3}

@@ -1,6 +1,6 @@
 -- reads: metrics, launches, rules
 -- The sums that each way of combining needs. Which one applies is decided over all sources.
--- Names are long and values are many, so numbers stand for kernels and metrics until the end.
+-- A kernel is known by its first record, and a metric by the number of its rule.
 WITH numbered_launches AS (
     SELECT *, min(record) OVER (PARTITION BY name, process, device, launch) AS first_record
     FROM launches
@@ -34,33 +34,24 @@ weighted AS (
     JOIN rules AS r ON r.metric = m.metric AND r.unit = coalesce(m.unit, '')
     LEFT JOIN parts AS above ON above.record = m.record AND above.metric = r.numerator
     LEFT JOIN parts AS below ON below.record = m.record AND below.metric = r.denominator
-),
-
-sums AS (
-    SELECT
-        first_record, number,
-        coalesce(sum(n), 0)::BIGINT AS valued,
-        sum(if(text IS NULL, 0, all_launches))::BIGINT AS worded,
-        count(value) AS figures,
-        fsum(value * n) AS total,
-        min(least_value) AS least_value,
-        max(greatest_value) AS greatest_value,
-        min(text) AS first_text,
-        max(text) AS last_text,
-        coalesce(sum(if(duration_ns IS NULL, 0, n)), 0)::BIGINT AS timed,
-        fsum(value * duration_ns * n) AS by_duration,
-        fsum(duration_ns * n) AS duration_ns,
-        coalesce(sum(if(denominator IS NULL, 0, n)), 0)::BIGINT AS with_parts,
-        -- A ratio and its denominator imply the numerator.
-        fsum(coalesce(numerator, value * denominator) * n) AS numerator,
-        fsum(denominator * n) AS denominator
-    FROM weighted
-    GROUP BY ALL
 )
 
 SELECT
-    l.name, l.process, l.device, l.launch, r.metric, nullif(r.unit, '') AS unit, r.nature,
-    sums.* EXCLUDE (first_record, number)
-FROM sums
-JOIN launches AS l ON l.record = first_record
-JOIN rules AS r USING (number)
+    first_record, number,
+    coalesce(sum(n), 0)::BIGINT AS valued,
+    sum(if(text IS NULL, 0, all_launches))::BIGINT AS worded,
+    count(value) AS figures,
+    fsum(value * n) AS total,
+    min(least_value) AS least_value,
+    max(greatest_value) AS greatest_value,
+    min(text) AS first_text,
+    max(text) AS last_text,
+    coalesce(sum(if(duration_ns IS NULL, 0, n)), 0)::BIGINT AS timed,
+    fsum(value * duration_ns * n) AS by_duration,
+    fsum(duration_ns * n) AS duration_ns,
+    coalesce(sum(if(denominator IS NULL, 0, n)), 0)::BIGINT AS with_parts,
+    -- A ratio and its denominator imply the numerator.
+    fsum(coalesce(numerator, value * denominator) * n) AS numerator,
+    fsum(denominator * n) AS denominator
+FROM weighted
+GROUP BY ALL

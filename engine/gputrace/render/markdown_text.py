@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any
 
 from gputrace.model.columns import Column
@@ -16,7 +17,9 @@ from gputrace.render.text import printable
 _MARKUP = re.compile(r"[\\`*\[\]|~$#!@]|_(?<![^\W_]_)|_(?![^\W_])|:(?=//)|\.(?<=www\.)")
 
 
+@lru_cache(1 << 14)
 def escape(text: str) -> str:
+    """Long names recur in many rows."""
     return "<br>".join(map(_escape_line, text.split("\n")))
 
 

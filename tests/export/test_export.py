@@ -16,10 +16,12 @@ import gputrace
 from gputrace.export import lines, writing
 from gputrace.export.events import FIRST_HOST_TRACK, Track
 from gputrace.export.tracks import nesting_order
+from gputrace.model import exported
 from gputrace.timeline.dependencies import memory
 from gputrace.timeline.rows import Rows
 from gputrace_kernels.nesting import assign_lanes
 from support import cli
+from support.forks import allow_forks, needs_forks
 from support.seeds import seeds
 from support.traces import cut_finely, draw, open_events, random_events
 
@@ -271,6 +273,34 @@ def test_a_path_that_does_not_fit_in_memory_is_noted(tmp_path, monkeypatch):
     notes = draw("calls 1 a..b. \n stream 1 .a..b").export(tmp_path / "out.json")
     assert "--memory-limit" in {note.code: note.message for note in notes}["no_critical_path"]
     assert len(Exported(tmp_path / "out.json").of("ops")) == 2
+
+
+@needs_forks
+def test_children_write_many_sources_as_one_thread_does(tmp_path, monkeypatch):
+    paths = [_rank_file(tmp_path, rank, 10**6 * (1 + rank)) for rank in range(3)]
+    paths += [_rank_file(tmp_path, rank, 10**9, f"gemm{rank}") for rank in range(3, 10)]
+    with gputrace.open(paths, threads=1) as trace:
+        notes = trace.export(tmp_path / "in-turn.json")
+    monkeypatch.setattr(lines, "BATCH_EVENTS", 5)
+    with gputrace.open(paths, threads=2, memory_limit="2GB") as trace:
+        trace.export(tmp_path / "threads.json")
+        pools = allow_forks(monkeypatch)
+        assert trace.export(tmp_path / "children.json") == notes
+    assert pools == [2]
+    assert {note.code: note.count for note in notes}["unaligned_ranks"] == 7
+    expected = (tmp_path / "in-turn.json").read_bytes()
+    assert (tmp_path / "threads.json").read_bytes() == expected
+    assert (tmp_path / "children.json").read_bytes() == expected
+
+
+def test_sources_take_turns_if_a_path_needs_more_than_its_share_of_memory(tmp_path, monkeypatch):
+    paths = [_rank_file(tmp_path, rank, 10**6, "gemm") for rank in range(2)]
+    monkeypatch.setattr(memory, "BYTES_PER_OP", 10**8)
+    with gputrace.open(paths, threads=2, memory_limit="2GB") as trace:
+        notes = trace.export(tmp_path / "out.json")
+    assert "no_critical_path" not in {note.code for note in notes}
+    path = Exported(tmp_path / "out.json").of(exported.CRITICAL_PATH)
+    assert {event["pid"] for event in path} == {1, 2}
 
 
 def test_a_failure_leaves_the_file_that_was_there(tmp_path, monkeypatch):

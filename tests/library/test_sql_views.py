@@ -31,9 +31,9 @@ def paid(monkeypatch):
     paid = set()
     find_op_rows, merged = sql_views.find_op_rows, Session.merged
 
-    def finding(task, machine):
-        paid.update(FOUND.intersection(task.columns))
-        return find_op_rows(task, machine)
+    def finding(selection, wanted):
+        paid.update(FOUND.intersection(wanted.names))
+        return find_op_rows(selection, wanted)
 
     def merging(session, asked, options):
         paid.update(report.name for report in asked)

@@ -59,7 +59,7 @@ class Merging:
     machine: Machine
     kept: KeptReports
     open_selections: Callable[[ReportOptions], AbstractContextManager[Iterator[Selection]]]
-    revisit: Callable[[ReportOptions, Make, Mapping[int, Any]], pa.Table]
+    revisit: Callable[[ReportOptions, Make[pa.Table], Mapping[int, Any]], pa.Table]
     partials: dict[PartialKey, Spill] = field(default_factory=dict)
     done: dict[Wanted, Merged] = field(default_factory=dict)
     derived: list[Spill] = field(default_factory=list)
@@ -259,7 +259,7 @@ class _Merger:
     def pass_on_notes(self, name: str) -> None:
         self.notes.extend(self.notes_of(name))
 
-    def revisit(self, make: Make, given: Mapping[int, Any]) -> pa.Table:
+    def revisit(self, make: Make[pa.Table], given: Mapping[int, Any]) -> pa.Table:
         assert self.merged_report.revisits_sources
         return self.merging.revisit(self.options, make, given)
 

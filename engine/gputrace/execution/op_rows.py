@@ -5,18 +5,12 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from gputrace.execution.reduce import StoreTask
 from gputrace.model.arrays import to_arrow
 from gputrace.model.group_by import take_or
-from gputrace.model.options import ReportOptions
 from gputrace.model.record import record
 from gputrace.model.tables import SCHEMAS
-from gputrace.runtime.machine import Machine
 from gputrace.runtime.spill import Spill
-from gputrace.runtime.threads import Workers
-from gputrace.store.migration import in_current_format
 from gputrace.store.views import with_source_index
-from gputrace.timeline.health import Health
 from gputrace.timeline.op_columns import op_columns
 from gputrace.timeline.selection import Selection
 from gputrace.timeline.steps import find_steps
@@ -24,10 +18,9 @@ from gputrace.timeline.texts import Texts
 
 
 @record
-class OpRowsTask(StoreTask):
-    health: Health
-    options: ReportOptions
-    columns: tuple[str, ...]
+class WantedColumns:
+    source_index: int
+    names: tuple[str, ...]
 
 
 @record
@@ -39,23 +32,20 @@ class OpRows:
     has_steps: bool
 
 
-def find_op_rows(task: OpRowsTask, machine: Machine) -> OpRows:
-    rows = Spill(machine.scratch)
+def find_op_rows(selection: Selection, wanted: WantedColumns) -> OpRows:
+    rows = Spill(selection.scratch)
     ids: dict[str, int] = {}
-    with Workers(machine.resources.sweep_threads) as workers:
-        store = in_current_format(task.store, machine.scratch, workers)
-        selection = Selection(store, task.options, machine, workers, task.health.faults)
-        steps = find_steps(selection)[0] if "step" in task.columns else {}
-        for found in selection.sweep(partial(op_columns, names=task.columns, steps=steps)):
-            columns = {}
-            for name, values in found.items():
-                if isinstance(values, Texts):
-                    columns[f"{name}_id"] = _interned(values, ids)
-                else:
-                    columns[name] = values
-            rows.add(with_source_index(pa.table(columns), task.source_index))
+    steps = find_steps(selection)[0] if "step" in wanted.names else {}
+    for found in selection.sweep(partial(op_columns, names=wanted.names, steps=steps)):
+        columns = {}
+        for name, values in found.items():
+            if isinstance(values, Texts):
+                columns[f"{name}_id"] = _interned(values, ids)
+            else:
+                columns[name] = values
+        rows.add(with_source_index(pa.table(columns), wanted.source_index))
     texts = pa.table([range(len(ids)), list(ids)], schema=SCHEMAS["details"])
-    return OpRows(rows, with_source_index(texts, task.source_index), bool(steps))
+    return OpRows(rows, with_source_index(texts, wanted.source_index), bool(steps))
 
 
 def _interned(texts: Texts, ids: dict[str, int]) -> pa.Array:

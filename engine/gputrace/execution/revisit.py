@@ -1,9 +1,7 @@
-"""A second pass over one source, with something that was learnt from all of them."""
+"""A further pass over one source, with something that was learnt from all of them."""
 
 from collections.abc import Callable
-from typing import Any
-
-import pyarrow as pa
+from typing import Any, TypeAlias, TypeVar
 
 from gputrace.execution.reduce import StoreTask
 from gputrace.model.options import ReportOptions
@@ -11,27 +9,27 @@ from gputrace.model.record import record
 from gputrace.runtime.machine import Machine
 from gputrace.runtime.threads import Workers
 from gputrace.store.migration import in_current_format
-from gputrace.store.views import with_source_index
 from gputrace.timeline.health import Health
 from gputrace.timeline.selection import Selection
 
-Make = Callable[[Selection, Any], pa.Table]
+Made = TypeVar("Made")
+Make: TypeAlias = Callable[[Selection, Any], Made]
 
 
 @record
 class RevisitTask(StoreTask):
     health: Health
     options: ReportOptions
-    make: Make
+    make: Make[Any]
     given: object
     is_only_source: bool
 
 
-def revisit_source(task: RevisitTask, machine: Machine) -> pa.Table:
+def revisit_source(task: RevisitTask, machine: Machine) -> Any:
     with Workers(machine.resources.sweep_threads) as workers:
         store = in_current_format(task.store, machine.scratch, workers)
         faults = task.health.faults
         selection = Selection(
             store, task.options, machine, workers, faults, is_only_source=task.is_only_source
         )
-        return with_source_index(task.make(selection, task.given), task.source_index)
+        return task.make(selection, task.given)

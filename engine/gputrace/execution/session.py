@@ -12,7 +12,7 @@ from gputrace.execution.kept import KeptReports, find_health
 from gputrace.execution.merge import Merging
 from gputrace.execution.plan import Plan, Wanted, check_options, default_reports
 from gputrace.execution.reduce import Reduced, ReduceTask
-from gputrace.execution.revisit import Make, RevisitTask, revisit_source
+from gputrace.execution.revisit import Made, Make, RevisitTask, revisit_source
 from gputrace.execution.runners import Item, LocalRunner, Result, Runner
 from gputrace.execution.sections import section_of
 from gputrace.model.formats import Format
@@ -30,6 +30,7 @@ from gputrace.runtime.progress import Progress
 from gputrace.runtime.threads import Workers
 from gputrace.store.migration import in_current_format
 from gputrace.store.store import Store
+from gputrace.store.views import with_source_index
 from gputrace.timeline.health import Health
 from gputrace.timeline.selection import Selection
 
@@ -176,10 +177,6 @@ class Session:
         finally:
             merging.discard()
 
-    def health_of(self, store: Store) -> Health:
-        """After `check_health`."""
-        return self._health[store]
-
     def kept(self, options: ReportOptions) -> KeptReports:
         return KeptReports(self.stores, options, invocation_of(self.inputs, self.options, options))
 
@@ -192,12 +189,12 @@ class Session:
             invocation=kept.invocation,
             machine=self.machine,
             kept=kept,
-            open_selections=self._selections,
+            open_selections=self.selections,
             revisit=self.revisit,
         )
 
     @contextmanager
-    def _selections(self, options: ReportOptions) -> Iterator[Iterator[Selection]]:
+    def selections(self, options: ReportOptions) -> Iterator[Iterator[Selection]]:
         """On this machine. After `check_health`."""
         with Workers(self.machine.resources.sweep_threads) as workers:
 
@@ -211,8 +208,24 @@ class Session:
 
             yield map(select, self.stores)
 
-    def revisit(self, options: ReportOptions, make: Make, given: Mapping[int, object]) -> pa.Table:
+    def revisit(
+        self, options: ReportOptions, make: Make[pa.Table], given: Mapping[int, object]
+    ) -> pa.Table:
         """See `Merger.revisit`. After `check_health`."""
+        tables = dict(self.for_each_selection("second pass", options, make, given))
+        return pa.concat_tables(with_source_index(tables[index], index) for index in sorted(tables))
+
+    def for_each_selection(
+        self,
+        stage: str,
+        options: ReportOptions,
+        make: Make[Made],
+        given: Mapping[int, object],
+        *,
+        locally: bool = False,
+    ) -> Iterator[tuple[int, Made]]:
+        """The index of each source in `given`, and what `make` gives for it, in any order. After
+        `check_health`."""
         tasks = []
         is_only_source = len(self.stores) == 1
         for index in sorted(given):
@@ -221,8 +234,8 @@ class Session:
             tasks.append(
                 RevisitTask(store, index, health, options, make, given[index], is_only_source)
             )
-        tables = dict(self.for_each("second pass", revisit_source, tasks))
-        return pa.concat_tables(tables[number] for number in range(len(tasks)))
+        for number, made in self.for_each(stage, revisit_source, tasks, locally=locally):
+            yield tasks[number].source_index, made
 
     def _reduce(self, plan: Plan) -> Iterator[Reduced]:
         """Sources whose health is not known yet are checked on the way."""

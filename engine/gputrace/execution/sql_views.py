@@ -7,7 +7,7 @@ from functools import partial
 import pyarrow as pa
 
 from gputrace.execution.missing_context import missing_context
-from gputrace.execution.op_rows import OpRowsTask, find_op_rows
+from gputrace.execution.op_rows import WantedColumns, find_op_rows
 from gputrace.execution.plan import Wanted
 from gputrace.execution.sections import section_of_query
 from gputrace.execution.session import Session
@@ -132,15 +132,15 @@ class _ViewMaker:
         """On this machine even with a cluster: the query runs here, and reads every row."""
         session = self._session
         options = self._options
-        tasks = [
-            OpRowsTask(store, index, session.health_of(store), options, tuple(columns))
-            for index, store in enumerate(session.stores)
-        ]
+        wanted = {
+            index: WantedColumns(index, tuple(columns)) for index in range(len(session.stores))
+        }
         rows = Spill(session.machine.scratch)
         self._cleanup.callback(rows.discard)
         texts = []
         has_steps = False
-        for _, found in session.for_each("sweeping", find_op_rows, tasks, locally=True):
+        swept = session.for_each_selection("sweeping", options, find_op_rows, wanted, locally=True)
+        for _, found in swept:
             rows.take_over(found.rows)
             texts.append(found.texts)
             has_steps = has_steps or found.has_steps

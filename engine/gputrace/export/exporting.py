@@ -2,21 +2,19 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from isal import igzip, igzip_threaded
 
 from gputrace.errors import UsageError
-from gputrace.execution.merge import Merging
 from gputrace.execution.plan import Wanted
 from gputrace.execution.session import Session
-from gputrace.export.placing import Place, Placed, header_of, place_processes
-from gputrace.export.tracks import Tracks
-from gputrace.export.writing import ProcessWriter
-from gputrace.model.exported import HEADER_KEY
+from gputrace.export.placing import Place, header_of, place_processes
+from gputrace.export.sources import Remainder, event_texts
+from gputrace.model.exported import HEADER_KEY, Header
 from gputrace.model.notes import Note, make_note, merge_notes
 from gputrace.model.options import ReportOptions
 from gputrace.reports.collectives.members import MEMBERS
@@ -36,13 +34,17 @@ def export(session: Session, path: Path, options: ReportOptions) -> list[Note]:
     with session.merged([SELECTED] if options.names_region else [], options) as merging:
         if options.names_region:
             notes += merging.report(Wanted(SELECTED.name)).notes
-        with merging.open_selections(options) as selections:
-            placed = place_processes(selections, offsets)
-        if not placed:
-            raise UsageError(f"{session.stores[0].manifest.path} holds no timed events to export")
-        with _opened(path, session.machine.resources.threads) as stream:
-            notes += _write(stream, merging, placed)
-    return [*merging.source_notes, *merge_notes(notes)]
+    with session.selections(options) as selections:
+        placed = place_processes(selections, offsets)
+    if not placed:
+        raise UsageError(f"{session.stores[0].manifest.path} holds no timed events to export")
+    is_of_part = any(note.code == "exported_part" for note in merging.source_notes)
+    header = header_of(list(placed.values()), options.narrowed or is_of_part)
+    remainder = Remainder()
+    texts = event_texts(session, options, placed, remainder)
+    with closing(texts), _opened(path, session.machine.resources.threads) as stream:
+        _write(stream, header, texts, remainder)
+    return [*merging.source_notes, *merge_notes([*notes, *remainder.notes])]
 
 
 def _check_destination(session: Session, path: Path) -> None:
@@ -103,28 +105,14 @@ def _compressing(stream: BinaryIO, threads: int) -> BinaryIO:
     return cast(BinaryIO, compressed)
 
 
-def _write(stream: BinaryIO, merging: Merging, placed: Mapping[Place, Placed]) -> list[Note]:
-    is_of_part = any(note.code == "exported_part" for note in merging.source_notes)
-    header = header_of(list(placed.values()), merging.options.narrowed or is_of_part)
+def _write(
+    stream: BinaryIO, header: Header, texts: Iterator[memoryview], remainder: Remainder
+) -> None:
     stream.write(f'{{"{HEADER_KEY}":{json.dumps(header)},\n'.encode())
     stream.write(b'"displayTimeUnit":"ns",\n"traceEvents":[\n')
-    notes: list[Note] = []
-    metadata: list[str] = []
-    with merging.open_selections(merging.options) as selections:
-        for index, selection in enumerate(selections):
-            for process in selection.processes:
-                own = placed[index, process.id]
-                tracks = Tracks(own.record)
-                writer = ProcessWriter(selection, process, own, tracks, len(placed))
-                for text in writer.texts():
-                    stream.write(text)
-                names = list(map(json.dumps, tracks.metadata(own.title)))
-                metadata += names
-                notes += writer.notes
-                if names and own.is_unaligned:
-                    notes.append(make_note("unaligned_ranks", 1, f"First: {own.record['source']}."))
-    if not metadata:
+    for text in texts:
+        stream.write(text)
+    if not remainder.metadata:
         raise UsageError("the options select no events, so there is nothing to export")
-    stream.write(",\n".join(metadata).encode())
+    stream.write(",\n".join(remainder.metadata).encode())
     stream.write(b"\n]}\n")
-    return notes

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -161,6 +162,10 @@ class Selection:
     @property
     def memory_for_events(self) -> int:
         return self._machine.resources.event_memory
+
+    @property
+    def scratch(self) -> Path:
+        return self._machine.scratch
 
     def scope_of(self, process: Process) -> Scope:
         if not self.options.windowed:

@@ -7,6 +7,8 @@ import numpy as np
 
 from gputrace.errors import UsageError
 from gputrace.model.units import format_bytes, format_instant
+from gputrace.runtime.limits import Resources
+from gputrace.store.store import Store
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import WORTH_A_THREAD, Selection
@@ -39,6 +41,12 @@ def check_memory(processes: Sequence[tuple[Selection, Process]], report: str) ->
         f"limit leaves {format_bytes(limit)}. Raise --memory-limit, or narrow it to a window "
         f"such as --start {format_instant(start)} --end {format_instant(end)}."
     )
+
+
+def surely_fits(store: Store, resources: Resources) -> bool:
+    """Whether `check_memory` passes each of its processes, whatever is selected."""
+    ops = sum(run.rows for part in store.parts("ops") for run in part.runs)
+    return BYTES_PER_OP * ops < resources.event_memory
 
 
 def graphs_that_fit(selection: Selection, processes: Sequence[Process], report: str) -> int:

@@ -29,6 +29,7 @@ _OTHER_MODULES = (
     "json_events",
     "json_texts",
     "json_marks",
+    "json_lines",
     "range_unions",
     "clocks",
     "streams",

@@ -24,7 +24,7 @@ from gputrace.runtime.processes import starting_workers
 
 _COMPRESSION_LEVEL = 1
 _THREADS_FOR_A_COMPRESSOR = 4
-"""Compressing is a seventh of the work."""
+"""Compressing is a quarter of the work."""
 
 
 def export(session: Session, path: Path, options: ReportOptions) -> list[Note]:

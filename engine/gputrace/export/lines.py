@@ -1,4 +1,4 @@
-"""Events as JSON text, a column at a time."""
+"""Events as JSON text."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,9 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gputrace.export.events import Events
+from gputrace.export.fields import Field, lines_of
 from gputrace.export.recorded import RANGE_TABLES
 from gputrace.export.tracks import nesting_order
 from gputrace.model.arrays import NULL, Array, from_binary, order_by, to_arrow
@@ -20,9 +20,6 @@ from gputrace.timeline.texts import Texts
 
 BATCH_EVENTS = 16_384
 """Names run to kilobytes, so a whole slice's text would not fit in memory."""
-
-_TEXT = pa.large_string()
-_THOUSANDTHS = pa.array([f".{number:03}" for number in range(1000)], _TEXT)
 
 
 @dataclass(frozen=True)
@@ -60,61 +57,45 @@ def as_json(pid: int, shift_ns: int, batch: Batch) -> memoryview:
 
 def _lines(events: Events, pid: int, shift_ns: int) -> pa.Array:
     rows = events.rows
-    pieces = [
-        f'{{"ph":"{events.phase}","cat":"{events.category}","name":"',
-        _names(events),
-        f'","pid":{pid},"tid":',
-        _digits(rows["tid"]),
-        ',"ts":',
-        *_microseconds(rows["start"] - shift_ns),
+    fields = [
+        Field(f'{{"ph":"{events.phase}","cat":"{events.category}","name":"', _names(events), '"'),
+        Field(f',"pid":{pid},"tid":', rows["tid"]),
+        Field(',"ts":', rows["start"] - shift_ns, in_thousandths=True),
     ]
     if events.phase == "X":
-        lengths = _microseconds(rows["end"] - rows["start"])
-        return _joined(*pieces, ',"dur":', *lengths, ',"args":{', _arguments(events), "}},\n")
+        length = Field(',"dur":', rows["end"] - rows["start"], ',"args":{', in_thousandths=True)
+        return lines_of([*fields, length, *_arguments(events)], "}},\n")
     binding = ',"bp":"e"' if events.phase == "f" else ""
-    return _joined(*pieces, ',"id":', _digits(rows["id"]), f"{binding}}},\n")
+    return lines_of([*fields, Field(',"id":', rows["id"], binding)], "},\n")
 
 
-def _names(events: Events) -> pa.Array:
-    names = events.names.renamed(_escaped).or_else("").to_arrow()
-    if events.category in RANGE_TABLES:
-        return with_counters(names, events.rows["counter_1"], events.rows["counter_2"])
-    return names.dictionary_decode()
+def _names(events: Events) -> Texts:
+    names = events.names.renamed(_escaped).or_else("")
+    if events.category not in RANGE_TABLES:
+        return names
+    whole = with_counters(names.to_arrow(), events.rows["counter_1"], events.rows["counter_2"])
+    return Texts(np.arange(len(whole), dtype=np.int32), whole)
 
 
-def _arguments(events: Events) -> pa.Array | str:
+def _arguments(events: Events) -> Iterator[Field]:
     """What is unknown is left out."""
     rows = events.rows
-    members = [_joined(f',"{name}":', _digits(rows[name])) for name in events.numbers]
-    members += [_text_member(name, texts) for name, texts in events.texts.items()]
+    for name in events.numbers:
+        yield Field(f',"{name}":', _widened(rows[name]))
+    for name, texts in events.texts.items():
+        yield Field(f',"{name}":"', texts.renamed(_escaped), '"')
     if events.category == "ops":
         for name in TRIPLES:
-            x, y, z = (_digits(rows[f"{name}_{axis}"]) for axis in "xyz")
-            members.append(_joined(f',"{name}":[', x, ",", y, ",", z, "]"))
-    if not members:
-        return ""
-    return pc.ascii_ltrim(_joined(*members, null_handling="replace"), ",")
+            sizes = np.stack([_widened(rows[f"{name}_{axis}"]) for axis in "xyz"])
+            x, y, z = np.where((sizes != NULL).all(axis=0), sizes, NULL)
+            yield from (Field(f',"{name}":[', x), Field(",", y), Field(",", z, "]"))
 
 
-def _text_member(name: str, texts: Texts) -> pa.Array:
-    members = texts.renamed(lambda text: f',"{name}":"{_escaped(text)}"')
-    return members.to_arrow().dictionary_decode()
-
-
-def _microseconds(nanoseconds: Array) -> tuple[pa.Array, pa.Array]:
-    """Exactly, as the text before the point and the rest. None is negative."""
-    whole, thousandths = np.divmod(nanoseconds, 1000)
-    return _digits(whole), _THOUSANDTHS.take(to_arrow(thousandths))
-
-
-def _digits(numbers: Array) -> pa.Array:
-    unknown = NULL if numbers.dtype == np.int64 else -1
-    return to_arrow(numbers, numbers != unknown).cast(_TEXT)
-
-
-def _joined(*pieces: pa.Array | str, null_handling: str = "emit_null") -> pa.Array:
-    texts = [pa.scalar(each, _TEXT) if isinstance(each, str) else each for each in (*pieces, "")]
-    return pc.binary_join_element_wise(*texts, null_handling=null_handling)
+def _widened(numbers: Array) -> Array:
+    """Narrower columns have -1 for what is unknown."""
+    if numbers.dtype == np.int64:
+        return numbers
+    return np.where(numbers == -1, NULL, numbers.astype(np.int64))
 
 
 @lru_cache(1 << 12)

@@ -84,6 +84,22 @@ def test_a_doubtful_figure_is_marked_where_it_is_shown():
     assert "launches_without_work" in text
 
 
+@pytest.mark.parametrize(("report", "heading"), [("critical_path", "% run"), ("what_if", "saved")])
+@pytest.mark.parametrize(
+    ("calls", "code"),
+    [
+        ([call(1), call(9, 3), call(18, 2)], "launches_without_work"),
+        ([call(8), call(18, 2)], "clock_skew"),
+        ([call(1), call(18, 2)], None),
+    ],
+)
+def test_a_path_is_in_doubt_where_work_is_missing_or_clocks_disagree(report, heading, calls, code):
+    trace = open_events({"ops": [op(5, 9), op(20, 22, 2)], "calls": calls})
+    text = str(trace.aggregate(report))
+    assert (f"{heading}*" in text) == (code is not None)
+    assert code is None or f"see the note {code}" in text
+
+
 def test_the_corpus_raises_only_the_alarms_that_it_deserves(corpus):
     expected = {
         "2025.3-power-iteration-nvtx": {"possibly_lost_events"},

@@ -237,6 +237,8 @@ _MOST_LISTED = 12
 _IDLE_CAUSES = frozenset({"idle_host_ns", "idle_launch_ns", "idle_queued_ns"})
 
 _IDLE = frozenset({"busy_ns", "idle_ns", "elapsed_idle_ns"})
+_PATH = frozenset({"pct_of_run", "saved_ns"})
+"""Where an op is missing, the critical path takes the wait for it as the host's own time."""
 _OWNED_TIMES = frozenset({"kernel_ns", "data_ns", "gap_ns", "elapsed_gap_ns", "elapsed_idle_ns"})
 
 
@@ -253,15 +255,13 @@ DOUBTS = {
         frozenset({"idle_unknown_ns", "kernel_ns", "data_ns", "elapsed_gap_ns"}),
     ),
     "launches_without_work": Doubt(
-        "some launched work is not on record", _IDLE | {"gap_ns", "elapsed_gap_ns"}
+        "some launched work is not on record", _IDLE | _PATH | {"gap_ns", "elapsed_gap_ns"}
     ),
     "gpu_tracing_stopped": Doubt("the GPU's record ends early", _OWNED_TIMES),
-    "gpu_tracing_paused": Doubt(
-        "the GPU's record has a pause", _IDLE | _OWNED_TIMES | {"pct_of_run", "saved_ns"}
-    ),
+    "gpu_tracing_paused": Doubt("the GPU's record has a pause", _IDLE | _OWNED_TIMES | _PATH),
     "clock_skew": Doubt(
         "the host and GPU clocks disagree",
-        _IDLE_CAUSES | {"queue_median_ns", "queue_avg_ns", "elapsed_ns"},
+        _IDLE_CAUSES | _PATH | {"queue_median_ns", "queue_avg_ns", "elapsed_ns"},
     ),
     "stream_overlap": Doubt(
         "ops overlap on their own stream",
@@ -276,10 +276,10 @@ DOUBTS = {
     "graph_level_capture": Doubt(
         "idle time inside graphs is unseen", _IDLE | {"pct_of_kernel_time"}
     ),
-    "skipped_events": Doubt("damaged events were skipped", _IDLE | {"count", "ops"}),
+    "skipped_events": Doubt("damaged events were skipped", _IDLE | _PATH | {"count", "ops"}),
     "truncated": Doubt("the file is cut short", _IDLE | {"count", "ops", "span_ns"}),
     "event_limit": Doubt("the export stopped at its limit", _IDLE | {"count", "ops", "span_ns"}),
-    "dropped_events": Doubt("the profiler dropped records", _IDLE | {"count", "ops"}),
+    "dropped_events": Doubt("the profiler dropped records", _IDLE | _PATH | {"count", "ops"}),
     "rounded_times": Doubt("the profiler rounded its times", _IDLE | {"share_ns", "pct_of_span"}),
 }
 """By note code: the figures that are in doubt when that note is present."""

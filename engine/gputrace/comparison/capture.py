@@ -7,7 +7,7 @@ from fractions import Fraction
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
-from gputrace.comparison.profiles import Profile, read_profiles
+from gputrace.comparison.profiles import Profiles, read_profiles
 from gputrace.model.groupings import KEYS
 from gputrace.model.results import Result
 from gputrace.reports.devices.totals import DEVICES
@@ -55,8 +55,7 @@ class Capture:
     """Of all ops, copies too; as are `categories`."""
     categories: dict[str, Figures]
     lists_copies: bool
-    profiles: dict[str, Profile]
-    """By the kernel's name in a metrics export."""
+    profiles: Profiles
     profiled: bool
     """Whether its kernel times come from a metrics export."""
     missing_kernel_ns: int | None

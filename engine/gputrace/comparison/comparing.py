@@ -12,8 +12,8 @@ from gputrace.comparison.breakdowns import breakdown_rows, on_common_evidence
 from gputrace.comparison.capture import WORK_GROUPING, Capture, Row, read_capture
 from gputrace.comparison.chosen_pairs import NamePair, resolve
 from gputrace.comparison.described import described
-from gputrace.comparison.gates import Gate, HiddenWork, check
-from gputrace.comparison.profile_changes import profile_rows
+from gputrace.comparison.gates import Gate, HiddenWork, check, check_metric
+from gputrace.comparison.profile_changes import profile_tables
 from gputrace.comparison.repeats import common_region, repeated_kernel
 from gputrace.comparison.stepping import Steps, common_phase, decide, find_steps, without_warm_up
 from gputrace.errors import UsageError
@@ -90,15 +90,23 @@ def compare(
         notes.append(make_note("different_steps", 1, detail))
         repeat = _Repeat(name, before.divided_by(kernel.before), after.divided_by(kernel.after))
     rows = _rows(before, after, per_step, chosen)
+    tables = _tables(rows, per_step) | profile_tables(before.profiles, after.profiles, chosen)
     if before.is_summary or after.is_summary:
-        rows |= summaries.summary_rows([side(summaries.READS, selecting) for side in sides])
-    rows["gates"] = [row for gate in gates for row in check(gate, before, after, rows)]
+        summarised = [side(summaries.READS, selecting) for side in sides]
+        tables |= _tables(summaries.summary_rows(summarised), per_step)
+    outcomes = []
+    for gate in gates:
+        if gate.kind == "metric":
+            outcomes += check_metric(gate, tables["metrics"])
+        else:
+            outcomes += check(gate, before, after, rows)
     if repeat:
-        rows["gates"] += _gates_per_repeat(gates, repeat, chosen)
+        outcomes += _gates_per_repeat(gates, repeat, chosen)
+    tables |= _tables({"gates": outcomes}, per_step)
     sections = [
-        _section(described(name, per_step), rows[name], options)
-        for name in rows
-        if rows[name] or name not in _ONLY_WITH_ROWS
+        _section(described(name, per_step), table, options)
+        for name, table in tables.items()
+        if len(table) or name not in _ONLY_WITH_ROWS
     ]
     return ComparisonResult(
         sources=old.sources + new.sources,
@@ -113,7 +121,7 @@ def compare(
         sections=sections,
         options=options,
         per_step=per_step,
-        failed=any(row["failed"] for row in rows["gates"]),
+        failed=any(row["failed"] for row in outcomes),
         work=changes.work_row(before, after),
         per_repeat=_per_repeat(repeat) if repeat else None,
     )
@@ -234,17 +242,23 @@ def _rows(
         "operators": breakdowns["operators"],
         "modules": breakdowns["modules"],
         "regions": changes.region_rows(before, after, per_step),
-        **profile_rows(before, after, chosen),
     }
 
 
-def _section(description: Description, rows: list[Row], options: ReportOptions) -> Section:
+def _tables(rows: dict[str, list[Row]], per_step: bool) -> dict[str, pa.Table]:
+    return {name: _table(described(name, per_step), own) for name, own in rows.items()}
+
+
+def _table(description: Description, rows: list[Row]) -> pa.Table:
     def plain(value: Any, kind: pa.DataType) -> Any:
         return float(value) if isinstance(value, Fraction | int) and kind == pa.float64() else value
 
     kinds = {column.name: column.type for column in description.columns}
-    table = description.table(
+    return description.table(
         [{name: plain(row.get(name), kind) for name, kind in kinds.items()} for row in rows]
     )
+
+
+def _section(description: Description, table: pa.Table, options: ReportOptions) -> Section:
     # The parts of the span and the gates are always whole.
     return section_of(description, [table], options if description.matched else ReportOptions())

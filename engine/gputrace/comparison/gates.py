@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
+import pyarrow as pa
+
 from gputrace.comparison.breakdowns import holds, in_categories, in_modules, in_operators
 from gputrace.comparison.capture import (
     DEVICE_TIMES,
@@ -108,9 +110,23 @@ def parse_gate(text: str) -> Gate:
 
 
 def check(gate: Gate, before: Capture, after: Capture, rows: dict[str, list[Row]]) -> list[Row]:
-    """One row for each figure that the gate names; there is at least one."""
+    """One row for each time that the gate names; there is at least one."""
+    return _outcomes(gate, _figures(gate, before, after, rows))
+
+
+def check_metric(gate: Gate, metrics: pa.Table) -> list[Row]:
+    """One row for each kernel that has the metric."""
+    import pyarrow.compute as pc
+
+    found = metrics.filter(pc.equal(metrics["metric"], gate.target))
+    if not len(found):
+        raise gate.error("no kernel has this metric in both captures")
+    return _outcomes(gate, found.to_pylist())
+
+
+def _outcomes(gate: Gate, figures: list[Row]) -> list[Row]:
     outcomes = []
-    for figure in _figures(gate, before, after, rows):
+    for figure in figures:
         old, new = figure["before"], figure["after"]
         if old is None or new is None:
             raise gate.error(f"a capture gives no time for {figure['name']}")
@@ -123,10 +139,6 @@ def check(gate: Gate, before: Capture, after: Capture, rows: dict[str, list[Row]
 
 
 def _figures(gate: Gate, before: Capture, after: Capture, rows: dict[str, list[Row]]) -> list[Row]:
-    if gate.kind == "metric":
-        if found := [row for row in rows["metrics"] if row["metric"] == gate.target]:
-            return found
-        raise gate.error("no kernel has this metric in both captures")
     if gate.kind in _BREAKDOWNS:
         return [_of_breakdown(gate, before, after, rows)]
     if gate.kind == "column" and before.gpus and after.gpus:

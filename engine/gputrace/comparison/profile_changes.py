@@ -1,36 +1,36 @@
-"""The rows of a comparison that come from hardware metrics."""
+"""The tables of a comparison that come from hardware metrics."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from gputrace.comparison.capture import Capture, Row
-from gputrace.comparison.changes import percent
+import pyarrow as pa
+
+from gputrace.comparison.capture import Row
 from gputrace.comparison.chosen_pairs import NamePair
+from gputrace.comparison.described import VERDICTS
 from gputrace.comparison.pairing import backwards, pair_names, respelled
-from gputrace.comparison.profiles import VERDICT, Profile, Values
+from gputrace.comparison.profiles import VERDICT, Profiles
+from gputrace.comparison.value_changes import figure_changes, metric_changes
 from gputrace.metrics.kernel_names import KernelMatcher
 
 
-def profile_rows(
-    before: Capture, after: Capture, chosen: Sequence[NamePair]
-) -> dict[str, list[Row]]:
-    verdicts: list[Row] = []
-    figures: list[Row] = []
-    metrics: list[Row] = []
-    for old, new in _pairs(before.profiles, after.profiles, chosen):
-        names = {"name": new, "before_name": None if old == new else old}
-        was, now = before.profiles[old], after.profiles[new]
-        verdicts += [names | row for row in _verdicts(was, now)]
-        figures += [names | row for row in _changes("figure", was.figures, now.figures)]
-        metrics += [names | row for row in _changes("metric", was.metrics, now.metrics)]
+def profile_tables(
+    before: Profiles, after: Profiles, chosen: Sequence[NamePair]
+) -> dict[str, pa.Table]:
+    pairs = _pairs(before.names, after.names, chosen)
+    verdicts = [
+        {"name": new, "before_name": None if old == new else old} | row
+        for old, new in pairs
+        for row in _verdicts(before.verdicts.get(old, {}), after.verdicts.get(new, {}))
+    ]
     verdicts.sort(key=lambda row: not row["changed"])
-    figures.sort(key=lambda row: row["change"] == 0)
-    metrics.sort(key=lambda row: (-_relative_change(row), row["name"], row["metric"]))
-    return {"verdicts": verdicts, "figures": figures, "metrics": metrics}
+    return {
+        "verdicts": VERDICTS.table(verdicts),
+        "figures": figure_changes(before.figures, after.figures, pairs),
+        "metrics": metric_changes(before.metrics, after.metrics, pairs),
+    }
 
 
-def _pairs(
-    before: dict[str, Profile], after: dict[str, Profile], chosen: Sequence[NamePair]
-) -> list[NamePair]:
+def _pairs(before: list[str], after: list[str], chosen: Sequence[NamePair]) -> list[NamePair]:
     """In the order of `after`."""
     if len(before) == len(after) == 1:
         return list(zip(before, after, strict=True))
@@ -44,23 +44,9 @@ def _pairs(
     return sorted(pairs, key=lambda pair: places[pair[1]])
 
 
-def _verdicts(before: Profile, after: Profile) -> Iterator[Row]:
+def _verdicts(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[Row]:
     """That a kernel is still bound by the same thing is news too."""
-    for subject, now in after.verdicts.items():
-        was = before.verdicts.get(subject)
+    for subject, now in after.items():
+        was = before.get(subject)
         if was is not None and (was != now or subject == VERDICT):
             yield {"subject": subject, "before": was, "after": now, "changed": was != now}
-
-
-def _changes(key: str, before: Values, after: Values) -> list[Row]:
-    rows = []
-    for (name, unit), now in after.items():
-        if (was := before.get((name, unit))) is not None:
-            row = {key: name, "unit": unit, "before": was, "after": now, "change": now - was}
-            rows.append(row | {"change_pct_of_before": percent(now - was, was)})
-    return sorted(rows, key=lambda row: -_relative_change(row))
-
-
-def _relative_change(row: Row) -> float:
-    """Of the larger value, so that a fall to a half ranks with a doubling, and 0 is no problem."""
-    return float(abs(row["change"]) / (max(abs(row["before"]), abs(row["after"])) or 1))

@@ -12,7 +12,7 @@ from gputrace.model.description import Description, Drawing
 from gputrace.model.notes import Note
 from gputrace.model.options import ReportOptions
 
-_ROWS_OF_A_CHUNK = 1 << 15
+ROWS_OF_A_CHUNK = 1 << 15
 """The strings of one may take only 2 GB."""
 
 
@@ -60,7 +60,7 @@ class Section:
 
     def plain_batches(self) -> Iterator[pa.Table]:
         schema = self.plain_schema
-        return (rows.cast(schema) for rows in self.batches(_ROWS_OF_A_CHUNK))
+        return (rows.cast(schema) for rows in self.batches(ROWS_OF_A_CHUNK))
 
     @property
     def row_count(self) -> int:

@@ -1,5 +1,6 @@
 """`critical_path` and `what_if`, on drawn, random and real traces."""
 
+import json
 import random
 from collections import Counter
 
@@ -269,6 +270,27 @@ def test_children_replay_processes_that_share_no_collective(tmp_path, monkeypatc
         assert pools
         with pytest.raises(gputrace.UsageError, match="applies to no op"):
             trace.report("what_if", scale=["kernel:absent=0.5"])
+
+
+@needs_forks
+@pytest.mark.parametrize("bytes_per_op", [memory.BYTES_PER_OP, 10**9])
+def test_sources_that_share_no_collective_are_replayed_at_once_if_they_have_room(
+    tmp_path, monkeypatch, bytes_per_op
+):
+    paths = [tmp_path / f"replica-{number}.json" for number in range(8)]
+    for number, path in enumerate(paths):
+        kernel = {"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "dur": 10 + number}
+        path.write_text(json.dumps({"traceEvents": [kernel | {"ts": 100}]}))
+    options = {"scale": ["rank:5=0.5"]}
+    with gputrace.open(paths, store=tmp_path / "alone", threads=1) as trace:
+        expected = trace.report("what_if", **options)
+    assert [row["source"] for row in expected.to_pylist() if row["saved_ns"]] == [str(paths[5])]
+    monkeypatch.setattr(memory, "BYTES_PER_OP", bytes_per_op)
+    with gputrace.open(paths, store=tmp_path / "forked", threads=2, memory_limit="2GB") as trace:
+        trace.report("collectives")
+        pools = allow_forks(monkeypatch)
+        assert trace.report("what_if", **options) == expected
+    assert pools == [2]
 
 
 def assert_adds_up(trace, **options):

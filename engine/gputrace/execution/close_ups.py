@@ -49,9 +49,8 @@ def close_ups(session: Session, sections: Sequence[Section], options: ReportOpti
     given = defaultdict(list)
     for moment in listed_moments(sections):
         given[indexes[moment.source]].append(moment)
-    rows = _SCHEMA.empty_table()
-    if given:
-        rows = session.revisit(options, _of_source, given).select(_SCHEMA.names)
+    tables = session.revisit(options, _of_source, given).values()
+    rows = pa.concat_tables([_SCHEMA.empty_table(), *tables])
     return Section(CLOSE_UPS, rows, rows)
 
 

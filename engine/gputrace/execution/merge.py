@@ -22,7 +22,7 @@ from gputrace.model.record import record
 from gputrace.model.tables import Content
 from gputrace.reports.catalogue import RUNNABLE
 from gputrace.reports.exact_statistics import exact_statistics
-from gputrace.reports.spec import Change, Partial, Report, Sweep
+from gputrace.reports.spec import Change, Made, Partial, Report, Sweep
 from gputrace.runtime import spill
 from gputrace.runtime.database import Relation
 from gputrace.runtime.machine import Machine
@@ -59,7 +59,7 @@ class Merging:
     machine: Machine
     kept: KeptReports
     open_selections: Callable[[ReportOptions], AbstractContextManager[Iterator[Selection]]]
-    revisit: Callable[[ReportOptions, Make[pa.Table], Mapping[int, Any]], pa.Table]
+    revisit: Callable[[ReportOptions, Make[Any], Mapping[int, Any]], dict[int, Any]]
     partials: dict[PartialKey, Spill] = field(default_factory=dict)
     done: dict[Wanted, Merged] = field(default_factory=dict)
     derived: list[Spill] = field(default_factory=list)
@@ -259,7 +259,7 @@ class _Merger:
     def pass_on_notes(self, name: str) -> None:
         self.notes.extend(self.notes_of(name))
 
-    def revisit(self, make: Make[pa.Table], given: Mapping[int, Any]) -> pa.Table:
+    def revisit(self, make: Make[Made], given: Mapping[int, Any]) -> dict[int, Made]:
         assert self.merged_report.revisits_sources
         return self.merging.revisit(self.options, make, given)
 

@@ -1,18 +1,18 @@
 """A further pass over one source, with something that was learnt from all of them."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 from gputrace.execution.reduce import StoreTask
 from gputrace.model.options import ReportOptions
 from gputrace.model.record import record
+from gputrace.reports.spec import Made
 from gputrace.runtime.machine import Machine
 from gputrace.runtime.threads import Workers
 from gputrace.store.migration import in_current_format
 from gputrace.timeline.health import Health
 from gputrace.timeline.selection import Selection
 
-Made = TypeVar("Made")
 Make: TypeAlias = Callable[[Selection, Any], Made]
 
 

@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 
-import pyarrow as pa
-
 from gputrace.execution.batches import batches_of, reduce_batch
 from gputrace.execution.invocation import invocation_of
 from gputrace.execution.kept import KeptReports, find_health
 from gputrace.execution.merge import Merging
 from gputrace.execution.plan import Plan, Wanted, check_options, default_reports
 from gputrace.execution.reduce import Reduced, ReduceTask
-from gputrace.execution.revisit import Made, Make, RevisitTask, revisit_source
+from gputrace.execution.revisit import Make, RevisitTask, revisit_source
 from gputrace.execution.runners import Item, LocalRunner, Result, Runner
 from gputrace.execution.sections import section_of
 from gputrace.model.formats import Format
@@ -22,7 +20,7 @@ from gputrace.model.results import Section, names_summed_up
 from gputrace.model.tables import Content
 from gputrace.reports.catalogue import RUNNABLE
 from gputrace.reports.selected import SELECTED
-from gputrace.reports.spec import Report
+from gputrace.reports.spec import Made, Report
 from gputrace.runtime.limits import Resources
 from gputrace.runtime.machine import Machine, open_machine
 from gputrace.runtime.processes import Step
@@ -30,7 +28,6 @@ from gputrace.runtime.progress import Progress
 from gputrace.runtime.threads import Workers
 from gputrace.store.migration import in_current_format
 from gputrace.store.store import Store
-from gputrace.store.views import with_source_index
 from gputrace.timeline.health import Health
 from gputrace.timeline.selection import Selection
 
@@ -209,11 +206,11 @@ class Session:
             yield map(select, self.stores)
 
     def revisit(
-        self, options: ReportOptions, make: Make[pa.Table], given: Mapping[int, object]
-    ) -> pa.Table:
+        self, options: ReportOptions, make: Make[Made], given: Mapping[int, object]
+    ) -> dict[int, Made]:
         """See `Merger.revisit`. After `check_health`."""
-        tables = dict(self.for_each_selection("second pass", options, make, given))
-        return pa.concat_tables(with_source_index(tables[index], index) for index in sorted(tables))
+        made = dict(self.for_each_selection("second pass", options, make, given))
+        return {index: made[index] for index in sorted(made)}
 
     def for_each_selection(
         self,

@@ -49,7 +49,8 @@ def event_texts(
     sources = {index: _Source(own, len(placed)) for index, own in by_source.items()}
     at_once, share = session.machine.resources.split(len(sources))
     # A critical path must not be left out for the sake of speed.
-    if at_once == 1 or not all(surely_fits(store, share) for store in session.stores):
+    have_room = all(surely_fits(store, share.event_memory) for store in session.stores)
+    if at_once == 1 or not have_room:
         return _in_turn(session, options, sources, remainder)
     written = session.for_each_selection("exporting", options, _set_aside, sources, locally=True)
     return _read_back(dict(written), remainder)

@@ -95,6 +95,7 @@ Row = dict[str, Any]
 Change = Callable[[pa.Table], pa.Table]
 
 Given = TypeVar("Given")
+Made = TypeVar("Made")
 
 
 def by_columns(keys: Keys) -> dict[str, pa.DataType]:
@@ -167,10 +168,10 @@ class Merger(Protocol):
         """Add those to this result."""
 
     def revisit(
-        self, make: Callable[[Selection, Given], pa.Table], given: Mapping[int, Given]
-    ) -> pa.Table:
+        self, make: Callable[[Selection, Given], Made], given: Mapping[int, Given]
+    ) -> dict[int, Made]:
         """A second pass over the sources in `given`, wherever the first ran: what `make` gives for
-        each, with `source_index`. `make` is a function of a module, and its tables are small."""
+        each, in their order. `make` is a function of a module, and its results are small."""
 
     def note(self, code: str, count: int, detail: str = "") -> None:
         """Add a note to this result."""

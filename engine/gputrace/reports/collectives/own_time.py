@@ -41,8 +41,9 @@ def own_times(merger: Merger, ranks: list[Row]) -> dict[str, Counter[str]]:
     for rank in ranks:
         by_source[rank["source_index"]].append(rank)
     times: dict[str, Counter[str]] = {rank["rank_name"]: Counter() for rank in ranks}
-    for row in merger.revisit(_own_times, by_source).to_pylist():
-        times[row["rank_name"]][row["part"]] = row["time_ns"]
+    for rows in merger.revisit(_own_times, by_source).values():
+        for row in rows.to_pylist():
+            times[row["rank_name"]][row["part"]] = row["time_ns"]
     return times
 
 

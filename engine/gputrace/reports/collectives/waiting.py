@@ -14,6 +14,7 @@ from gputrace.model.columns import Column, schema_of
 from gputrace.model.groupings import DEVICE, PROCESS
 from gputrace.reports.spec import Merger, Report
 from gputrace.runtime.sql import sql_file
+from gputrace.store.views import with_source_index
 from gputrace.timeline.op_labels import COMMUNICATION, COMPUTE
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
@@ -85,7 +86,8 @@ def _merge(merger: Merger) -> pa.Table:
     if not transfers:
         return schema_of(_COLUMNS).empty_table()
     given = {source: pa.concat_tables(tables) for source, tables in transfers.items()}
-    exposure = merger.revisit(_exposure, given)
+    by_source = merger.revisit(_exposure, given)
+    exposure = pa.concat_tables(with_source_index(rows, index) for index, rows in by_source.items())
     return merger.query(sql_file(__file__, "waiting"), members=members, exposure=exposure)
 
 

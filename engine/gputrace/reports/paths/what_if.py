@@ -10,17 +10,18 @@ from gputrace.errors import UsageError
 from gputrace.model.arrays import to_numpy
 from gputrace.model.columns import Column
 from gputrace.model.groupings import PROCESS, SOURCE
+from gputrace.model.record import record
 from gputrace.model.scales import Scale
 from gputrace.reports.paths.inference import note_inference
 from gputrace.reports.paths.longest_run import longest_run
 from gputrace.reports.paths.replaying import Outcome, Subject, replay_together
 from gputrace.reports.spec import Merger, Report, Row
 from gputrace.runtime.sql import Sql
+from gputrace.timeline.dependencies.memory import surely_fits
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
+from gputrace.timeline.selection import Selection
 from gputrace.timeline.steps import find_steps, no_such_step
-
-_Ranks = dict[tuple[int, int | None], int | None]
 
 _RANKS = Sql("FROM process_ranks ORDER BY source_index, process", reads=("process_ranks",))
 _LISTING_REPORTS = {
@@ -30,6 +31,15 @@ _LISTING_REPORTS = {
     "rank": "ranks",
 }
 _MEMBER_COLUMNS = ("source_index", "process", "op_id", "collective", "wait_ns", "transfer_ns")
+
+
+@record
+class _Source:
+    index: int
+    ranks: dict[int | None, int | None]
+    """By the id of a process."""
+    members: dict[int, Rows]
+    """By its key, its ops that belong to matched collectives."""
 
 
 def _merge(merger: Merger) -> pa.Table:
@@ -49,27 +59,45 @@ def _merge(merger: Merger) -> pa.Table:
 
 def _outcomes(merger: Merger) -> Iterator[Outcome]:
     """Processes with matched collectives are replayed together, and each other one alone."""
-    scales = merger.options.scales
-    ranks = _ranks(merger)
-    members = _members(merger)
+    sources = _sources(merger)
+    apart = {index: source for index, source in sources.items() if not source.members}
+    replayed = merger.revisit(_replayed_if_room, apart) if len(apart) > 1 else {}
     together: list[Subject] = []
     with merger.selections() as selections:
         for index, selection in enumerate(selections):
-            steps = cache(partial(find_steps, selection))
-            alone = {}
-            for process in selection.processes_with_ops:
-                rank = ranks.get((index, process.id))
-                own_members = members.get((index, process.key))
-                subject = Subject(index, selection, process, rank, steps, own_members)
-                if own_members:
-                    together.append(subject)
-                else:
-                    alone[process] = subject
-            if len(alone) > 1:
-                steps()  # Here, and not in each child.
-            yield from selection.for_processes(partial(_each_alone, alone, scales), list(alone))
+            if (outcomes := replayed.get(index)) is not None:
+                yield from outcomes
+            elif index in sources:
+                subjects = _subjects(selection, sources[index])
+                together += [subject for subject in subjects if subject.members]
+                yield from _alone(selection, [each for each in subjects if not each.members])
         if together:
-            yield from replay_together(together, scales)
+            yield from replay_together(together, merger.options.scales)
+
+
+def _replayed_if_room(selection: Selection, source: _Source) -> list[Outcome] | None:
+    """None for a source that may need more than its share of the memory."""
+    if not surely_fits(selection.store, selection.memory_for_events):
+        return None
+    return list(_alone(selection, _subjects(selection, source)))
+
+
+def _subjects(selection: Selection, source: _Source) -> list[Subject]:
+    steps = cache(partial(find_steps, selection))
+    subjects = []
+    for process in selection.processes_with_ops:
+        rank = source.ranks.get(process.id)
+        members = source.members.get(process.key)
+        subjects.append(Subject(source.index, selection, process, rank, steps, members))
+    return subjects
+
+
+def _alone(selection: Selection, subjects: Sequence[Subject]) -> Iterator[Outcome]:
+    if len(subjects) > 1:
+        subjects[0].find_steps()  # Here, and not in each child.
+    by_process = {subject.process: subject for subject in subjects}
+    replay = partial(_each_alone, by_process, selection.options.scales)
+    return selection.for_processes(replay, list(by_process))
 
 
 def _each_alone(
@@ -79,26 +107,21 @@ def _each_alone(
         yield from replay_together([subjects[process]], scales)
 
 
-def _members(merger: Merger) -> dict[tuple[int, int], Rows]:
-    """Those of matched collectives, by source and process."""
+def _sources(merger: Merger) -> dict[int, _Source]:
+    """Those with events. If no process has a rank, they count from 0."""
+    rows = merger.query(_RANKS).to_pylist()
+    has_ranks = any(row["rank"] is not None for row in rows)
+    sources: dict[int, _Source] = {}
+    for number, row in enumerate(rows):
+        source = sources.setdefault(row["source_index"], _Source(row["source_index"], {}, {}))
+        source.ranks[row["process"]] = row["rank"] if has_ranks else number
     matched = merger.report("members", lambda rows: rows["collective"].is_valid())
     members = Rows.of(
         **{name: to_numpy(matched[name].cast(pa.int64())) for name in _MEMBER_COLUMNS}
     )
-    return {
-        (int(own["source_index"][0]), int(own["process"][0])): own
-        for own in members.split("source_index", "process")
-    }
-
-
-def _ranks(merger: Merger) -> _Ranks:
-    """By source and process. If no process has a rank, they count from 0."""
-    rows = merger.query(_RANKS).to_pylist()
-    ranks = [row["rank"] for row in rows]
-    if set(ranks) == {None}:
-        ranks = list(range(len(rows)))
-    places = [(row["source_index"], row["process"]) for row in rows]
-    return dict(zip(places, ranks, strict=True))
+    for own in members.split("source_index", "process"):
+        sources[int(own["source_index"][0])].members[int(own["process"][0])] = own
+    return sources
 
 
 def _check_scales(scales: Sequence[Scale], outcomes: Sequence[Outcome]) -> None:

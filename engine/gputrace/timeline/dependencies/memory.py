@@ -7,7 +7,6 @@ import numpy as np
 
 from gputrace.errors import UsageError
 from gputrace.model.units import format_bytes, format_instant
-from gputrace.runtime.limits import Resources
 from gputrace.store.store import Store
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
@@ -43,10 +42,10 @@ def check_memory(processes: Sequence[tuple[Selection, Process]], report: str) ->
     )
 
 
-def surely_fits(store: Store, resources: Resources) -> bool:
-    """Whether `check_memory` passes each of its processes, whatever is selected."""
+def surely_fits(store: Store, memory_for_events: int) -> bool:
+    """Whether `check_memory` passes its processes with room to spare, whatever is selected."""
     ops = sum(run.rows for part in store.parts("ops") for run in part.runs)
-    return BYTES_PER_OP * ops < resources.event_memory
+    return BYTES_PER_OP * ops < _SHARE_FOR_SPEED * memory_for_events
 
 
 def graphs_that_fit(selection: Selection, processes: Sequence[Process], report: str) -> int:

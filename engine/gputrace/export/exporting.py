@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -41,8 +41,11 @@ def export(session: Session, path: Path, options: ReportOptions) -> list[Note]:
     is_of_part = any(note.code == "exported_part" for note in merging.source_notes)
     header = header_of(list(placed.values()), options.narrowed or is_of_part)
     remainder = Remainder()
-    texts = event_texts(session, options, placed, remainder)
-    with closing(texts), _opened(path, session.machine.resources.threads) as stream:
+    with (
+        replacing(path) as file,
+        closing(event_texts(session, options, placed, remainder)) as texts,
+        _compressing(file, path, session.machine.resources.threads) as stream,
+    ):
         _write(stream, header, texts, remainder)
     return [*merging.source_notes, *merge_notes([*notes, *remainder.notes])]
 
@@ -86,17 +89,9 @@ def _clock_offsets(session: Session) -> dict[Place, int]:
     return offsets
 
 
-@contextmanager
-def _opened(path: Path, threads: int) -> Iterator[BinaryIO]:
-    with replacing(path) as stream:
-        if path.suffix.lower() != ".gz":
-            yield stream
-            return
-        with _compressing(stream, threads) as compressed:
-            yield compressed
-
-
-def _compressing(stream: BinaryIO, threads: int) -> BinaryIO:
+def _compressing(stream: BinaryIO, path: Path, threads: int) -> AbstractContextManager[BinaryIO]:
+    if path.suffix.lower() != ".gz":
+        return nullcontext(stream)
     if threads == 1:
         return cast(BinaryIO, igzip.IGzipFile("", "wb", _COMPRESSION_LEVEL, stream, mtime=0))
     compressors = math.ceil(threads / _THREADS_FOR_A_COMPRESSOR)

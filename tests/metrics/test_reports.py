@@ -109,6 +109,16 @@ def test_files_with_other_kernels_and_metrics_keep_each_value_with_its_names(rep
     assert [(row["name"], row["metric"], row["unit"], row["value"]) for row in rows] == expected
 
 
+def test_memory_does_not_grow_with_the_launches_times_the_metrics(tmp_path):
+    wide = Launch("wide", {f"sm__event_{number}.sum": number for number in range(3000)})
+    launches = [wide, *(Launch("short", {DURATION: ("ns", 10)}) for _ in range(8000))]
+    (tmp_path / "export.csv").write_text(exports.details(launches))
+    with gputrace.open(tmp_path / "export.csv", memory_limit="500MB") as trace:
+        rows = trace.report("metrics").to_pylist()
+    assert len(rows) == 3001
+    assert (rows[0]["name"], rows[0]["launches"], rows[0]["value"]) == ("short", 8000, 80_000)
+
+
 def test_by_launch_keeps_launches_apart(report):
     content = launched(
         {STORE_SECTORS: 4, STORE_REQUESTS: 1}, {STORE_SECTORS: 96, STORE_REQUESTS: 3}

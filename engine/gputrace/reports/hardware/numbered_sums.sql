@@ -12,6 +12,7 @@ rules AS (
     JOIN kinds USING (metric, unit)
 )
 
+-- Were these joins inner, DuckDB might first pair each launch of a source with each of its rules.
 FROM metric_sums
-JOIN kernels USING (source_index, first_record)
-JOIN rules USING (source_index, number)
+LEFT JOIN kernels USING (source_index, first_record)
+LEFT JOIN rules USING (source_index, number)

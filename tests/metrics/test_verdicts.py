@@ -160,6 +160,20 @@ def test_a_report_that_is_only_named_is_not_split_by_launch(
     assert shown == in_full
 
 
+@pytest.mark.parametrize(("figures", "is_named"), [({"sm": 20, "dram": 90}, True), ({}, False)])
+def test_metrics_are_not_combined_only_to_be_named(figures, is_named, tmp_path, monkeypatch):
+    path = tmp_path / "k.csv"
+    path.write_text(exports.raw([launch(more=STALLED, **figures)] * 3))
+    merged = []
+    merge = Merging._merge
+    monkeypatch.setattr(Merging, "_merge", lambda *a: merged.append(a[1].report) or merge(*a))
+    shown = run("aggregate", path).stdout
+    assert ("metrics" not in merged) == is_named
+    assert len(merged) == len(set(merged))
+    with gputrace.open(path) as trace:
+        assert shown == str(trace.aggregate())
+
+
 @pytest.mark.parametrize(
     ("name", "expected"),
     [

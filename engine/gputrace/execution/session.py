@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 
 from gputrace.execution.batches import batches_of, reduce_batch
 from gputrace.execution.invocation import invocation_of
 from gputrace.execution.kept import KeptReports, find_health
 from gputrace.execution.merge import Merging
+from gputrace.execution.only_named import with_least_work
 from gputrace.execution.plan import Plan, Wanted, check_options, default_reports
 from gputrace.execution.reduce import Reduced, ReduceTask
 from gputrace.execution.revisit import Make, RevisitTask, revisit_source
@@ -16,7 +18,7 @@ from gputrace.execution.sections import section_of
 from gputrace.model.formats import Format
 from gputrace.model.notes import Note, distinct_notes, make_note, merge_notes
 from gputrace.model.options import ReadOptions, ReportOptions
-from gputrace.model.results import Section, names_summed_up
+from gputrace.model.results import Section
 from gputrace.model.tables import Content
 from gputrace.reports.catalogue import RUNNABLE
 from gputrace.reports.selected import SELECTED
@@ -123,11 +125,17 @@ class Session:
         are good for that alone."""
         reports = list(asked) or default_reports(self.contents, options, self.has_several_ranks)
         check_options(reports, options, self.contents)
+        aggregate = partial(self._aggregate, options=options, format=format, asked=bool(asked))
+        if format == Format.TABLE and not asked:
+            return with_least_work(aggregate, reports, options)
+        return aggregate(reports)
+
+    def _aggregate(
+        self, reports: Sequence[Report], options: ReportOptions, format: Format | None, asked: bool
+    ) -> tuple[list[Section], list[Note]]:
         checks = [SELECTED] if options.names_region else []
         planned = reports
         if not asked:
-            if format == Format.TABLE:
-                reports = self._ungrouped_if_only_named(reports, options)
             planned = [RUNNABLE.get(report.default_with, report) for report in reports]
         with self.merged([*checks, *planned], options) as merging:
             if not asked:
@@ -146,18 +154,6 @@ class Session:
         if options.narrowed and not has_rows:
             notes.append(make_note("empty_selection", 1))
         return sections, [*merging.source_notes, *self.not_stored(reports), *distinct_notes(notes)]
-
-    def _ungrouped_if_only_named(
-        self, reports: list[Report], options: ReportOptions
-    ) -> list[Report]:
-        """A terminal names a report that another sums up, if it has rows at all. By launch it may
-        have millions, which is worth a pass to find out."""
-        summaries = [report for report in reports if report.sums_up]
-        if "launch" not in options.by or options.match or not summaries:
-            return reports
-        sections, _ = self.aggregate(summaries, options)
-        only_named = names_summed_up(sections)
-        return [replace(each, by=()) if each.name in only_named else each for each in reports]
 
     @contextmanager
     def merged(self, reports: Sequence[Report], options: ReportOptions) -> Iterator[Merging]:

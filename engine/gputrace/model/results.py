@@ -36,6 +36,8 @@ class Section:
     """Those that this report gave."""
     missing_because: str = ""
     """Why it has no rows, if it could not be made."""
+    has_unmade_rows: bool = False
+    """Whether it stands in for a report that is only named."""
     later_rows: Iterable[pa.Table] = ()
     """Of a huge report for a data format: those that follow `rows`. They may wait on disk."""
 

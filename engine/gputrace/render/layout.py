@@ -67,6 +67,7 @@ def shown_sections(result: Result) -> list[Section]:
         if section.row_count >= section.description.fewest_rows
         or section.description.drawing == "sentences"
         or section.is_filtered
+        or section.has_unmade_rows
     ]
     return informative or result.sections
 

@@ -203,6 +203,8 @@ class Report(Description):
     """Its own columns that hold a context key, each with that key's name."""
     only_with_rows: bool = False
     """Whether it is left out of the default reports when it is empty."""
+    has_rows_if_summed_up: bool = False
+    """Whether a terminal may then name it without making it. It must give no notes of its own."""
     compares_ranks: bool = False
     """Whether it is left out of the default reports when the input is one process."""
     default_with: str = ""

@@ -94,6 +94,7 @@ REPORT = Report(
     reads=("metrics",),
     needs=("metrics",),
     only_with_rows=True,
+    has_rows_if_summed_up=True,
     by=GROUPINGS,
     matched=("name", "metric"),
     recurring=("source", "name", "metric", "unit", "combined_by"),

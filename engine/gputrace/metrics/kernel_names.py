@@ -57,25 +57,32 @@ def undecorated(name: str) -> str:
     return _RETURN_TYPE.sub("", _DECORATION.sub("", _ANONYMOUS.sub("", name.strip())))
 
 
+@lru_cache(maxsize=1 << 14)
 def parse_kernel_name(name: str) -> KernelName:
-    rest = undecorated(name)
-    rest, arguments = _split_last_group(rest, "(", ")")
-    rest, template = _split_last_group(rest, "<", ">")
-    if "(" not in rest and "<" not in rest and arguments is not None:
-        rest = rest.rpartition(" ")[2]
-    *scope, base = rest.split("::")
+    parts = _as_written(name)
     return KernelName(
-        tuple(filter(None, map(_common_spelling, scope))),
-        base,
-        None if template is None else _common_spelling(template),
-        None if arguments is None else _common_spelling(arguments),
+        tuple(filter(None, map(_common_spelling, parts.scope))),
+        parts.base,
+        None if parts.template is None else _common_spelling(parts.template),
+        None if parts.arguments is None else _common_spelling(parts.arguments),
     )
 
 
 @lru_cache(maxsize=1 << 14)
 def base_name(name: str) -> str:
     """The function's own name, without namespaces, template arguments and parameters."""
-    return parse_kernel_name(name).base or name
+    return _as_written(name).base or name
+
+
+def _as_written(name: str) -> KernelName:
+    """Its parts, which are not yet in the common spelling."""
+    rest = undecorated(name)
+    rest, arguments = _split_last_group(rest, "(", ")")
+    rest, template = _split_last_group(rest, "<", ">")
+    if "(" not in rest and "<" not in rest and arguments is not None:
+        rest = rest.rpartition(" ")[2]
+    *scope, base = rest.split("::")
+    return KernelName(tuple(scope), base, template, arguments)
 
 
 def _split_last_group(text: str, opening: str, closing: str) -> tuple[str, str | None]:

@@ -13,6 +13,8 @@ _COMMUNICATION_KERNEL = re.compile(
     r"|reduce[-_ ]?scatter",
     re.IGNORECASE,
 )
+_IN_ANY_COMMUNICATION_KERNEL = ("ccl", "reduce", "nvshmem", "deep", "dpsk", "all")
+"""One of these is part of each match. Looking for them is many times as fast as the search."""
 _INNERMOST_BRACKETS = re.compile(r"<[^<>()]*>|\([^<>()]*\)")
 BLIT_KERNEL = "^__amd_rocclr_(copy|fill)"
 
@@ -77,6 +79,9 @@ INPUT_IDS = r", input_op_ids = \[.*\]"
 
 def is_communication(kernel: str) -> bool:
     """By its own name and namespace: a GEMM may have a communication type among its arguments."""
+    folded = kernel.casefold()
+    if not any(part in folded for part in _IN_ANY_COMMUNICATION_KERNEL):
+        return False
     if not _COMMUNICATION_KERNEL.search(kernel):
         return False
     removed = 1

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -120,8 +121,10 @@ def nvtx_dims(region: str) -> str | None:
     return found[1] if found else None
 
 
-def parse_list(text: str | None) -> list[Any]:
-    """An operator's dims, types or arguments. What is no list counts as not recorded."""
+@lru_cache(1 << 6)
+def parse_list(text: str | None) -> Sequence[Any]:
+    """An operator's dims, types or arguments. What is no list counts as not recorded. The last two
+    recur with many shapes."""
     try:
         parsed = json.loads(text or "[]")
     except (ValueError, RecursionError):

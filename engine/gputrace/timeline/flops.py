@@ -30,8 +30,13 @@ class Variant:
     """An operator with certain inputs."""
 
     name: str
-    shape: str | None
+    dims: str | None
+    types: str | None
     work: Work | None
+
+    @property
+    def shape(self) -> str | None:
+        return frameworks.shape_text(self.dims, self.types)
 
 
 @record
@@ -98,9 +103,7 @@ def _with_formula(piece: Slice) -> tuple[list[Variant], Rows]:
     numbers, firsts = number_rows([texts.codes[places] for texts in records], len(places))
     distinct = zip(*(texts[places[firsts]].to_list() for texts in records), strict=True)
     variants = [
-        Variant(
-            str(name), frameworks.shape_text(dims, types), work_of(name, dims, types, arguments)
-        )
+        Variant(str(name), dims, types, work_of(name, dims, types, arguments))
         for name, dims, types, arguments in distinct
     ]
     rows = operators.ranges.take(places)

@@ -1,7 +1,7 @@
 """What a formula is given, and what it gives."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -53,9 +53,9 @@ class Work:
 class Inputs:
     """An operator's inputs as PyTorch records them: three lists, by the place of the argument."""
 
-    dims: list[Any]
-    types: list[Any]
-    arguments: list[Any]
+    dims: Sequence[Any]
+    types: Sequence[Any]
+    arguments: Sequence[Any]
 
     def has_tensor(self, place: int) -> bool:
         return bool(_at(self.dims, place))
@@ -112,7 +112,7 @@ class Inputs:
 Formula = Callable[[Inputs], Work]
 
 
-def _at(values: list[Any], place: int) -> object:
+def _at(values: Sequence[Any], place: int) -> object:
     return values[place] if place < len(values) else None
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ def _from_inputs(ranges: Events) -> tuple[Array, list[Record], Array]:
     return codes, records, elements
 
 
-def _count_elements(shapes: list[Any]) -> int:
+def _count_elements(shapes: Sequence[Any]) -> int:
     if not shapes or not all(map(_is_shape, shapes)):
         return NULL
     count: int = sum(map(math.prod, shapes))

@@ -25,10 +25,12 @@ _MOST_OVERLAP = 1.25
 def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     """The roofline needs types, which only the PyTorch profiler's operators have."""
     if piece.process.runs["operators"] and len(piece.names.details):
-        yield from measure_instances(piece, keys)
+        yield from measure_instances(piece, keys, by_shape=False)
 
 
-PRODUCTS = replace(INSTANCES, name="products", measure=_measure, grouped=False)
+PRODUCTS = replace(
+    INSTANCES, name="products", measure=_measure, texts=("name", "operands"), grouped=False
+)
 
 
 def slow_products(evidence: Evidence) -> Iterator[Finding]:

@@ -22,7 +22,7 @@ from gputrace.timeline.texts import Texts
 _OF_EACH = ("each_flops", "each_bytes", "peak_gflops", "tf32_gflops", "peak_gigabytes")
 
 
-def measure_instances(piece: Slice, keys: Keys) -> Iterator[Tally]:
+def measure_instances(piece: Slice, keys: Keys, *, by_shape: bool = True) -> Iterator[Tally]:
     """The work of one instance is a key, to be multiplied in SQL: its sums overflow 64 bits."""
     arithmetic = arithmetic_of(piece)
     instances = arithmetic.instances
@@ -32,7 +32,8 @@ def measure_instances(piece: Slice, keys: Keys) -> Iterator[Tally]:
     variants = [arithmetic.variants[place] for place in instances["variant"][firsts].tolist()]
     devices = instances["device"][firsts].tolist()
     works = [variant.work for variant in variants if variant.work]
-    figures = [_figures(piece, work, device) for work, device in zip(works, devices, strict=True)]
+    gpus = {device: _gpu(piece, device) for device in set(devices)}
+    figures = [_figures(work, gpus[device]) for work, device in zip(works, devices, strict=True)]
     of_each = dict(zip(_OF_EACH, np.array(figures, np.int64)[numbers].T, strict=True))
     # Not every kernel's name shows that it uses TF32, but a rate above the plain peak does.
     is_faster = instances["flops"] > instances["kernel_ns"] * of_each["peak_gflops"].astype(float)
@@ -41,23 +42,28 @@ def measure_instances(piece: Slice, keys: Keys) -> Iterator[Tally]:
     of_each["peak_gflops"] = np.where(is_tf32, tf32_gflops, of_each["peak_gflops"])
     row_keys: dict[str, Array | Texts | int] = {
         "name": Texts.of([variant.name for variant in variants])[numbers],
-        "shape": Texts.of([variant.shape for variant in variants])[numbers],
         "operands": Texts.of([work.operands_text for work in works])[numbers],
         "is_timed": ((instances["kernel_ns"] > 0) & ~instances["lacks_work"]).astype(np.int64),
         **of_each,
         **process_keys(piece, keys),
     }
+    if by_shape:
+        row_keys["shape"] = Texts.of([variant.shape for variant in variants])[numbers]
     if DEVICE in keys:
         row_keys["by_device"] = instances["device"]
     sums = {"count": np.ones(len(instances), np.int64), "kernel_ns": instances["kernel_ns"]}
     yield Tally.of(row_keys, sums)
 
 
-def _figures(piece: Slice, work: Work, device: int) -> tuple[int, ...]:
-    """`_OF_EACH`. A peak in billions a second is also one per nanosecond."""
+def _gpu(piece: Slice, device: int) -> tuple[str, int | None]:
+    """Its name, and its number of SMs."""
     gpu = piece.names.gpu(piece.process.id, None if device == NULL else device)
-    name, sms = (gpu["name"], gpu["sms"]) if gpu else (None, None)
-    peaks = _peak_figures(name or "", sms, work.type.name if work.type else "")
+    return (gpu["name"] or "", gpu["sms"]) if gpu else ("", None)
+
+
+def _figures(work: Work, gpu: tuple[str, int | None]) -> tuple[int, ...]:
+    """`_OF_EACH`. A peak in billions a second is also one per nanosecond."""
+    peaks = _peak_figures(*gpu, work.type.name if work.type else "")
     return work.flops, NULL if work.bytes is None else work.bytes, *peaks
 
 

@@ -1,4 +1,4 @@
-"""Stores as version 2 was released, which between them hold every table, keep every value.
+"""Stores of version 2, which between them hold every table, keep every value.
 
 They were converted from small inputs of `bench/inputs`. Never write them or their answers again.
 """
@@ -47,7 +47,7 @@ def test_every_view_has_its_rows(tmp_path, name):
 @pytest.mark.parametrize("name", ANSWERS)
 def test_every_report_runs(tmp_path, name):
     with open_copy(name, tmp_path) as trace:
-        reports = trace.aggregate(list(REPORTS)).reports
+        reports = trace.aggregate(REPORTS).reports
     assert reports.keys() == REPORTS.keys()
     assert any(rows.num_rows for rows in reports.values())
 

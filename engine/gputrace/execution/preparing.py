@@ -5,7 +5,6 @@ from importlib import import_module
 
 from gputrace.ingest.convert import ARROW_MODULES
 from gputrace.reports.catalogue import DEFAULT_REPORTS, RUNNABLE
-from gputrace.runtime.allocator import grow_heap_in_huge_pages
 from gputrace.runtime.database import Database
 from gputrace.runtime.processes import Step
 from gputrace.runtime.sql import Sql
@@ -20,7 +19,7 @@ def preparing_steps(database: Database) -> list[Step]:
         *(partial(import_module, name) for name in ARROW_MODULES),
         prepare_loader,
         partial(import_module, "duckdb"),
-        partial(_start, database),
+        partial(database.query, Sql("SELECT 1"), {}, {}),
         compiled_rules,
         load_cached_kernels,
     ]
@@ -29,8 +28,3 @@ def preparing_steps(database: Database) -> list[Step]:
 def _import_report(name: str) -> None:
     for other in RUNNABLE[name].builds_on:
         _import_report(other)
-
-
-def _start(database: Database) -> None:
-    database.query(Sql("SELECT 1"), {}, {})
-    grow_heap_in_huge_pages()  # DuckDB trims it when it starts.

@@ -1,5 +1,6 @@
 """The second step of a run: the partial tables of all sources into reports."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -65,6 +66,8 @@ class Merging:
     derived: list[Spill] = field(default_factory=list)
     """What merges have made of the partials."""
     source_notes: Sequence[Note] = ()
+    workers: Workers = field(default_factory=lambda: Workers(1))
+    """Those of the merges that are under way."""
 
     def take_kept(self, wanted: Wanted) -> bool:
         """Says whether the report was kept."""
@@ -90,6 +93,7 @@ class Merging:
         self.source_notes = source_notes
         is_large = any(rows.files for rows in self.partials.values())
         with Workers(1 if is_large else self.machine.resources.threads) as workers:
+            self.workers = workers
             list(workers.map(Spill.compact, self.partials.values()))
             pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own.
             for stage in plan.stages():
@@ -97,11 +101,14 @@ class Merging:
                 together = [wanted for wanted in stage if wanted not in alone]
                 # Long merges then run beside the others, and not after them.
                 together.sort(key=lambda wanted: (-plan.uses_of(wanted), -self._input_rows(wanted)))
-                futures = [workers.submit(self.report, wanted) for wanted in together]
-                for future in futures:
-                    future.result()
+                self.side_by_side([partial(self.report, wanted) for wanted in together])
                 for wanted in alone:
                     self.report(wanted)
+        self.workers = Workers(1)
+
+    def side_by_side(self, tasks: Sequence[Callable[[], Made]]) -> list[Made]:
+        futures = [self.workers.submit(operator.call, task) for task in tasks]
+        return [future.result() for future in futures]
 
     @property
     def _most_bytes(self) -> int:
@@ -262,6 +269,9 @@ class _Merger:
     def revisit(self, make: Make[Made], given: Mapping[int, Any]) -> dict[int, Made]:
         assert self.merged_report.revisits_sources
         return self.merging.revisit(self.options, make, given)
+
+    def side_by_side(self, tasks: Sequence[Callable[[], Made]]) -> list[Made]:
+        return self.merging.side_by_side(tasks)
 
     def note(self, code: str, count: int, detail: str = "") -> None:
         self.notes.append(make_note(code, count, detail))

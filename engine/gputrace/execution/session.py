@@ -162,6 +162,8 @@ class Session:
         merging = self._merging(options)
         try:
             plan = Plan.of(wanted, options, self.contents, merging.take_kept)
+            if plan.partials and self.machine.resources.has_room_to_prepare:
+                self.machine.database.start_ahead()
             for reduced in self._reduce(plan):
                 merging.add_partials(reduced.partials)
             with self.machine.database.on_one_thread() if merging.is_small else nullcontext():

@@ -173,6 +173,9 @@ class Merger(Protocol):
         """A second pass over the sources in `given`, wherever the first ran: what `make` gives for
         each, in their order. `make` is a function of a module, and its results are small."""
 
+    def side_by_side(self, tasks: Sequence[Callable[[], Made]]) -> list[Made]:
+        """Their results, in order. They may query, but not give notes."""
+
     def note(self, code: str, count: int, detail: str = "") -> None:
         """Add a note to this result."""
 

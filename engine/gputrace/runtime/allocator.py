@@ -11,6 +11,11 @@ _TRIM_THRESHOLD = -1
 _MMAP_THRESHOLD = -3
 _ARENA_MAX = -8
 
+_THREADS_FOR_AN_ARENA = 4
+"""What one arena frees, another cannot reuse."""
+_LEAST_ARENAS = 4
+"""With fewer, two threads that plan queries wait for each other's lock. DuckDB's own take some."""
+
 
 def reuse_freed_memory() -> None:
     """Call it before Arrow is imported.
@@ -27,4 +32,4 @@ def reuse_freed_memory() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(_TRIM_THRESHOLD, 1 << 30)
     libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
-    libc.mallopt(_ARENA_MAX, max(1, allowed_threads() // 4))
+    libc.mallopt(_ARENA_MAX, max(_LEAST_ARENAS, allowed_threads() // _THREADS_FOR_AN_ARENA))

@@ -5,7 +5,7 @@ import glob
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from gputrace.errors import InputError
 from gputrace.model.labels import label_of
-from gputrace.runtime.forking import after_fork
+from gputrace.runtime.forking import after_fork, before_fork
 from gputrace.runtime.limits import Resources
 from gputrace.runtime.scratch import made
 from gputrace.runtime.spill import Spill
@@ -37,9 +37,30 @@ class Database:
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._threads = resources.sql_threads
         self._lock = threading.Lock()
+        self._starter: threading.Thread | None = None
+        before_fork(self, Database._await_start)
         after_fork(self, Database._forget_connection)
 
+    def start_ahead(self) -> None:
+        """On another thread: it takes 20 ms, and needs no lock of Python's."""
+        import duckdb
+
+        def start() -> None:
+            with suppress(duckdb.Error, OSError):  # The first query tries again, and tells.
+                self._connected()
+
+        if self._connection is None and self._starter is None:
+            starter = threading.Thread(target=start)
+            with suppress(RuntimeError):  # Where no thread can start, the first query does it.
+                starter.start()
+                self._starter = starter
+
+    def _await_start(self) -> None:
+        if self._starter:
+            self._starter.join()
+
     def close(self) -> None:
+        self._await_start()
         with self._lock:
             if self._connection:
                 self._connection.close()

@@ -7,7 +7,15 @@ from typing import Any, TypeVar
 
 Inherited = TypeVar("Inherited")
 
-_repairs: weakref.WeakKeyDictionary[Any, Callable[[Any], None]] = weakref.WeakKeyDictionary()
+_Actions = weakref.WeakKeyDictionary[Any, Callable[[Any], None]]
+
+_preparations: _Actions = weakref.WeakKeyDictionary()
+_repairs: _Actions = weakref.WeakKeyDictionary()
+
+
+def before_fork(inherited: Inherited, prepare: Callable[[Inherited], None]) -> None:
+    """Call `prepare(inherited)` before each fork, for as long as the object lives."""
+    _preparations[inherited] = prepare
 
 
 def after_fork(inherited: Inherited, repair: Callable[[Inherited], None]) -> None:
@@ -15,10 +23,10 @@ def after_fork(inherited: Inherited, repair: Callable[[Inherited], None]) -> Non
     _repairs[inherited] = repair
 
 
-def _repair_all() -> None:
-    for inherited, repair in list(_repairs.items()):
-        repair(inherited)
+def _take(actions: _Actions) -> None:
+    for inherited, action in list(actions.items()):
+        action(inherited)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_repair_all)
+    os.register_at_fork(before=lambda: _take(_preparations), after_in_child=lambda: _take(_repairs))

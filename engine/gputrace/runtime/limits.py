@@ -66,6 +66,12 @@ class Resources:
     def sql_threads(self) -> int:
         return max(1, min(self.threads, self.sql_memory // _SQL_MEMORY_PER_THREAD))
 
+    @property
+    def has_room_to_prepare(self) -> bool:
+        """Whether a later stage may be set up while another runs."""
+        at_once, _ = self.split(2)
+        return at_once > 1
+
     def split(self, tasks: int) -> tuple[int, "Resources"]:
         """How many of `tasks` to run at once, and what each may use."""
         at_once = max(1, min(tasks, self.threads, self.memory // MIN_MEMORY))

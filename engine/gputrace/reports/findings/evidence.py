@@ -1,7 +1,6 @@
 """The other reports, as the rules use them."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow as pa
 from gputrace.model.units import format_time
 from gputrace.reports.spec import Merger, Row
 from gputrace.runtime.sql import sql_file
+from gputrace.runtime.threads import lazy
 
 NOTABLE_PCT = 10
 
@@ -41,29 +41,29 @@ class Evidence:
         spans = "the span" if len(self.devices) == 1 else f"{len(self.devices)} GPUs' spans"
         return f"{format_time(time)} ({100 * time / self.total('span_ns'):.0f}% of {spans})"
 
-    @cached_property
+    @lazy
     def kernels(self) -> list[Row]:
         return self.rows("kernels")
 
-    @cached_property
+    @lazy
     def categories(self) -> list[Row]:
         return self.rows("categories")
 
-    @cached_property
+    @lazy
     def long_gaps(self) -> list[Row]:
         return self.query("long_gaps")
 
-    @cached_property
+    @lazy
     def start_ups(self) -> list[Row]:
         return self.query("start_ups")
 
-    @cached_property
+    @lazy
     def rank_zeros(self) -> list[Row]:
         if not self.merger.has_rows("waiting"):
             return []
         return self.query("rank_zeros", waiting=self.merger.relation("waiting"))
 
-    @cached_property
+    @lazy
     def small_grids(self) -> list[Row]:
         """No rows unless they are notable together."""
         rows = self.query("small_grids") if self.merger.has_partial("small_grids") else []

@@ -1,6 +1,7 @@
 """Running the rules, and choosing the findings that are shown."""
 
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
@@ -32,7 +33,10 @@ _LEAST_MARGIN_NS = 100_000
 
 def _merge(merger: Merger) -> pa.Table:
     evidence = Evidence(merger)
-    timed = [*idle_rules.findings(evidence), *work_rules.findings(evidence)]
+    of_idle_time, of_work = merger.side_by_side(
+        [partial(idle_rules.findings, evidence), partial(work_rules.findings, evidence)]
+    )
+    timed = [*of_idle_time, *of_work]
     start_up = list(startup_dominates(evidence))
     timed += [finding for finding in start_up if finding.at_stake_ns]
     timed.sort(key=lambda finding: -(finding.at_stake_ns or 0))

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gputrace.model.arrays import Array, distinct_values
+from gputrace.model.arrays import Array, distinct_values, is_among
 from gputrace.model.record import record
 from gputrace.reports.collectives.alignment import TOGETHER_NS, Aligner, neighbour_distances
 from gputrace.runtime.processes import map_groups_in_children
@@ -176,8 +176,8 @@ def _link(ranks: Sequence[Rank], number: int, other_number: int) -> _Link | None
     if is_one_file and rank.has_source_clock and len(ranks) > MANY_RANKS:
         times, offsets = rank.ops["end"][:1], np.zeros(1, np.int64)
         return _Link(number, other_number, times, offsets, 0, is_certain=True, shares_clock=True)
-    own = rank.ops.where(np.isin(rank.ops["key"], other.ops["key"]))
-    others = other.ops.where(np.isin(other.ops["key"], rank.ops["key"]))
+    own = rank.ops.where(is_among(rank.ops["key"], other.ops["key"]))
+    others = other.ops.where(is_among(other.ops["key"], rank.ops["key"]))
     # With no recorded groups, the two may share only the collectives of one stream.
     series = list(own.split("key", "lane"))
     choices = [own] if len(series) == 1 or own["has_group"].all() else [own, *series]

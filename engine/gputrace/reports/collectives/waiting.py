@@ -4,13 +4,15 @@ No user asks for it. It has a row for each GPU that has a matched collective.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from gputrace.model.arrays import NULL, Array, distinct_values, known, order_by, to_numpy
+from gputrace.model.arrays import NULL, Array, distinct_values, known, order_by, take_rows, to_numpy
 from gputrace.model.columns import Column, schema_of
+from gputrace.model.group_by import number_rows, order_by_group
 from gputrace.model.groupings import DEVICE, PROCESS
 from gputrace.reports.spec import Merger, Report
 from gputrace.runtime.sql import sql_file
@@ -80,15 +82,23 @@ def _merge(merger: Merger) -> pa.Table:
     transfers: dict[int, list[pa.Table]] = defaultdict(list)
     if merger.has_rows("members"):
         for rows in merger.batches(sql_file(__file__, "transfers"), members=members):
-            sources = to_numpy(rows["source_index"])
-            for source in distinct_values(sources).tolist():
-                transfers[source].append(rows.filter(sources == source).drop(["source_index"]))
+            for source, own in _by_source(rows):
+                transfers[source].append(own)
     if not transfers:
         return schema_of(_COLUMNS).empty_table()
     given = {source: pa.concat_tables(tables) for source, tables in transfers.items()}
     by_source = merger.revisit(_exposure, given)
     exposure = pa.concat_tables(with_source_index(rows, index) for index, rows in by_source.items())
     return merger.query(sql_file(__file__, "waiting"), members=members, exposure=exposure)
+
+
+def _by_source(rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+    sources = to_numpy(rows["source_index"])
+    numbers, firsts = number_rows([sources], len(rows))
+    order, offsets = order_by_group(numbers, len(firsts))
+    rest = rows.drop(["source_index"])
+    for number, source in enumerate(sources[firsts].tolist()):
+        yield source, take_rows(rest, order[offsets[number] : offsets[number + 1]])
 
 
 def _exposure(selection: Selection, transfers: pa.Table) -> pa.Table:

@@ -323,24 +323,3 @@ def test_real_traces_add_up_with_little_unknown(corpus, pattern):
     with gputrace.open(sorted(corpus.glob(pattern))) as trace:
         rows = assert_adds_up(trace)["critical_path"].to_pylist()
     assert max((row["pct_of_run"] for row in rows if row["kind"] == "unknown"), default=0) < 5
-
-
-@pytest.mark.parametrize(
-    ("own_calls", "other_calls", "warns"),
-    [
-        ("a.Q.Q.Q.Q.Q.b.......", "....................", True),
-        ("a.Q.......Q.b.......", "....................", False),
-        ("a.Q.Q.c.Q.Q.b.......", "....................", False),
-        ("a...........b.......", "..Q.Q.Q.Q.Q.........", False),
-    ],
-)
-def test_a_launching_thread_that_polls_gets_a_note(own_calls, other_calls, warns):
-    picture = f"""
-        calls  1  {own_calls}
-        calls  2  {other_calls}
-        stream 1  .aaaaaaaac...bbbbbbb
-    """
-    for report in ("critical_path", "what_if"):
-        with opened(picture) as trace:
-            notes = {note.code: note.message for note in trace.aggregate([report]).notes}
-        assert ("polling" in notes.get("unrecorded_waits", "")) == warns

@@ -25,6 +25,7 @@ WAITING_CALL = (
 DEVICE_WAIT_CALL = r"^(cuda|cu|hip)(Device|Ctx|Thread)Synchronize"
 EVENT_WAIT_CALL = r"^\w*Events?(Host)?(Synchronize|Wait)"
 POLLING_CALL = r"^(cuda|cu|hip)(Event|Stream)Query"
+EVENT_POLLING_CALL = r"^(cuda|cu|hip)EventQuery"
 STREAM_WAIT_CALL = r"^(cuda|cu|hip)StreamWaitEvent"
 EVENT_RECORD_CALL = r"^(cuda|cu|hip)EventRecord"
 LEAST_QUEUED_NS = 5_000

@@ -7,7 +7,6 @@ from gputrace.model.notes import listed
 from gputrace.reports.spec import Merger
 from gputrace.timeline.dependencies.edges import Dependency
 from gputrace.timeline.dependencies.graph import Graph
-from gputrace.timeline.dependencies.polling import polling_time
 
 _INFERRED = {
     "stream_waits": (Dependency.STREAM_WAIT, "streams' waits"),
@@ -17,7 +16,10 @@ _INFERRED = {
 }
 _UNRECORDED = {
     "jax_waits": "JAX leaves no record of block_until_ready, or of the waits in a while loop.",
-    "polled_waits": "A thread that launches spends much of the run polling events or streams.",
+    "polled_waits": (
+        "A thread that launches spends much of the run polling events or streams, and does not "
+        "stop when its work ends."
+    ),
 }
 INFERENCE_COUNTS = ("known_waits", *_UNRECORDED, *_INFERRED)
 
@@ -28,7 +30,7 @@ NOTABLE_POLLING_PCT = 10
 def count_inference(graph: Graph) -> dict[str, int]:
     counts = dict.fromkeys(INFERENCE_COUNTS, 0)
     counts["jax_waits"] = int(graph.process.names.any_matches(JAX_FUNCTION))
-    counts["polled_waits"] = int(100 * polling_time(graph) > NOTABLE_POLLING_PCT * graph.run.length)
+    counts["polled_waits"] = int(100 * graph.polling_ns > NOTABLE_POLLING_PCT * graph.run.length)
     for name, (kind, _) in _INFERRED.items():
         for part in graph.parts:
             if part.kind == kind:

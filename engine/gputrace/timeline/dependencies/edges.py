@@ -8,6 +8,7 @@ import numpy as np
 
 from gputrace.model.arrays import Array
 from gputrace.model.record import record
+from gputrace.timeline.rows import Rows
 from gputrace_kernels.arrays import FAR
 from gputrace_kernels.graphs import keep_latest
 
@@ -91,6 +92,13 @@ class Latest:
     def add(self, targets: Array, times: Array) -> None:
         keep_latest(targets, np.ascontiguousarray(times), self._count, self.times, self.edges)
         self._count += len(targets)
+
+
+def deadlines(waits: Rows) -> Array:
+    """For each, the latest end of an op that it may have awaited."""
+    errors = np.minimum(CLOCK_ERROR_NS, (waits["end"] - waits["start"]) // 8)
+    latest: Array = waits["end"] + errors
+    return latest
 
 
 def typical(times: Array, otherwise: int = 0, quantile: float = 0.5) -> int:

@@ -17,6 +17,7 @@ from gputrace.timeline.dependencies.edges import Dependency, Edges, typical
 from gputrace.timeline.dependencies.host_waits import HostWaits
 from gputrace.timeline.dependencies.launch_queue import find_full_queues
 from gputrace.timeline.dependencies.launches import Launches
+from gputrace.timeline.dependencies.polling import polling_loops, unexplained_time
 from gputrace.timeline.dependencies.records import Records
 from gputrace.timeline.dependencies.streams import Streams
 from gputrace.timeline.dependencies.threads import Threads
@@ -41,6 +42,8 @@ class Graph:
     """By moment."""
     engine_threads: list[int]
     parts: list[Edges]
+    polling_ns: int
+    """How much of the run lies in loops that poll, but that could not be told to be waits."""
 
     def __len__(self) -> int:
         return len(self.finishes)
@@ -59,7 +62,8 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
     records = Records(work)
     streams = Streams(work, records)
     launches = coming_launches.result()
-    waits = HostWaits(work, records, streams, launches.rows)
+    loops = polling_loops(work)
+    waits = HostWaits(work, records, streams, launches.rows, loops)
     first_launch = len(streams.finishes)
     first_wait = first_launch + len(launches.rows)
     end = first_wait + len(waits.rows)
@@ -98,6 +102,7 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
         threads=np.append(moments["thread"], [end_thread, NULL]),
         engine_threads=threads.engines,
         parts=[part for part in parts if part],
+        polling_ns=unexplained_time(work, loops, run),
     )
 
 

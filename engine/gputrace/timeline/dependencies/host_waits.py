@@ -8,7 +8,14 @@ import numpy as np
 from gputrace.model import conventions
 from gputrace.model.arrays import NULL, Array
 from gputrace.model.group_by import take_or
-from gputrace.timeline.dependencies.edges import CLOCK_ERROR_NS, Dependency, Edges, Latest, typical
+from gputrace.timeline.dependencies.edges import (
+    CLOCK_ERROR_NS,
+    Dependency,
+    Edges,
+    Latest,
+    deadlines,
+    typical,
+)
 from gputrace.timeline.dependencies.marks import LEAST_BLOCKED_NS, marked_ops
 from gputrace.timeline.dependencies.records import Records
 from gputrace.timeline.dependencies.streams import Streams
@@ -19,20 +26,22 @@ from gputrace_kernels.arrays import FAR
 
 
 class HostWaits:
-    def __init__(self, work: Work, records: Records, streams: Streams, launches: Rows) -> None:
+    def __init__(
+        self, work: Work, records: Records, streams: Streams, launches: Rows, loops: Rows
+    ) -> None:
+        """The `loops` are those that poll."""
         self._work = work
         self._streams = streams
         self._calls = records.describe(self._waiting_calls())
         self._calls["place"] = np.arange(len(self._calls))
-        errors = np.minimum(CLOCK_ERROR_NS, (self._calls["end"] - self._calls["start"]) // 8)
-        self._calls["deadline"] = self._calls["end"] + errors  # For an op that it may have awaited.
+        self._calls["deadline"] = deadlines(self._calls)
         self._copies = launches.where(launches["blocks"])
-        self.rows = Rows.of(
-            start=np.append(self._calls["start"], self._copies["finish"]),
-            end=np.append(self._calls["end"], self._copies["end"]),
-            thread=np.append(self._calls["thread"], self._copies["thread"]),
-        )
-        """The calls, and then the blocking copies from the moment that they were submitted."""
+        self._loops = loops.where(loops["op"] >= 0)
+        submitted = self._copies.shallow_copy()
+        submitted["start"] = self._copies["finish"]
+        self.rows = Rows.concat([self._calls, submitted, self._loops])
+        """The calls, the blocking copies from the moment that they were submitted, and the loops.
+        They have `start`, `end` and `thread`."""
 
     def edges(self, first_node: int) -> tuple[list[Edges], Array]:
         """The edges into the `rows`, and what each row takes if it has nothing to wait for."""
@@ -41,8 +50,11 @@ class HostWaits:
             part.where((part.met > -FAR) & (part.met <= ends[part.targets] + CLOCK_ERROR_NS))
             for part in self._of_calls()
         ]
-        copies = np.arange(len(self._calls), len(self.rows))
+        first_loop = len(self._calls) + len(self._copies)
+        copies = np.arange(len(self._calls), first_loop)
+        loops = np.arange(first_loop, len(self.rows))
         parts.append(self._edges(self._copies["last_op"], copies, is_inferred=False))
+        parts.append(self._edges(self._loops["op"], loops, is_inferred=True))
         done = Latest.met(len(self.rows), parts).times
         waited = done > starts
         latency = typical((ends - done)[waited])

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from gputrace.model.conventions import POLLING_CALL
 from gputrace.model.tables import EVIDENCE_TABLES
 from gputrace.runtime.threads import Workers
 from gputrace.timeline.dependencies.array_reads import with_array_reads
@@ -15,6 +16,7 @@ from gputrace.timeline.dependencies.work import (
     RECORD_COLUMNS,
     Work,
 )
+from gputrace.timeline.names import searcher
 from gputrace.timeline.process import Process, issue_times
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
@@ -67,6 +69,7 @@ def load_graph(selection: Selection, process: Process) -> Graph | None:
         process,
         ops,
         with_array_reads(process, waiting, ops, needed),
+        _polls(process, needed),
         _concatenated("synchronisations", records, RECORD_COLUMNS),
     )
     starts_with_launch = window.starts[0] == -FAR and run.starts[0] in ops["launch_start"]
@@ -91,6 +94,12 @@ def _ops(selection: Selection, process: Process, hull: Window) -> Rows:
     numbers = selection.runs_reaching(process, hull)
     parts = selection.workers_for(process).map(ops_of_run, numbers)
     return _concatenated("ops", list(parts), columns)
+
+
+def _polls(process: Process, window: Window) -> Rows:
+    if not process.names.any_matches(POLLING_CALL):
+        return no_rows("calls")
+    return process.copy_events("calls", window, CALL_COLUMNS, searcher(POLLING_CALL))
 
 
 def _concatenated(table: str, parts: list[Rows], columns: Sequence[str]) -> Rows:

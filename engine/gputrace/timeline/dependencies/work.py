@@ -56,6 +56,8 @@ class Work:
     """By start, with the `OP_COLUMNS`. An op's place here is its node."""
     calls: Rows
     """By start: those that match `DEPENDENCY_CALL`, and JAX's reads of arrays."""
+    polls: Rows
+    """By start: the calls that ask whether the GPU is done."""
     records: Rows
     """The rows of `synchronisations`."""
 
@@ -160,6 +162,7 @@ class Work:
         for name in LAUNCH_COLUMNS:
             self.ops[name] = np.full(len(self.ops), NULL)
         self.calls = self.calls.take(np.empty(0, np.int64))
+        self.polls = self.polls.take(np.empty(0, np.int64))
 
     def _launch_migrations(self) -> None:
         """One that the host caused while the GPUs were idle counts as a copy that was launched by

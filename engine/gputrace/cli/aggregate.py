@@ -11,6 +11,7 @@ from gputrace.cli.console import progress_display, show_notes
 from gputrace.cli.output import Destination
 from gputrace.model.formats import Format
 from gputrace.model.options import ReadOptions, ReportOptions
+from gputrace.runtime.allocator import add_arenas_if_small
 
 
 def add_to(app: Typer) -> None:
@@ -39,6 +40,7 @@ def aggregate(
     reading: ReadOptions,
 ) -> None:
     """Say where the time went in one or more traces."""
+    add_arenas_if_small(inputs)
     from gputrace.trace import results_to_render
 
     destination = Destination.choose(format, output, inputs)

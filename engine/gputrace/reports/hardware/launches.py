@@ -69,10 +69,12 @@ class Launches:
         self._records = to_numpy(self.keys["record"])
         pattern = f"{wanted}|{_FOR_DURATION}"
         kinds = captured(selection)
-        are_few = len(kinds) * len(self.keys) <= _FEW_VALUES
-        self._found = selection.shared_query(
-            sql_file(__file__, "launch_values"), wanted="" if are_few else pattern, captured=kinds
-        )
+        sql = sql_file(__file__, "launch_values")
+        if len(kinds) * len(self.keys) <= _FEW_VALUES:
+            self._found = selection.shared_query(sql, wanted="", captured=kinds)
+        else:
+            pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own.
+            self._found = selection.query(sql, wanted=pattern, captured=kinds)
         self._rows: dict[str, int] = {}
         for row, metric in enumerate(self._found["metric"].to_pylist()):
             if not _is_wanted(metric, pattern):

@@ -17,8 +17,8 @@ _INFERRED = {
 _UNRECORDED = {
     "jax_waits": "JAX leaves no record of block_until_ready, or of the waits in a while loop.",
     "polled_waits": (
-        "A thread that launches spends much of the run polling events or streams, and does not "
-        "stop when its work ends."
+        "A thread that launches spends much of the run polling events or streams, in loops that "
+        "could not be tied to an op."
     ),
 }
 INFERENCE_COUNTS = ("known_waits", *_UNRECORDED, *_INFERRED)

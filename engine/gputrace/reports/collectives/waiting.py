@@ -4,7 +4,6 @@ No user asks for it. It has a row for each GPU that has a matched collective.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,6 @@ import pyarrow as pa
 
 from gputrace.model.arrays import NULL, Array, distinct_values, known, order_by, take_rows, to_numpy
 from gputrace.model.columns import Column, schema_of
-from gputrace.model.group_by import number_rows, order_by_group
 from gputrace.model.groupings import DEVICE, PROCESS
 from gputrace.reports.spec import Merger, Report
 from gputrace.runtime.sql import sql_file
@@ -82,23 +80,16 @@ def _merge(merger: Merger) -> pa.Table:
     transfers: dict[int, list[pa.Table]] = defaultdict(list)
     if merger.has_rows("members"):
         for rows in merger.batches(sql_file(__file__, "transfers"), members=members):
-            for source, own in _by_source(rows):
-                transfers[source].append(own)
+            places = Rows.of(place=np.arange(len(rows)))
+            rest = rows.drop(["source_index"])
+            for source, own in places.split_by(to_numpy(rows["source_index"])).items():
+                transfers[source].append(take_rows(rest, own["place"]))
     if not transfers:
         return schema_of(_COLUMNS).empty_table()
     given = {source: pa.concat_tables(tables) for source, tables in transfers.items()}
     by_source = merger.revisit(_exposure, given)
     exposure = pa.concat_tables(with_source_index(rows, index) for index, rows in by_source.items())
     return merger.query(sql_file(__file__, "waiting"), members=members, exposure=exposure)
-
-
-def _by_source(rows: pa.Table) -> Iterator[tuple[int, pa.Table]]:
-    sources = to_numpy(rows["source_index"])
-    numbers, firsts = number_rows([sources], len(rows))
-    order, offsets = order_by_group(numbers, len(firsts))
-    rest = rows.drop(["source_index"])
-    for number, source in enumerate(sources[firsts].tolist()):
-        yield source, take_rows(rest, order[offsets[number] : offsets[number + 1]])
 
 
 def _exposure(selection: Selection, transfers: pa.Table) -> pa.Table:

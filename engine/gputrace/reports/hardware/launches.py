@@ -72,6 +72,8 @@ class Launches:
         sql = sql_file(__file__, "launch_values")
         if len(kinds) * len(self.keys) <= _FEW_VALUES:
             self._found = selection.shared_query(sql, wanted="", captured=kinds)
+        elif wanted == _FOR_DURATION:  # Several reports need only these.
+            self._found = selection.shared_query(sql, wanted=pattern, captured=kinds)
         else:
             pa.default_memory_pool().release_unused()  # DuckDB has an allocator of its own.
             self._found = selection.query(sql, wanted=pattern, captured=kinds)

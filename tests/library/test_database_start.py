@@ -52,6 +52,7 @@ def test_no_child_is_forked_in_the_middle_of_a_start(database, starters):
     database.start_ahead()
     (seen,) = map_in_children(lambda _: (len(starters), answer(database)), [None], 1)
     assert seen == (1, 42)
+    assert starters != [threading.current_thread()]
 
 
 def test_a_start_that_fails_is_told_by_the_first_query(database, monkeypatch):

@@ -109,7 +109,8 @@ def test_only_a_loop_that_may_delay_a_launch_gets_a_note(own_calls, other_calls,
         calls  2  {other_calls}
         stream 1  .aaa...c.....bbbbbbb
     """
-    assert warns(picture) == expected
+    for report in ("critical_path", "what_if"):
+        assert warns(picture, report) == expected
 
 
 def program(kernel_ns, pause_ns, host_ns):

@@ -149,6 +149,13 @@ def test_a_window_s_clock_runs_only_inside_it(rng):
     ]
 
 
+def test_a_window_outside_another(rng):
+    own, other = spans(rng, 6), spans(rng, 4)
+    left = Window.union(*columns(own)).outside(Window.union(*columns(other)))
+    assert (left.starts < left.ends).all()
+    assert instants(zip(left.starts, left.ends, strict=True)) == instants(own) - instants(other)
+
+
 def test_each_group_s_union_within_a_window(rng):
     inside, pairs = spans(rng, longest=5), spans(rng)
     groups = np.array([rng.randrange(-1, 3) for _ in pairs], np.int32)

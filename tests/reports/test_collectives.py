@@ -11,10 +11,11 @@ from gputrace.runtime.limits import Resources
 from gputrace_datagen import generate
 from support.forks import allow_forks, needs_forks
 from support.ranks import is_collective, rewritten, simulated, without_groups
-from support.traces import drawn_events, open_events, rows
+from support.traces import cut_finely, drawn_events, open_events, rows
 
 WAITS = ("wait_ns", "caused_wait_ns")
 MICROSECOND = 1000
+STEP_NS = 100 * MICROSECOND
 
 
 def reports_of(path, **options):
@@ -156,12 +157,49 @@ def test_links_that_children_search_ahead_change_no_match(tmp_path, monkeypatch,
     assert total(alone.to_pylist(), "matched") > 0
 
 
-def test_the_gpus_of_one_process_are_ranks():
-    def on_gpu(device, picture):
-        for op in drawn_events(picture)["ops"]:
-            times = {name: 100 * MICROSECOND * op[name] for name in ("start_ns", "end_ns")}
-            yield op | times | {"device": device}
+def stretched(events):
+    """A character of a picture becomes `STEP_NS`."""
+    return [e | {name: STEP_NS * e[name] for name in ("start_ns", "end_ns")} for e in events]
 
+
+def on_gpu(device, picture):
+    return [op | {"device": device} for op in stretched(drawn_events(picture)["ops"])]
+
+
+@pytest.mark.parametrize("slice_events", [1, 1000])
+@pytest.mark.parametrize(
+    ("options", "wait", "transfer", "unmatched"),
+    [
+        ({}, 4, 5, 3),
+        ({"start": 5 * STEP_NS, "end": 21 * STEP_NS}, 3, 2, 2),
+        ({"owned_by": "step"}, 7, 5, 0),
+        ({"end": 2 * STEP_NS}, 0, 0, 0),
+    ],
+)
+def test_an_exposed_instant_is_transfer_or_else_unmatched_or_else_waiting(
+    monkeypatch, slice_events, options, wait, transfer, unmatched
+):
+    """`b` is a broadcast, which is never matched, and is launched outside the region."""
+    cut_finely(monkeypatch, 2, slice_events)
+    early = """
+        region step  rr......................
+        calls 1      ncb.....................
+        stream 1     aannnnaaannnnnaaaannnnnn
+        stream 2     ...c.......cc...........
+        stream 3     ...................bbbb.
+    """
+    events = {table: stretched(drawn) for table, drawn in drawn_events(early).items()}
+    for op in events["ops"]:
+        if op["name"] == "b":
+            op["name"] = "ncclBroadcast"
+    events["ops"] += on_gpu(1, "stream 1  aaaannaaaaaannaaaaaaaann")
+    parts = ("exposed_wait_ns", "exposed_transfer_ns", "exposed_unmatched_ns")
+    with open_events(events) as trace:
+        found = rows(trace, "ranks", *parts, device=0, **options)
+    assert found == [(wait * STEP_NS, transfer * STEP_NS, unmatched * STEP_NS)]
+
+
+def test_the_gpus_of_one_process_are_ranks():
     ops = [
         *on_gpu(0, "stream 1  aannnnaaannnnnaaaannnnnn"),
         *on_gpu(1, "stream 1  aaaannaaaaaannaaaaaaaann"),

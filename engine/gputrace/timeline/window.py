@@ -70,6 +70,10 @@ class Window:
         count = intervals.intersect(self.starts, self.ends, other.starts, other.ends, starts, ends)
         return Window(starts[:count], ends[:count])
 
+    def outside(self, other: "Window") -> "Window":
+        """`other` has a start and an end."""
+        return self.inside(Window(np.append(-FAR, other.ends), np.append(other.starts, FAR)))
+
     def cut(self, start: int, end: int) -> "Window":
         """The part between two times."""
         starts = np.maximum(self.starts, start)

@@ -37,6 +37,7 @@ _COLUMNS = (
     Column("start_ns", "ns", "Its start, as stored."),
     Column("duration_ns", "ns", "Its duration."),
     Column("selected", "flag", "Whether it starts in the window, and the options pick it."),
+    Column("is_owned", "flag", "False if `--owned-by` leaves it out."),
     Column("kernel", "name", "Its base name."),
     Column("kind", "text", "Such as `all_reduce`."),
     Column("group", "text", "The name of its process group."),

@@ -18,13 +18,19 @@ from gputrace.timeline.selection import Selection
 from gputrace.timeline.texts import TEXT, Texts
 
 _INTEGERS = ("process", "device", "stream", "op_id", "launch_ns", "start_ns", "duration_ns")
+_FLAGS = ("selected", "is_owned")
 _SCHEMA = pa.schema(
     dict.fromkeys((*_INTEGERS, "group_size", "in_bytes", "out_bytes", "sequence"), pa.int64())
     | dict.fromkeys(("kernel", "kind", "group", "group_ranks"), TEXT)
-    | {"selected": pa.bool_()}
+    | dict.fromkeys(_FLAGS, pa.bool_())
 )
 _ENOUGH_ROWS = 4096
 _EVENTS_WORTH_A_NAME = 1000
+
+
+def may_match(selection: Selection) -> bool:
+    """False for a source that can have no member of a collective of several ranks."""
+    return not _is_one_rank(selection) and _may_communicate(selection)
 
 
 def _of_several_ranks(selection: Selection) -> Iterator[pa.Table]:
@@ -67,7 +73,7 @@ def _tables(selection: Selection, processes: Sequence[Process]) -> Iterator[pa.T
 
 
 def _table(names: Names, rows: Rows) -> pa.Table:
-    columns = {name: rows[name] for name in (*_INTEGERS, "selected")} | describe(names, rows)
+    columns = {name: rows[name] for name in (*_INTEGERS, *_FLAGS)} | describe(names, rows)
     arrays = {
         name: column.to_arrow() if isinstance(column, Texts) else to_arrow(column)
         for name, column in columns.items()
@@ -89,20 +95,21 @@ def _of_run(selection: Selection, process: Process, number: int) -> Rows | None:
     if not is_communication.any():
         return None
     ops = process.ops_of_run(number).where(is_communication)
-    return _rows(process, ops, _are_selected(selection, process, ops))
+    return _rows(process, ops, _flags(selection, process, ops))
 
 
-def _are_selected(selection: Selection, process: Process, ops: Rows) -> Array:
+def _flags(selection: Selection, process: Process, ops: Rows) -> dict[str, Array]:
     scope = selection.scope_of(process)
-    selected = scope.counting.holds(ops["start"])
+    is_owned = np.ones(len(ops), np.bool_)
     if scope.owners:
-        selected &= np.isin(ops["id"], scope.owners.ops(ops)["id"])
+        is_owned = np.isin(ops["id"], scope.owners.ops(ops)["id"])
+    selected = is_owned & scope.counting.holds(ops["start"])
     if selection.options.device is not None:
         selected &= ops["device"] == selection.options.device
-    return selected
+    return {"selected": selected, "is_owned": is_owned}
 
 
-def _rows(process: Process, ops: Rows, selected: Array) -> Rows:
+def _rows(process: Process, ops: Rows, flags: dict[str, Array]) -> Rows:
     """Copies, or a few rows would keep their whole run in memory."""
     columns = {
         "process": np.full(len(ops), process.key),
@@ -112,7 +119,7 @@ def _rows(process: Process, ops: Rows, selected: Array) -> Rows:
         "launch_ns": ops["launch_start"],
         "start_ns": ops["start"],
         "duration_ns": ops["end"] - ops["start"],
-        "selected": selected,
+        **flags,
         **find_recorded(process, ops),
     }
     return Rows.of(**columns).copy(list(columns))

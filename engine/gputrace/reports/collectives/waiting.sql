@@ -1,4 +1,4 @@
--- reads: members, exposure
+-- reads: members, spans, exposure
 WITH ranks AS (
     SELECT
         source_index, process, device, rank_name, clock_offset_ns,
@@ -18,10 +18,13 @@ WITH ranks AS (
     FROM members
     WHERE collective IS NOT NULL
     GROUP BY ALL
+), lanes AS (
+    SELECT source_index, process, device, sum(span_ns)::BIGINT AS span_ns FROM spans GROUP BY ALL
 )
 SELECT
     r.* REPLACE (even_wait_ns::DOUBLE AS even_wait_ns, squared_waits::DOUBLE AS squared_waits, delay_ns::DOUBLE AS delay_ns),
-    e.* EXCLUDE (source_index, process, device)
+    span_ns, coalesce(COLUMNS('^exposed_'), 0)
 FROM ranks AS r
-JOIN exposure AS e ON (e.source_index::BIGINT, e.process, e.device) IS NOT DISTINCT FROM (r.source_index, r.process, r.device)
+JOIN lanes AS l ON (l.source_index, l.process, l.device) IS NOT DISTINCT FROM (r.source_index, r.process, r.device)
+LEFT JOIN exposure AS e ON (e.source_index::BIGINT, e.process, e.device) IS NOT DISTINCT FROM (r.source_index, r.process, r.device)
 ORDER BY r.source_index, r.process, r.device

@@ -8,7 +8,8 @@ import pyarrow as pa
 from gputrace.model.columns import CAUSES, HOST_PARTS, Column
 from gputrace.model.groupings import PROCESS, SOURCE, Keys
 from gputrace.model.tables import SCHEMAS
-from gputrace.reports.collectives.waiting import EXPOSED_PARTS, WAITS
+from gputrace.reports.collectives.exposure import EXPOSED_PARTS
+from gputrace.reports.collectives.waiting import WAITS
 from gputrace.reports.common_columns import DEVICE_KEYS, LANE_GROUPINGS
 from gputrace.reports.devices.mpi_time import MPI_TIMES
 from gputrace.reports.durations.partials import durations

@@ -110,7 +110,9 @@ def _calls(piece: Slice, keys: Keys) -> Iterator[Tally]:
 
 
 def _spans(piece: Slice, keys: Keys) -> Iterator[Tally]:
-    yield Tally.of({}, {"span_ns": np.array([piece.span(ops) for ops in piece.devices], np.int64)})
+    devices = np.array([ops["device"][0] for ops in piece.devices], np.int64)
+    spans = np.array([piece.span(ops) for ops in piece.devices], np.int64)
+    yield Tally.of({"process": piece.process.key, "device": devices}, {"span_ns": spans})
 
 
 def with_categories(totals: pa.Table, options: ReportOptions) -> pa.Table:
@@ -156,7 +158,7 @@ CATEGORY_PARTIALS = Sweep(
 )
 SIZE_PARTIALS = Sweep("size_partials", _sizes, texts=("name",), histogram_by=("name",))
 CALL_PARTIALS = Sweep("call_partials", _calls, texts=("name",), histogram_by=("name",))
-SPANS = Sweep("spans", _spans, ("span_ns",), grouped=False)
+SPANS = Sweep("spans", _spans, ("process", "device", "span_ns"), grouped=False)
 KERNEL_TOTALS = Extract(
     "kernel_totals",
     _kernel_totals,

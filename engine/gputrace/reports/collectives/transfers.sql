@@ -1,2 +1,0 @@
--- reads: members
-SELECT source_index, process, op_id, transfer_ns FROM members WHERE collective IS NOT NULL

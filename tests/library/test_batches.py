@@ -7,7 +7,7 @@ import pytest
 
 import gputrace
 import gputrace_datagen
-from gputrace.execution import batches, session
+from gputrace.execution import batches, runners, session
 from gputrace.execution.runners import TASKS_WORTH_A_CHILD
 from gputrace.reports.catalogue import REPORTS
 from gputrace.timeline import health
@@ -18,11 +18,19 @@ from support.traces import open_events, random_events, random_options
 @pytest.mark.parametrize("threads", [1, 2, 16, 128])
 @pytest.mark.parametrize("small", [0, 1, 9, 128, 1000])
 def test_every_source_is_in_one_batch_and_no_thread_lacks_work(small, threads):
-    tasks = [SimpleNamespace(number=n, is_small=n >= 3) for n in range(3 + small)]
+    tasks = [SimpleNamespace(number=n, is_small=n >= 3, sources=1) for n in range(3 + small)]
     found = list(batches.batches_of(tasks, threads))
     assert [task for batch in found for task in batch.tasks] == tasks
-    assert all(len(batch) == 1 for batch in found[:4])
+    assert all(batch.sources == 1 for batch in found[:4])
     assert len(found) - 3 >= min(small, TASKS_WORTH_A_CHILD * threads)
+
+
+@pytest.mark.parametrize("workers", [2, 16])
+@pytest.mark.parametrize("small", [9, 128, 1000])
+def test_the_runner_does_not_join_batches_again(small, workers):
+    tasks = [SimpleNamespace(is_small=True, sources=1)] * small
+    _, *others = batches.batches_of(tasks, workers)
+    assert list(runners.small_groups(others, workers)) == [[batch] for batch in others]
 
 
 def test_batches_change_no_row_and_progress_counts_sources(tmp_path, monkeypatch):
@@ -38,7 +46,7 @@ def test_batches_change_no_row_and_progress_counts_sources(tmp_path, monkeypatch
     assert [call[1:] for call in calls if call[0] == "aggregating"] == [
         (done, 12) for done in range(1, 13)
     ]
-    monkeypatch.setattr(batches, "_MOST_SOURCES", 1)
+    monkeypatch.setattr(runners, "_MOST_SOURCES", 1)
     with gputrace.open(ranks, store=tmp_path / "b", threads=1) as trace:
         alone = trace.aggregate().reports
     commands = ["command", "export_command"]  # They name the store.

@@ -35,6 +35,8 @@ class StoreTask:
     store: Store
     source_index: int
 
+    sources = 1
+
     @property
     def events(self) -> int:
         return sum(run.rows for part in self.store.manifest.parts for run in part.runs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 from gputrace.model.record import record
@@ -22,6 +23,10 @@ class Task(Protocol):
     def events(self) -> int:
         """About how many it reads."""
 
+    @property
+    def sources(self) -> int:
+        """How many it works on."""
+
 
 Item = TypeVar("Item", bound=Task)
 Result = TypeVar("Result")
@@ -29,6 +34,24 @@ Result = TypeVar("Result")
 TASKS_WORTH_A_CHILD = 4
 EVENTS_WORTH_FORKING = 1_000_000
 """In all. Children cost about 0.1 s, in imports and fresh pages."""
+
+_MOST_SOURCES = 16
+_GROUPS_FOR_A_WORKER = 2
+
+
+def small_groups(items: Sequence[Item], workers: int) -> Iterator[list[Item]]:
+    """Neighbours. The last groups are smaller, so that the workers finish together."""
+    waiting = sum(item.sources for item in items)
+    group: list[Item] = []
+    sources = 0
+    for item in items:
+        group.append(item)
+        sources += item.sources
+        if sources >= min(waiting // (_GROUPS_FOR_A_WORKER * workers), _MOST_SOURCES):
+            yield group
+            waiting -= sources
+            group = []
+            sources = 0
 
 
 class Runner(Protocol):
@@ -81,7 +104,7 @@ class _Run(Generic[Item, Result]):
         )
         # In a first run, each child would have to start Numba.
         if is_worth_forking and may_fork() and has_compiled_before():
-            yield from self._map_forked(items, children)
+            yield from self._map_forked([[item] for item in items], children)
             return
         with Workers(self.at_once) as workers:
             yield from workers.map(self._run_here, items)
@@ -92,13 +115,23 @@ class _Run(Generic[Item, Result]):
             yield from map(self._run_here, items)
             return
         yield self._run_here(items[0])  # The children inherit the modules and kernels it loads.
-        yield from self._map_forked(items[1:], children)
+        # Passing one to a child and back can take as long as its work.
+        yield from self._map_forked(list(small_groups(items[1:], children)), children)
 
     def _run_here(self, item: Item) -> Result:
         return self.task(item, self.share)
 
-    def _map_forked(self, items: Sequence[Item], children: int) -> Iterator[Result]:
+    def _map_forked(self, groups: Sequence[list[Item]], children: int) -> Iterator[Result]:
         # A child that needs a database starts its own.
         database = Database(self.share.resources, self.share.scratch)
         own = replace(self.share, database=database, progress=lambda *_: stop_if_unwanted())
-        return map_in_children(lambda item: self.task(item, own), items, children, self.meanwhile)
+        run_group = partial(self._run_in_child, own)
+        for results in map_in_children(run_group, groups, children, self.meanwhile):
+            yield from results
+
+    def _run_in_child(self, machine: Machine, group: list[Item]) -> list[Result]:
+        results = []
+        for item in group:
+            stop_if_unwanted()
+            results.append(self.task(item, machine))
+        return results

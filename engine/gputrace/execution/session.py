@@ -81,17 +81,16 @@ class Session:
         items: Sequence[Item],
         *,
         locally: bool = False,
-        sources_in: Callable[[Item], int] = lambda _: 1,
         meanwhile: Sequence[Step] = (),
     ) -> Iterator[tuple[int, Result]]:
         """Each item's number and result, in any order. With `meanwhile`, it runs `locally`."""
         if not items:
             return
         runner = LocalRunner(self.machine, meanwhile) if locally or meanwhile else self._runner
-        total = sum(map(sources_in, items))
+        total = sum(item.sources for item in items)
         done = 0
         for number, result in runner.map(task, items):
-            for _ in range(sources_in(items[number])):
+            for _ in range(items[number].sources):
                 done += 1
                 if total > 1:
                     self.machine.progress(stage, done, total)
@@ -245,7 +244,7 @@ class Session:
             if plan.partials or health is None:
                 tasks.append(ReduceTask(store, index, plan, health, is_only_source))
         batches = list(batches_of(tasks, self.machine.resources.threads))
-        for number, reduced in self.for_each("aggregating", reduce_batch, batches, sources_in=len):
+        for number, reduced in self.for_each("aggregating", reduce_batch, batches):
             self._health.update(zip(batches[number].stores, reduced.healths, strict=True))
             yield reduced
 

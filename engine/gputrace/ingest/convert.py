@@ -60,6 +60,8 @@ class Conversion:
     members: Members | None = None
     """With these, `paths` has only their archive, and `labels` has one for each of them."""
 
+    sources = 1
+
     def origin(self) -> dict[str, Any]:
         origin = origin_of(self.paths, self.options)
         if self.members:

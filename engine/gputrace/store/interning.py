@@ -49,11 +49,14 @@ class Details:
         return pa.chunked_array([to_arrow(numbers, numbers != _REFUSED)])
 
     def _ids_within(self, budget: int, column: str, texts: Sequence[str]) -> NDArray[np.int32]:
+        ids = self.ids
+        used = self._bytes[column]
         for text in texts:
-            if text not in self.ids and self._bytes[column] < budget:
-                self.ids[text] = len(self.ids)
-                self._bytes[column] += len(text) + _BYTES_PER_TEXT
-        return np.array([self.ids.get(text, _REFUSED) for text in texts], np.int32)
+            if text not in ids and used < budget:
+                ids[text] = len(ids)
+                used += len(text) + _BYTES_PER_TEXT
+        self._bytes[column] = used
+        return np.array([ids.get(text, _REFUSED) for text in texts], np.int32)
 
 
 def _has_flops(names: pa.ChunkedArray) -> NDArray[np.bool_]:

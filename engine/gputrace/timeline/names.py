@@ -93,7 +93,9 @@ class Names:
         found = by_id.take(ids)
         if np.count_nonzero(found == _UNTRIED):
             untried = np.flatnonzero(np.bincount(ids[found == _UNTRIED]))
-            by_id[untried] = [_passes(self._strings[id], test) for id in untried.tolist()]
+            passes = _remembering(test)
+            strings = self._strings
+            by_id[untried] = [passes(strings[id]) for id in untried.tolist()]
             found = by_id.take(ids)
         verdicts: Array = found.view(np.bool_)
         return verdicts
@@ -152,7 +154,7 @@ def _searcher(pattern: str, flags: int) -> Callable[[str], bool]:
     return lambda name: search(name) is not None
 
 
-@lru_cache(1 << 14)
-def _passes(name: str, test: Callable[[str], bool]) -> bool:
+@lru_cache(32)
+def _remembering(test: Callable[[str], bool]) -> Callable[[str], bool]:
     """The ranks of a job repeat each other's names, which run to kilobytes."""
-    return test(name)
+    return lru_cache(1 << 11)(test)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -35,7 +36,7 @@ class StoreTask:
     store: Store
     source_index: int
 
-    sources = 1
+    sources: ClassVar[int] = 1
 
     @property
     def events(self) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from gputrace.errors import InputError
 from gputrace.ingest.build import fill_store
@@ -60,7 +60,7 @@ class Conversion:
     members: Members | None = None
     """With these, `paths` has only their archive, and `labels` has one for each of them."""
 
-    sources = 1
+    sources: ClassVar[int] = 1
 
     def origin(self) -> dict[str, Any]:
         origin = origin_of(self.paths, self.options)

@@ -105,9 +105,7 @@ def _flow_table(flows: Events) -> pa.Table:
 
 def _metadata(events: Events) -> list[tuple[int | None, int | None, str, str]]:
     pids, tids = (to_arrow(events[name]).to_pylist() for name in ("pid", "tid"))
-    kinds, names = (
-        events.texts(text).dictionary_decode().to_pylist() for text in ("name", "label")
-    )
+    kinds, names = (events.texts(text).to_pylist() for text in ("name", "label"))
     return list(zip(pids, tids, kinds, names, strict=True))
 
 

@@ -71,7 +71,7 @@ def test_forked_passes_over_ranks_give_the_same_as_one(tmp_path, monkeypatch):
     monkeypatch.setattr(selection, "SMALL_PROCESSES_WORTH_FORKING", 2)
     assert reports(threads=2) == alone
     assert len(alone["collectives"])
-    assert len(forked) == 3  # For start-ups, communication ops, and what their waits expose.
+    assert len(forked) == 2  # For start-ups and communication ops.
 
 
 def steady_work(count):

@@ -157,13 +157,8 @@ def test_links_that_children_search_ahead_change_no_match(tmp_path, monkeypatch,
     assert total(alone.to_pylist(), "matched") > 0
 
 
-def stretched(events):
-    """A character of a picture becomes `STEP_NS`."""
-    return [e | {name: STEP_NS * e[name] for name in ("start_ns", "end_ns")} for e in events]
-
-
 def on_gpu(device, picture):
-    return [op | {"device": device} for op in stretched(drawn_events(picture)["ops"])]
+    return [op | {"device": device} for op in drawn_events(picture, STEP_NS)["ops"]]
 
 
 @pytest.mark.parametrize("slice_events", [1, 1000])
@@ -188,7 +183,7 @@ def test_an_exposed_instant_is_transfer_or_else_unmatched_or_else_waiting(
         stream 2     ...c.......cc...........
         stream 3     ...................bbbb.
     """
-    events = {table: stretched(drawn) for table, drawn in drawn_events(early).items()}
+    events = drawn_events(early, STEP_NS)
     for op in events["ops"]:
         if op["name"] == "b":
             op["name"] = "ncclBroadcast"

@@ -20,7 +20,6 @@ from support.seeds import seeds
 from support.traces import drawn_events, open_events, random_events
 
 CALLS = {"D": "cudaDeviceSynchronize", "W": "cudaStreamWaitEvent", "m": "cudaMemcpy"}
-CALLS["Q"] = "cudaEventQuery"
 
 
 def opened(picture):

@@ -12,10 +12,7 @@ TICK_NS = 100_000
 
 
 def opened(picture, tick_ns=TICK_NS):
-    events = drawn_events(picture)
-    for event in (*events["ops"], *events["calls"]):
-        event["start_ns"] *= tick_ns
-        event["end_ns"] *= tick_ns
+    events = drawn_events(picture, tick_ns)
     for call in events["calls"]:
         call["name"] = CALLS.get(chr(call["correlation"]), call["name"])
     return open_events(events)

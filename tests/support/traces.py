@@ -43,8 +43,8 @@ def draw(picture):
     return open_events(drawn_events(picture))
 
 
-def drawn_events(picture):
-    """One character is one nanosecond, and a run of one letter is one event.
+def drawn_events(picture, tick_ns=1):
+    """One character lasts `tick_ns`, and a run of one letter is one event.
 
     On a `stream N` line, `n` is communication, `m` a copy, and any other letter a kernel of that
     name. Migrations are `<` and `>`, from faults of the host and the GPU, and `+`, a prefetch.
@@ -56,7 +56,8 @@ def drawn_events(picture):
         track, label, marks = line.split()
         for run in re.finditer(r"([^.])\1*", marks):
             mark = run[1]
-            event = {"start_ns": run.start(), "end_ns": run.end(), "correlation": ord(mark)}
+            event = {"start_ns": tick_ns * run.start(), "end_ns": tick_ns * run.end()}
+            event["correlation"] = ord(mark)
             if mark in _MIGRATIONS:
                 direction, cause = _MIGRATIONS[mark]
                 event |= {"name": f"Memcpy {direction}", "kind": "copy", "bytes": len(run[0])}

@@ -35,12 +35,12 @@ def may_match(selection: Selection) -> bool:
 
 def _of_several_ranks(selection: Selection) -> Iterator[pa.Table]:
     """Those outside the window too, since their partners may be inside."""
-    if not _is_one_rank(selection):
+    if may_match(selection):
         yield from _communication_ops(selection)
 
 
 def _of_one_rank(selection: Selection) -> Iterator[pa.Table]:
-    if _is_one_rank(selection):
+    if _is_one_rank(selection) and _may_communicate(selection):
         yield from _communication_ops(selection)
 
 
@@ -52,8 +52,7 @@ def _is_one_rank(selection: Selection) -> bool:
 
 
 def _communication_ops(selection: Selection) -> Iterator[pa.Table]:
-    if _may_communicate(selection):
-        yield from selection.for_processes(partial(_tables, selection), selection.processes)
+    return selection.for_processes(partial(_tables, selection), selection.processes)
 
 
 def _may_communicate(selection: Selection) -> bool:

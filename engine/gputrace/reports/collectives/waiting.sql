@@ -26,5 +26,5 @@ SELECT
     span_ns, coalesce(COLUMNS('^exposed_'), 0)
 FROM ranks AS r
 JOIN lanes AS l ON (l.source_index, l.process, l.device) IS NOT DISTINCT FROM (r.source_index, r.process, r.device)
-LEFT JOIN exposure AS e ON (e.source_index::BIGINT, e.process, e.device) IS NOT DISTINCT FROM (r.source_index, r.process, r.device)
+LEFT JOIN exposure AS e ON (e.source_index, e.process, e.device) IS NOT DISTINCT FROM (r.source_index, r.process, r.device)
 ORDER BY r.source_index, r.process, r.device

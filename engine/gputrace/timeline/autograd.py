@@ -45,7 +45,7 @@ def from_autograd(
 
 def last_backward_ends(process: Process, ranges: Rows) -> Array:
     """For each range, when the engine's last work that starts in it ends; else its own start."""
-    window = Window.union(ranges["start"], ranges["end"])
+    window = Window.of_events(ranges)
     ends = ranges["start"].copy()
     for engine in _engine_ranges(process, partial(process.events_in, window=window)):
         last = engine["start"].searchsorted(ranges["end"]) - 1

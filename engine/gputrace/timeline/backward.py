@@ -27,7 +27,7 @@ def forward_moments(process: Process, operators: Rows, moments: Rows) -> Rows:
 def _keys(process: Process, nodes: Rows) -> Array:
     """The key of the link in each node of the autograd graph. A flow is exact, so it comes first:
     two threads may use one sequence number."""
-    links = process.events_in("links", Window.union(nodes["start"], nodes["end"]))
+    links = process.events_in("links", Window.of_events(nodes))
     links = links.where(links["backward"] == 1)
     holders = innermost_at(nodes, links)
     keys = np.full(len(nodes), NULL)

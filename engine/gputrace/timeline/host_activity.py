@@ -92,7 +92,7 @@ def _in_turns(pieces: Rows) -> Iterator[Rows]:
     """Each piece is cut at every event in it, and all GPUs of a thread may be idle at once."""
     if not pieces:
         return
-    lengths = _lengths(pieces) / _union(pieces).length
+    lengths = _lengths(pieces) / Window.of_events(pieces).length
     turns = (np.cumsum(lengths) - lengths / 2) // MOST_OVERLAP
     for turn in distinct_values(turns):
         yield pieces.where(turns == turn)
@@ -179,7 +179,8 @@ class _Search:
             asking = pieces.where(threads[pieces["stretch"]] != NO_THREAD)
             if not asking:
                 continue
-            events, names = evidence_in(self.process, self.options, evidence, _union(asking))
+            needed = Window.of_events(asking)
+            events, names = evidence_in(self.process, self.options, evidence, needed)
             covered, pieces = _cover(pieces, threads, events)
             own_names = names[covered["event"]]
             no_samples = np.zeros(len(covered), np.int64)
@@ -188,7 +189,7 @@ class _Search:
             )
         if not pieces:
             return
-        window = _union(pieces)
+        window = Window.of_events(pieces)
         samples = evidence_in(self.process, self.options, HostEvidence.SAMPLE, window)
         regions, names = evidence_in(self.process, self.options, HostEvidence.REGION, window)
         for threads, ranges in self._region_threads(regions):
@@ -257,10 +258,6 @@ def _cover(pieces: Rows, threads_of_stretches: Array, events: Rows) -> tuple[Row
 
 def _on_threads(pieces: Rows, threads_of_stretches: Array) -> OnThreads:
     return OnThreads.of(pieces, threads_of_stretches[pieces["stretch"]])
-
-
-def _union(pieces: Rows) -> Window:
-    return Window.union(pieces["start"], pieces["end"])
 
 
 def _lengths(pieces: Rows) -> Array:

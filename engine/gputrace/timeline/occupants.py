@@ -21,7 +21,7 @@ def find_occupants(process: Process, table: str, gaps: Rows) -> tuple[Rows, Arra
     those that span threads, and then, with `any_thread`, all.
     """
     least = (gaps["end"] - gaps["start"]) // LEAST_PART
-    events = _long_events(process, table, Window.union(gaps["start"], gaps["end"]), least.min())
+    events = _long_events(process, table, Window.of_events(gaps), least.min())
     orders = by_thread(events, events["thread"] if table == "calls" else threads_of(events))
     searches = [(orders.get(own), gaps["thread"] == own) for own in distinct_values(gaps["thread"])]
     searches.append((orders.get(ANY_THREAD), np.ones(len(gaps), np.bool_)))

@@ -53,11 +53,11 @@ def lost_launches(process: Process, calls: Rows) -> Rows:
     launches = process.names.named(calls, conventions.GRAPH_LAUNCH)
     lost = launches.where(~process.has_ops(launches["correlation"]))
     # A runtime call and the driver call inside it may have different ids, and one replay.
-    nearby = _graph_launches(process, Window.union(lost["start"], lost["end"]))
+    nearby = _graph_launches(process, Window.of_events(lost))
     working = nearby.where(process.has_ops(nearby["correlation"]))
     is_nested = np.zeros(len(lost), np.bool_)
     for thread, own in working.split_by(working["thread"]).items():
-        overlaps = Window.union(own["start"], own["end"]).overlap(lost["start"], lost["end"])
+        overlaps = Window.of_events(own).overlap(lost["start"], lost["end"])
         is_nested |= (lost["thread"] == thread) & (overlaps > 0)
     return lost.where(~is_nested)
 

@@ -20,15 +20,14 @@ class Owners:
     def __init__(self, process: Process, instances: Rows, attribute: str) -> None:
         self._process = process
         self._shares_autograd = attribute == "auto"
-        self.anywhere = Window.union(instances["start"], instances["end"])
+        self.anywhere = Window.of_events(instances)
         self.hull = instances["start"].min(initial=FAR), instances["end"].max(initial=-FAR)
         threads = threads_of(instances)
         if attribute == "process":
             threads = np.full(len(instances), ANY_THREAD)
         lanes = Rows.of(start=instances["start"], end=instances["end"])
         self._by_thread = {
-            thread: Window.union(own["start"], own["end"])
-            for thread, own in lanes.split_by(threads).items()
+            thread: Window.of_events(own) for thread, own in lanes.split_by(threads).items()
         }
 
     def ops(self, ops: Rows) -> Rows:

@@ -126,7 +126,7 @@ class Slice:
     @lazy
     def busy_time(self) -> Window:
         """The part of `own_time` in which any op ran."""
-        return Window.union(self.ops["start"], self.ops["end"]).inside(self.own_time)
+        return Window.of_events(self.ops).inside(self.own_time)
 
     @lazy
     def issued(self) -> Rows:

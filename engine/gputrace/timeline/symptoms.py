@@ -160,10 +160,10 @@ def launches_without_work(process: Process, launches: Rows) -> Rows:
 def _apart_from_work(process: Process, lost: Rows) -> Rows:
     """A runtime call and the driver call inside it may have different ids, and one op between
     them."""
-    nearby = process.events_in("calls", Window.union(lost["start"], lost["end"]))
+    nearby = process.events_in("calls", Window.of_events(lost))
     launches = process.names.named(nearby, conventions.LAUNCHING_CALL)
     working = launches.where(process.has_ops(launches["correlation"]))
-    nested = Window.union(working["start"], working["end"]).overlap(lost["start"], lost["end"])
+    nested = Window.of_events(working).overlap(lost["start"], lost["end"])
     return lost.where(nested == 0)
 
 

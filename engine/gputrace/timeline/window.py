@@ -10,6 +10,7 @@ import numpy as np
 
 from gputrace.model.arrays import Array, is_ascending, order_by
 from gputrace.runtime.threads import lazy
+from gputrace.timeline.rows import Rows
 from gputrace_kernels import intervals
 from gputrace_kernels.arrays import FAR
 
@@ -52,6 +53,11 @@ class Window:
         joined_starts, joined_ends = np.empty_like(starts), np.empty_like(ends)
         count = intervals.union(starts, ends, joined_starts, joined_ends)
         return cls(joined_starts[:count], joined_ends[:count])
+
+    @classmethod
+    def of_events(cls, events: Rows) -> "Window":
+        """They have a `start` and an `end`."""
+        return cls.union(events["start"], events["end"])
 
     @classmethod
     def of_instants(cls, times: Array) -> "Window":

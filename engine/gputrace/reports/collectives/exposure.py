@@ -46,16 +46,12 @@ _OPS = Sql(
 def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     for ops in piece.devices:
         classes = piece.classes.take(ops["place"])
-        if communicating := _time_of(ops.where(classes == COMMUNICATION)):
-            computing = _time_of(ops.where(classes == COMPUTE))
+        if communicating := Window.of_events(ops.where(classes == COMMUNICATION)):
+            computing = Window.of_events(ops.where(classes == COMPUTE))
             exposed = communicating.outside(computing).inside(piece.own_time)
             lane = {"process": piece.process.key, "device": int(ops["device"][0])}
             lengths = exposed.ends - exposed.starts
             yield Tally.of({**lane, "start_ns": exposed.starts}, {"duration_ns": lengths})
-
-
-def _time_of(ops: Rows) -> Window:
-    return Window.union(ops["start"], ops["end"])
 
 
 EXPOSED_STRETCHES = Sweep(

@@ -94,4 +94,4 @@ def _in_calls(piece: Slice, stretch: Window) -> int:
 
 
 def _covered(ops: Rows, stretch: Window) -> int:
-    return Window.union(ops["start"], ops["end"]).inside(stretch).length
+    return Window.of_events(ops).inside(stretch).length

@@ -32,7 +32,7 @@ def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
 
 
 def _time_in(piece: Slice, calls: Rows) -> Window:
-    return Window.union(calls["start"], calls["end"]).inside(piece.own_time)
+    return Window.of_events(calls).inside(piece.own_time)
 
 
 def _exposed(piece: Slice, ops: Rows, in_mpi: Window) -> int:
@@ -42,7 +42,7 @@ def _exposed(piece: Slice, ops: Rows, in_mpi: Window) -> int:
         return 0
     in_span = in_mpi.cut(lasting["start"][0], lasting["end"].max())
     kernels = lasting.where(piece.classes[lasting["place"]] != MEMORY)
-    return in_span.length - Window.union(kernels["start"], kernels["end"]).inside(in_span).length
+    return in_span.length - Window.of_events(kernels).inside(in_span).length
 
 
 def _held_up_threads(process: Process) -> Array:

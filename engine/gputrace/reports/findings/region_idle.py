@@ -65,7 +65,7 @@ def _idle_by_family(piece: Slice, families: Texts) -> Array:
         thread = own["thread"][0]
         if thread != ANY_THREAD:
             groups = np.where((threads == thread) | (threads == ANY_THREAD), groups, np.int32(-1))
-        idle = Window.union(own["start"], own["end"]).inside(piece.own_time)
+        idle = Window.of_events(own).inside(piece.own_time)
         times += idle.overlap_by_group(regions["start"], regions["end"], groups, len(times))
     return times
 

@@ -26,7 +26,7 @@ def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     missed = np.zeros(len(ops), np.bool_)
     threads = np.append(piece.launches["thread"], regions["thread"])
     if piece.options.attribute == "auto" and regions and (threads != threads[0]).any():
-        in_any_region = Window.union(regions["start"], regions["end"]).holds(ops["launch_start"])
+        in_any_region = Window.of_events(regions).holds(ops["launch_start"])
         missed = in_any_region & (Ownership(piece, regions).innermost() < 0) & piece.counted
     durations = ops["end"] - ops["start"]
     sums = {

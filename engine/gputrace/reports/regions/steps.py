@@ -90,7 +90,7 @@ def _running(piece: Slice, starts: Array, ends: Array, classes: int) -> Array:
     lengths = np.zeros(len(starts), np.int64)
     for device in piece.devices:
         ops = device.where(piece.classes[device["place"]] & classes)
-        running = Window.union(ops["start"], ops["end"]).inside(piece.own_time)
+        running = Window.of_events(ops).inside(piece.own_time)
         lengths += running.overlap(starts, ends)
     return lengths
 

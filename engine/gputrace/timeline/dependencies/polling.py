@@ -58,7 +58,7 @@ def unexplained_time(work: Work, loops: Rows, run: Window) -> int:
         return 0
     next_ops = work.on_threads.first_from(loops["thread"], loops["end"])
     doubtful = loops.where((loops["op"] < 0) & (next_ops >= 0))
-    return Window.union(doubtful["start"], doubtful["end"]).inside(run).length
+    return Window.of_events(doubtful).inside(run).length
 
 
 def _series(work: Work, polls: Rows) -> Array:

@@ -10,8 +10,10 @@ from typing import Any, BinaryIO
 
 SUFFIXES = (".gz", ".zst", ".xz", ".bz2")
 
+BLOCK_BYTES = 1 << 17
+"""Inflated at a time, except by zstd. One block must hold what tells the commonest formats."""
+
 _INPUT_BYTES = 1 << 18
-_OUTPUT_BYTES = 1 << 18
 _MAGIC = re.compile(
     rb"(?P<gzip>\x1f\x8b)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"  # It may open with a skippable frame.
@@ -60,7 +62,7 @@ def _members(file: BinaryIO, new_decoder: Callable[[], Any], failure: Any) -> It
         member = new_decoder()
         while not member.eof:
             try:
-                block = member.decompress(data, _OUTPUT_BYTES)
+                block = member.decompress(data, BLOCK_BYTES)
             except failure as error:
                 raise CorruptStreamError(error) from error
             yield block

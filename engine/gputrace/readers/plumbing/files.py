@@ -27,7 +27,6 @@ EXPANSION_GRACE = 256 << 20
 
 CHANGED_MEANWHILE = "changed while it was being read. Wait until it is complete."
 
-_OPENING_BYTES = 1 << 17
 _STEP = 1 << 20
 _SAVED_AS = "|".join(map(re.escape, (".csv", ".tsv", ".txt", ".db", *compression.SUFFIXES)))
 
@@ -81,7 +80,7 @@ class InputFile:
     @cached_property
     def opening(self) -> bytes:
         """The start of `head`. It tells the commonest formats, and spares inflating the rest."""
-        return self._first(_OPENING_BYTES)
+        return self._first(compression.BLOCK_BYTES)
 
     def _first(self, count: int) -> bytes:
         if self.path.is_dir():

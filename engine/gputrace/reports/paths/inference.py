@@ -20,17 +20,23 @@ _UNRECORDED = {
         "A thread that launches spends much of the run polling events or streams, in loops that "
         "could not be tied to an op."
     ),
+    "helper_waits": (
+        "For much of the run, a thread that launches no kernel waits for the GPU while the others "
+        "launch nothing. They may be waiting for it, as for a future or a queue."
+    ),
 }
 INFERENCE_COUNTS = ("known_waits", *_UNRECORDED, *_INFERRED)
 
-NOTABLE_POLLING_PCT = 10
+NOTABLE_DOUBT_PCT = 10
 """Of the run."""
 
 
 def count_inference(graph: Graph) -> dict[str, int]:
     counts = dict.fromkeys(INFERENCE_COUNTS, 0)
     counts["jax_waits"] = int(graph.process.names.any_matches(JAX_FUNCTION))
-    counts["polled_waits"] = int(100 * graph.polling_ns > NOTABLE_POLLING_PCT * graph.run.length)
+    notable_ns = graph.run.length * NOTABLE_DOUBT_PCT // 100
+    counts["polled_waits"] = int(graph.polling_ns > notable_ns)
+    counts["helper_waits"] = int(graph.helper_wait_ns > notable_ns)
     for name, (kind, _) in _INFERRED.items():
         for part in graph.parts:
             if part.kind == kind:

@@ -14,6 +14,7 @@ from gputrace.model.arrays import NULL, Array
 from gputrace.model.record import record
 from gputrace.runtime.threads import Workers
 from gputrace.timeline.dependencies.edges import Dependency, Edges, typical
+from gputrace.timeline.dependencies.helper_waits import silent_time
 from gputrace.timeline.dependencies.host_waits import HostWaits
 from gputrace.timeline.dependencies.launch_queue import find_full_queues
 from gputrace.timeline.dependencies.launches import Launches
@@ -44,6 +45,8 @@ class Graph:
     parts: list[Edges]
     polling_ns: int
     """How much of the run lies in loops that poll, but that could not be told to be waits."""
+    helper_wait_ns: int
+    """How much of it the threads that launch kernels may have waited for another's wait."""
 
     def __len__(self) -> int:
         return len(self.finishes)
@@ -79,10 +82,11 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
     start_time = int(min(run.starts[0], work.issues.min(initial=run.starts[0])))
     end_time = int(run.ends[-1])
     end_edges, end_thread = _into_the_end(work, moments, first_launch, end, end_time)
-    thread_edges = threads.edges(first_launch, origin, start_time)
+    hand_overs, thread_order = threads.edges(first_launch, origin, start_time)
     parts = [
         *coming_stream_edges.result(),
-        *thread_edges,
+        hand_overs,
+        thread_order,
         *wait_edges,
         *queue_edges,
         *end_edges,
@@ -91,6 +95,7 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
     finishes = np.concatenate([streams.finishes, moments["finish"], [end_time, start_time]])
     begins = finishes.copy()
     begins[: len(work.ops)] = work.ops["start"]
+    takers = hand_overs.targets - first_launch
     return Graph(
         process=work.process,
         run=run,
@@ -103,6 +108,7 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
         engine_threads=threads.engines,
         parts=[part for part in parts if part],
         polling_ns=unexplained_time(work, loops, run),
+        helper_wait_ns=silent_time(work, moments, waits.rows, takers, run),
     )
 
 

@@ -33,8 +33,8 @@ class Threads:
         self.engines = self._find_engines(process) if len(busiest) > 1 else []
         """The threads of the autograd engine."""
 
-    def edges(self, first_node: int, origin: int, origin_time: int) -> list[Edges]:
-        """A thread's first moment follows the origin."""
+    def edges(self, first_node: int, origin: int, origin_time: int) -> tuple[Edges, Edges]:
+        """The hand-overs, and the order, in which a thread's first moment follows the origin."""
         moments = self._moments
         previous = np.full(len(moments), -1, np.int32)
         for places in self._places.values():
@@ -47,7 +47,7 @@ class Threads:
         latencies[takers] = 0
         sources = np.where(previous < 0, origin, previous + first_node)
         targets = np.arange(len(moments), dtype=np.int32) + first_node
-        return [hand_overs, Edges(Dependency.ORDER, sources, targets, met, latencies)]
+        return hand_overs, Edges(Dependency.ORDER, sources, targets, met, latencies)
 
     def _hand_over_edges(self, first_node: int) -> Edges:
         """Where several threads hand over to one moment, its work follows the last."""

@@ -20,9 +20,9 @@ _UNRECORDED = {
         "A thread that launches spends much of the run polling events or streams, in loops that "
         "could not be tied to an op."
     ),
-    "helper_waits": (
-        "For much of the run, a thread that launches no kernel waits for the GPU while the others "
-        "launch nothing. They may be waiting for it, as for a future or a queue."
+    "silent_waits": (
+        "For much of the run, one thread waits for the GPU while the one that launches next does "
+        "not call it. That one may be waiting in turn, as for a future or a lock."
     ),
 }
 INFERENCE_COUNTS = ("known_waits", *_UNRECORDED, *_INFERRED)
@@ -36,7 +36,7 @@ def count_inference(graph: Graph) -> dict[str, int]:
     counts["jax_waits"] = int(graph.process.names.any_matches(JAX_FUNCTION))
     notable_ns = graph.run.length * NOTABLE_DOUBT_PCT // 100
     counts["polled_waits"] = int(graph.polling_ns > notable_ns)
-    counts["helper_waits"] = int(graph.helper_wait_ns > notable_ns)
+    counts["silent_waits"] = int(graph.silent_ns > notable_ns)
     for name, (kind, _) in _INFERRED.items():
         for part in graph.parts:
             if part.kind == kind:

@@ -14,12 +14,12 @@ from gputrace.model.arrays import NULL, Array
 from gputrace.model.record import record
 from gputrace.runtime.threads import Workers
 from gputrace.timeline.dependencies.edges import Dependency, Edges, typical
-from gputrace.timeline.dependencies.helper_waits import silent_time
 from gputrace.timeline.dependencies.host_waits import HostWaits
 from gputrace.timeline.dependencies.launch_queue import find_full_queues
 from gputrace.timeline.dependencies.launches import Launches
 from gputrace.timeline.dependencies.polling import polling_loops, unexplained_time
 from gputrace.timeline.dependencies.records import Records
+from gputrace.timeline.dependencies.silences import silent_time
 from gputrace.timeline.dependencies.streams import Streams
 from gputrace.timeline.dependencies.threads import Threads
 from gputrace.timeline.dependencies.work import Work
@@ -45,8 +45,8 @@ class Graph:
     parts: list[Edges]
     polling_ns: int
     """How much of the run lies in loops that poll, but that could not be told to be waits."""
-    helper_wait_ns: int
-    """How much of it the threads that launch kernels may have waited for another's wait."""
+    silent_ns: int
+    """How much of it a thread may have waited for another, which waited for the GPU."""
 
     def __len__(self) -> int:
         return len(self.finishes)
@@ -108,7 +108,7 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
         engine_threads=threads.engines,
         parts=[part for part in parts if part],
         polling_ns=unexplained_time(work, loops, run),
-        helper_wait_ns=silent_time(work, moments, waits.rows, takers, run),
+        silent_ns=silent_time(work, moments, waits.rows, takers, run),
     )
 
 

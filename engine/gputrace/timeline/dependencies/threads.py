@@ -9,8 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from gputrace.model.arrays import Array, order_by
-from gputrace.model.group_by import take_or
+from gputrace.model.arrays import Array, is_among, order_by
+from gputrace.model.group_by import number_rows, take_or
 from gputrace.timeline.autograd import from_autograd
 from gputrace.timeline.dependencies.edges import Dependency, Edges
 from gputrace.timeline.dependencies.sequences import Sequences
@@ -18,6 +18,7 @@ from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 
 _MOST_THREADS = 16
+"""So many are compared in pairs, which finds their turns whatever the others do."""
 _LEAST_TURN = 4
 """The launches and waits in a thread's turn, on average. Threads with fewer run side by side."""
 
@@ -67,6 +68,8 @@ class Threads:
 
     def _hand_overs(self) -> Iterator[Array]:
         others = [thread for thread in self._busiest if thread not in self.engines]
+        if len(self._places) > _MOST_THREADS:
+            yield self._switches_among_all()
         if not others:
             return
         for engine in self.engines:
@@ -78,6 +81,23 @@ class Threads:
             if turns <= fewer + 1 and _LEAST_TURN * turns <= len(self._places[other]):
                 yield there
                 yield back
+
+    def _switches_among_all(self) -> Array:
+        """Like `_switches`, for the threads that are not compared in pairs, as where each request
+        has its own. A moment of any other thread ends a turn."""
+        moments = self._moments
+        order = order_by(moments["finish"])
+        threads, examples = number_rows([moments["thread"][order]], len(order))
+        switches = np.flatnonzero(np.diff(threads))
+        firsts = np.append(0, switches + 1)
+        has_long_turns = _LEAST_TURN * np.bincount(threads[firsts]) <= np.bincount(threads)
+        is_paired = is_among(moments["thread"][order[examples]], np.array(self._busiest))
+        giving, taking = threads[switches], threads[switches + 1]
+        givers, takers = order[switches], order[switches + 1]
+        is_hand_over = has_long_turns[giving] & has_long_turns[taking]
+        is_hand_over &= ~(is_paired[giving] & is_paired[taking])
+        is_hand_over &= moments["finish"][givers] <= moments["start"][takers]
+        return np.stack([givers[is_hand_over], takers[is_hand_over]])
 
     def _switches(self, giver: int, taker: int) -> Array:
         """Two rows: the last moment of each turn of one thread, and the other's next."""

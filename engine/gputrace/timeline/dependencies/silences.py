@@ -1,0 +1,50 @@
+"""A thread that is silent while another waits for the GPU, and launches the next kernel.
+
+    one       launch                    launch
+    other            WAIT...........
+    GPU              kernel.........           kernel
+
+It may have waited for the other, as for a future, or it may have worked. Both leave the same calls,
+so the graph takes it for work, and the reports say that they are in doubt.
+"""
+
+import numpy as np
+
+from gputrace.model.arrays import NULL, Array
+from gputrace.model.group_by import take_or
+from gputrace.model.tables import Kind
+from gputrace.timeline.dependencies.work import Work
+from gputrace.timeline.rows import Rows
+from gputrace.timeline.window import Window
+from gputrace_kernels.arrays import FAR
+
+
+def silent_time(work: Work, moments: Rows, waits: Rows, takers: Array, run: Window) -> int:
+    """In the `waits`, from the last moment of any thread to their ends. The `takers` are the
+    moments that already follow a hand-over."""
+    if not waits:
+        return 0
+    waits = _before_others_launches(work, waits, np.sort(moments["start"][takers]))
+    if not waits:
+        return 0
+    finishes = np.sort(moments["finish"])
+    finished = finishes.searchsorted(waits["end"])
+    begun = np.sort(moments["start"]).searchsorted(waits["end"])
+    is_alone = begun - finished == 1
+    last_finishes = take_or(finishes, finished - 1, -FAR)
+    silences = Rows.of(start=np.maximum(waits["start"], last_finishes), end=waits["end"])
+    return Window.of_events(silences.where(is_alone)).inside(run).length
+
+
+def _before_others_launches(work: Work, waits: Rows, hand_overs: Array) -> Rows:
+    """Those after which another thread launches the next kernel, with no hand-over until then."""
+    ops = work.ops
+    is_launched_kernel = (ops["kind"] == Kind.KERNEL) & (ops["launch_start"] != NULL)
+    kernels = work.by_issue[is_launched_kernel[work.by_issue]]
+    following = work.issues[kernels].searchsorted(waits["end"])
+    has_next = following < len(kernels)
+    waits, kernels = waits.where(has_next), kernels[following[has_next]]
+    is_of_other = ops["launch_thread"][kernels] != waits["thread"]
+    before_launch = hand_overs.searchsorted(ops["launch_start"][kernels], "right")
+    is_handed_over = before_launch > hand_overs.searchsorted(waits["end"])
+    return waits.where(is_of_other & ~is_handed_over)

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from support.programs import Program
 from support.seeds import seeds
 from support.traces import drawn_events, open_events
 
@@ -112,27 +113,16 @@ def test_only_a_loop_that_may_delay_a_launch_gets_a_note(own_calls, other_calls,
 
 def program(kernel_ns, pause_ns, host_ns):
     """Each step works on the host, launches a kernel, and polls its event until that is done."""
-    events = {"ops": [], "calls": []}
-    now = 1000
-
-    def call(name):
-        nonlocal now
-        event = {"name": name, "start_ns": now, "end_ns": now + 2000, "thread": 1}
-        events["calls"].append(event | {"correlation": len(events["calls"]) + 1})
-        now += 2100
-
+    steps = Program()
     for length in kernel_ns:
-        now += host_ns
-        call("cudaLaunchKernel")
-        done = now + length
-        op = {"name": "k", "start_ns": now, "end_ns": done, "device": 0, "stream": 1}
-        events["ops"].append(op | {"correlation": len(events["calls"])})
-        call("cudaEventRecord")
-        while now < done:
-            call("cudaEventQuery")
-            now += pause_ns
-        call("cudaEventQuery")
-    return events
+        steps.now += host_ns
+        steps.launch(length)
+        steps.call("cudaEventRecord")
+        while steps.now < steps.done[0]:
+            steps.call("cudaEventQuery")
+            steps.now += pause_ns
+        steps.call("cudaEventQuery")
+    return steps.events
 
 
 @pytest.mark.parametrize("seed", seeds(8))

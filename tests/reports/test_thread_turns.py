@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from support.programs import Program
 from support.seeds import seeds
 from support.traces import drawn_events, open_events
 
@@ -31,9 +32,9 @@ DOUBTFUL = {
         stream 1  .aaaaaaaaaabbbbbbccc
     """,
     "the two take short turns": """
-        calls  1  ..............bSSSSS
-        calls  2  aSSSSSSSSSSS........
-        stream 1  .aaaaaaaaaa....bbbb.
+        calls  1  c.............bSSSSS
+        calls  2  .aSSSSSSSSSS........
+        stream 1  .caaaaaaaaa....bbbb.
     """,
 }
 CLEAR = {
@@ -80,26 +81,13 @@ def test_only_a_wait_that_may_hold_up_a_launch_gets_a_note(case, report):
 
 def requests(threads, kernels):
     """One after another, each on its thread. A request launches its kernels and waits for them."""
-    events = {"ops": [], "calls": []}
-    now = 1000
-
-    def call(name, length, thread):
-        nonlocal now
-        event = {"name": name, "start_ns": now, "end_ns": now + length, "thread": thread}
-        events["calls"].append(event | {"correlation": len(events["calls"]) + 1})
-        now += length + 1000
-
+    program = Program()
     for thread in threads:
-        now += 100_000
-        done = 0
+        program.now += 100_000
         for _ in range(kernels):
-            call("cudaLaunchKernel", 4000, thread)
-            start = max(now, done)
-            done = start + 400_000
-            op = {"name": "k", "start_ns": start, "end_ns": done, "device": 0, "stream": 1}
-            events["ops"].append(op | {"correlation": len(events["calls"])})
-        call("cudaStreamSynchronize", done + 3000 - now, thread)
-    return events
+            program.launch(400_000, thread)
+        program.synchronise(thread)
+    return program.events
 
 
 def answers(events):
@@ -119,8 +107,58 @@ def test_long_turns_on_any_number_of_threads_are_like_those_on_one(seed, pool):
     assert not warns(events)
 
 
-def test_short_turns_on_many_threads_are_not_linked_and_get_a_note():
+def test_a_new_thread_follows_what_came_before_it_however_short_its_turn():
     events = requests(range(1, 60), kernels=1)
+    assert answers(events) == answers(requests([1] * 59, kernels=1))
+    assert not warns(events)
+
+
+def test_new_threads_that_run_side_by_side_follow_the_main_thread_s_wait():
+    picture = """
+        calls  1  aSSSSSSSSSS.........
+        calls  2  ............b.d.....
+        calls  3  .............c.e....
+        stream 1  .aaaaaaaaaa..b.d....
+        stream 2  ..............c.eeee
+    """
+    with open_events(drawn_events(picture)) as trace:
+        (row,) = trace.report("what_if", scale="kernel:a=0.5").to_pylist()
+    assert row["saved_ns"] == 5
+
+
+def test_short_turns_in_a_pool_are_not_linked_and_get_a_note():
+    events = requests([*range(1, 21)] * 5, kernels=1)
     path, _ = answers(events)
     assert path[0]["kind"] == "host"
     assert warns(events)
+
+
+def data_parallel(steps, gpus, kernel_ns):
+    """Each step makes a thread for each GPU's forward pass, which is busier than the main thread.
+    The engine has a thread for each GPU too."""
+    program = Program()
+
+    def launch(threads, count):
+        for _ in range(count):
+            for gpu, thread in enumerate(threads):
+                program.launch(kernel_ns, thread, gpu)
+
+    engines = range(2, 2 + gpus)
+    for step in range(steps):
+        launch([1], 1)
+        launch([100 + gpus * step + gpu for gpu in range(gpus)], 60)
+        launch([1], 1)
+        backward = {"name": "autograd::engine::evaluate_function: X", "start_ns": program.now}
+        launch(engines, 60)
+        for thread in engines:
+            program.events["operators"].append(backward | {"end_ns": program.now, "thread": thread})
+        launch([1], 1)
+        program.synchronise()
+    return program.events
+
+
+@pytest.mark.parametrize(("steps", "gpus"), [(3, 2), (10, 1), (5, 4), (30, 4)])
+def test_the_prediction_for_data_parallel_is_a_rerun_s(steps, gpus):
+    _, predicted = answers(data_parallel(steps, gpus, 400_000))
+    rerun, _ = answers(data_parallel(steps, gpus, 200_000))
+    assert predicted == pytest.approx(sum(row["total_ns"] for row in rerun), rel=0.01)

@@ -9,8 +9,9 @@ from itertools import combinations
 
 import numpy as np
 
-from gputrace.model.arrays import Array, is_among, order_by
+from gputrace.model.arrays import Array, order_by
 from gputrace.model.group_by import number_rows, take_or
+from gputrace.runtime.threads import lazy
 from gputrace.timeline.autograd import from_autograd
 from gputrace.timeline.dependencies.edges import Dependency, Edges
 from gputrace.timeline.dependencies.sequences import Sequences
@@ -50,9 +51,15 @@ class Threads:
         targets = np.arange(len(moments), dtype=np.int32) + first_node
         return hand_overs, Edges(Dependency.ORDER, sources, targets, met, latencies)
 
+    @lazy
+    def _by_finish(self) -> Array:
+        return order_by(self._moments["finish"])
+
     def _hand_over_edges(self, first_node: int) -> Edges:
         """Where several threads hand over to one moment, its work follows the last."""
         pairs = np.concatenate([np.empty((2, 0), np.int32), *self._hand_overs()], axis=1)
+        _, distinct = number_rows(list(pairs), pairs.shape[1])
+        pairs = pairs[:, distinct]
         givers, takers = pairs[:, order_by(self._moments["finish"][pairs[0]])]
         last_givers = np.empty(len(self._moments), np.int32)
         last_givers[takers] = givers
@@ -67,46 +74,68 @@ class Threads:
         )
 
     def _hand_overs(self) -> Iterator[Array]:
-        others = [thread for thread in self._busiest if thread not in self.engines]
-        if len(self._places) > _MOST_THREADS:
-            yield self._switches_among_all()
-        if not others:
+        """Each has two rows: the moments that give, and those that take."""
+        if len(self._places) < 2:
             return
-        for engine in self.engines:
-            yield self._switches(others[0], engine)
-            yield self._switches(engine, others[0])
+        yield self._starts()
+        if self.engines and (main := self._main_thread()) is not None:
+            for engine in self.engines:
+                yield self._switches(main, engine)
+                yield self._switches(engine, main)
+        others = [thread for thread in self._busiest if thread not in self.engines]
         for one, other in combinations(others, 2):
             there, back = self._switches(one, other), self._switches(other, one)
             fewer, turns = sorted((there.shape[1], back.shape[1]))
             if turns <= fewer + 1 and _LEAST_TURN * turns <= len(self._places[other]):
                 yield there
                 yield back
+        if len(self._places) > _MOST_THREADS:
+            yield self._switches_among_all()
 
-    def _switches_among_all(self) -> Array:
-        """Like `_switches`, for the threads that are not compared in pairs, as where each request
-        has its own. A moment of any other thread ends a turn."""
-        moments = self._moments
-        order = order_by(moments["finish"])
-        threads, examples = number_rows([moments["thread"][order]], len(order))
-        switches = np.flatnonzero(np.diff(threads))
-        firsts = np.append(0, switches + 1)
-        has_long_turns = _LEAST_TURN * np.bincount(threads[firsts]) <= np.bincount(threads)
-        is_paired = is_among(moments["thread"][order[examples]], np.array(self._busiest))
-        giving, taking = threads[switches], threads[switches + 1]
-        givers, takers = order[switches], order[switches + 1]
-        is_hand_over = has_long_turns[giving] & has_long_turns[taking]
-        is_hand_over &= ~(is_paired[giving] & is_paired[taking])
-        is_hand_over &= moments["finish"][givers] <= moments["start"][takers]
-        return np.stack([givers[is_hand_over], takers[is_hand_over]])
+    def _starts(self) -> Array:
+        """To each thread's first moment, from the last before it. Else all the time until then
+        would be the work of a thread that was not yet made."""
+        firsts = np.array([places[0] for places in self._places.values()])
+        finishes = self._moments["finish"][self._by_finish]
+        numbers = finishes.searchsorted(self._moments["start"][firsts]) - 1
+        is_late = numbers >= 0
+        return np.stack([self._by_finish[numbers[is_late]], firsts[is_late]])
 
     def _switches(self, giver: int, taker: int) -> Array:
-        """Two rows: the last moment of each turn of one thread, and the other's next."""
+        """From the last moment of each turn of one thread to the other's next."""
         giving, taking = self._places[giver], self._places[taker]
         finishes = self._moments["finish"]
         numbers = finishes[giving].searchsorted(self._moments["start"][taking], "right") - 1
         is_switch = numbers >= 0
         is_switch[1:] &= finishes[giving[numbers[1:]]] > finishes[taking[:-1]]
         return np.stack([giving[numbers[is_switch]], taking[is_switch]])
+
+    def _switches_among_all(self) -> Array:
+        """Between threads that take long turns, where a moment of any other thread ends a turn."""
+        moments = self._moments
+        order = self._by_finish
+        threads, _ = number_rows([moments["thread"][order]], len(order))
+        switches = np.flatnonzero(np.diff(threads))
+        turns = np.bincount(threads[np.append(0, switches + 1)])
+        has_long_turns = _LEAST_TURN * turns <= np.bincount(threads)
+        givers, takers = order[switches], order[switches + 1]
+        is_hand_over = has_long_turns[threads[switches]] & has_long_turns[threads[switches + 1]]
+        is_hand_over &= moments["finish"][givers] <= moments["start"][takers]
+        return np.stack([givers[is_hand_over], takers[is_hand_over]])
+
+    def _main_thread(self) -> int | None:
+        """The one that the engine works for: the busiest of those that last for half of the run,
+        if any do. DataParallel's threads may be busier, but each makes one forward pass."""
+        finishes = self._moments["finish"]
+        whole = finishes.max() - finishes.min()
+
+        def likelihood(thread: int) -> tuple[bool, int]:
+            places = self._places[thread]
+            life = finishes[places[-1]] - finishes[places[0]]
+            return 2 * life >= whole, len(places)
+
+        others = (thread for thread in self._places if thread not in self.engines)
+        return max(others, key=likelihood, default=None)
 
     def _find_engines(self, process: Process) -> list[int]:
         """Each thread is judged by its first moment."""

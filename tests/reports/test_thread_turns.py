@@ -1,6 +1,7 @@
 """Threads that take turns, or that may, in `critical_path` and `what_if`."""
 
 import random
+from functools import partial
 
 import pytest
 
@@ -97,6 +98,13 @@ def answers(events):
     return path.to_pylist(), row["predicted_ns"]
 
 
+def assert_predicts_a_rerun(run):
+    """`run` gives a program's events for a length of its kernels."""
+    _, predicted = answers(run(400_000))
+    path, _ = answers(run(200_000))
+    assert predicted == pytest.approx(sum(row["total_ns"] for row in path), rel=0.01)
+
+
 @pytest.mark.parametrize("seed", seeds(4))
 @pytest.mark.parametrize("pool", [3, 17, 40, 10_000])
 def test_long_turns_on_any_number_of_threads_are_like_those_on_one(seed, pool):
@@ -159,6 +167,40 @@ def data_parallel(steps, gpus, kernel_ns):
 
 @pytest.mark.parametrize(("steps", "gpus"), [(3, 2), (10, 1), (5, 4), (30, 4)])
 def test_the_prediction_for_data_parallel_is_a_rerun_s(steps, gpus):
-    _, predicted = answers(data_parallel(steps, gpus, 400_000))
-    rerun, _ = answers(data_parallel(steps, gpus, 200_000))
-    assert predicted == pytest.approx(sum(row["total_ns"] for row in rerun), rel=0.01)
+    assert_predicts_a_rerun(partial(data_parallel, steps, gpus))
+
+
+def prefetching(kernel_ns, stream, waits):
+    """A second thread uploads a batch in each step, as one that fills a short queue does."""
+    program = Program()
+    for _ in range(30):
+        program.now += 300_000
+        program.call("cudaMemcpyAsync", thread=2)
+        copy = {"name": "Memcpy HtoD", "kind": "copy", "device": 0, "stream": stream}
+        copy |= {"start_ns": program.now, "end_ns": program.now + 100_000}
+        program.events["ops"].append(copy | {"correlation": len(program.events["calls"])})
+        if waits:
+            program.call("cudaStreamSynchronize", thread=2, length=103_000)
+        program.now += 200_000
+        for _ in range(20):
+            program.launch(kernel_ns)
+        program.synchronise()
+    return program.events
+
+
+@pytest.mark.parametrize("waits", [False, True])
+@pytest.mark.parametrize("stream", [1, 2])
+def test_a_thread_that_prefetches_keeps_up_with_faster_steps(stream, waits):
+    assert_predicts_a_rerun(partial(prefetching, stream=stream, waits=waits))
+
+
+def test_a_thread_that_launches_as_much_as_another_keeps_its_own_pace():
+    picture = """
+        calls  1  aSSSSS.cSSSSS.......
+        calls  2  .b.......d........e.
+        stream 1  .aaaaa..ccccc.......
+        stream 2  ..b.......d........e
+    """
+    with open_events(drawn_events(picture)) as trace:
+        (row,) = trace.report("what_if", scale="kernel:[ac]=0.5").to_pylist()
+    assert row["saved_ns"] == 0

@@ -78,7 +78,7 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
     wait_edges, wait_costs = coming_wait_edges.result()
     wait_moments = _moments(waits.rows, waits.rows["end"], waits.rows["start"], wait_costs)
     moments = Rows.concat([launch_moments, wait_moments])
-    threads = Threads(work.process, moments)
+    threads = Threads(work, moments)
     start_time = int(min(run.starts[0], work.issues.min(initial=run.starts[0])))
     end_time = int(run.ends[-1])
     end_edges, end_thread = _into_the_end(work, moments, first_launch, end, end_time)

@@ -15,24 +15,27 @@ from gputrace.runtime.threads import lazy
 from gputrace.timeline.autograd import from_autograd
 from gputrace.timeline.dependencies.edges import Dependency, Edges
 from gputrace.timeline.dependencies.sequences import Sequences
-from gputrace.timeline.process import Process
+from gputrace.timeline.dependencies.work import Work
 from gputrace.timeline.rows import Rows
 
 _MOST_THREADS = 16
 """So many are compared in pairs, which finds their turns whatever the others do."""
 _LEAST_TURN = 4
 """The launches and waits in a thread's turn, on average. Threads with fewer run side by side."""
+_SIDE_THREAD_SHARE = 0.25
+"""Of the ops of the thread that launches most. A *side thread* launches no more than that."""
 
 
 class Threads:
-    def __init__(self, process: Process, moments: Rows) -> None:
+    def __init__(self, work: Work, moments: Rows) -> None:
         """`moments` have a `thread`, their call's `start`, and a `finish`. The thread has done its
         part at `met`, and takes `latency` more."""
+        self._work = work
         self._moments = moments
         self._places = dict(Sequences(moments["thread"], moments["finish"]))
         busiest = sorted(self._places, key=lambda thread: -len(self._places[thread]))
         self._busiest = busiest[:_MOST_THREADS]
-        self.engines = self._find_engines(process) if len(busiest) > 1 else []
+        self.engines = self._find_engines() if len(busiest) > 1 else []
         """The threads of the autograd engine."""
 
     def edges(self, first_node: int, origin: int, origin_time: int) -> tuple[Edges, Edges]:
@@ -77,7 +80,7 @@ class Threads:
         """Each has two rows: the moments that give, and those that take."""
         if len(self._places) < 2:
             return
-        yield self._starts()
+        yield self._followers()
         if self.engines and (main := self._main_thread()) is not None:
             for engine in self.engines:
                 yield self._switches(main, engine)
@@ -92,14 +95,24 @@ class Threads:
         if len(self._places) > _MOST_THREADS:
             yield self._switches_among_all()
 
-    def _starts(self) -> Array:
-        """To each thread's first moment, from the last before it. Else all the time until then
-        would be the work of a thread that was not yet made."""
-        firsts = np.array([places[0] for places in self._places.values()])
-        finishes = self._moments["finish"][self._by_finish]
-        numbers = finishes.searchsorted(self._moments["start"][firsts]) - 1
-        is_late = numbers >= 0
-        return np.stack([self._by_finish[numbers[is_late]], firsts[is_late]])
+    def _followers(self) -> Array:
+        """To a thread's first moment, and to each of a side thread, from the last one before it.
+
+        Else a thread would be at work before it was made, and one that prefetches or logs would
+        keep its recorded pace however fast the steps become.
+        """
+        launched = {thread: len(ops) for thread, ops in self._work.on_threads}
+        most = max(launched.get(thread, 0) for thread in self._places)
+        following = []
+        for thread, places in self._places.items():
+            is_side_thread = launched.get(thread, 0) <= _SIDE_THREAD_SHARE * most
+            following.append(places if is_side_thread else places[:1])
+        takers = np.concatenate(following)
+        moments = self._moments
+        numbers = moments["finish"][self._by_finish].searchsorted(moments["start"][takers]) - 1
+        givers = self._by_finish[numbers]
+        is_switch = (numbers >= 0) & (moments["thread"][givers] != moments["thread"][takers])
+        return np.stack([givers[is_switch], takers[is_switch]])
 
     def _switches(self, giver: int, taker: int) -> Array:
         """From the last moment of each turn of one thread to the other's next."""
@@ -137,9 +150,9 @@ class Threads:
         others = (thread for thread in self._places if thread not in self.engines)
         return max(others, key=likelihood, default=None)
 
-    def _find_engines(self, process: Process) -> list[int]:
+    def _find_engines(self) -> list[int]:
         """Each thread is judged by its first moment."""
         firsts = self._moments.take(np.array([self._places[each][0] for each in self._busiest]))
         firsts = firsts.take(order_by(firsts["start"]))
-        is_engine = from_autograd(process, firsts)
+        is_engine = from_autograd(self._work.process, firsts)
         return list(firsts["thread"][is_engine].tolist())

@@ -21,8 +21,8 @@ _UNRECORDED = {
         "could not be tied to an op."
     ),
     "silent_waits": (
-        "For much of the run, one thread waits for the GPU while the one that launches next does "
-        "not call it. That one may be waiting in turn, as for a future or a lock."
+        "For much of the run, one thread waits for the GPU while another launches nothing. That "
+        "one may be waiting for the first, as for a future or a lock."
     ),
 }
 INFERENCE_COUNTS = ("known_waits", *_UNRECORDED, *_INFERRED)

@@ -108,7 +108,7 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
         engine_threads=threads.engines,
         parts=[part for part in parts if part],
         polling_ns=unexplained_time(work, loops, run),
-        silent_ns=silent_time(work, moments, waits.rows, takers, run),
+        silent_ns=silent_time(work, threads, moments, waits.rows, takers, run),
     )
 
 

@@ -13,25 +13,27 @@ import numpy as np
 from gputrace.model.arrays import NULL, Array
 from gputrace.model.group_by import take_or
 from gputrace.model.tables import Kind
+from gputrace.timeline.dependencies.threads import Threads
 from gputrace.timeline.dependencies.work import Work
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.window import Window
 from gputrace_kernels.arrays import FAR
 
 
-def silent_time(work: Work, moments: Rows, waits: Rows, takers: Array, run: Window) -> int:
+def silent_time(
+    work: Work, threads: Threads, moments: Rows, waits: Rows, takers: Array, run: Window
+) -> int:
     """In the `waits`, from the last moment of any thread to their ends. The `takers` are the
     moments that already follow a hand-over."""
-    if not waits:
+    if not waits or not threads.are_several:
         return 0
     waits = _before_others_launches(work, waits, np.sort(moments["start"][takers]))
     if not waits:
         return 0
-    finishes = np.sort(moments["finish"])
-    finished = finishes.searchsorted(waits["end"])
+    finished = threads.finishes.searchsorted(waits["end"])
     begun = np.sort(moments["start"]).searchsorted(waits["end"])
     is_alone = begun - finished == 1
-    last_finishes = take_or(finishes, finished - 1, -FAR)
+    last_finishes = take_or(threads.finishes, finished - 1, -FAR)
     silences = Rows.of(start=np.maximum(waits["start"], last_finishes), end=waits["end"])
     return Window.of_events(silences.where(is_alone)).inside(run).length
 

@@ -35,7 +35,8 @@ class Threads:
         self._places = dict(Sequences(moments["thread"], moments["finish"]))
         busiest = sorted(self._places, key=lambda thread: -len(self._places[thread]))
         self._busiest = busiest[:_MOST_THREADS]
-        self.engines = self._find_engines() if len(busiest) > 1 else []
+        self.are_several = len(busiest) > 1
+        self.engines = self._find_engines() if self.are_several else []
         """The threads of the autograd engine."""
 
     def edges(self, first_node: int, origin: int, origin_time: int) -> tuple[Edges, Edges]:
@@ -53,6 +54,11 @@ class Threads:
         sources = np.where(previous < 0, origin, previous + first_node)
         targets = np.arange(len(moments), dtype=np.int32) + first_node
         return hand_overs, Edges(Dependency.ORDER, sources, targets, met, latencies)
+
+    @lazy
+    def finishes(self) -> Array:
+        """Of all moments, in ascending order."""
+        return self._moments["finish"][self._by_finish]
 
     @lazy
     def _by_finish(self) -> Array:
@@ -78,7 +84,7 @@ class Threads:
 
     def _hand_overs(self) -> Iterator[Array]:
         """Each has two rows: the moments that give, and those that take."""
-        if len(self._places) < 2:
+        if not self.are_several:
             return
         yield self._followers()
         if self.engines and (main := self._main_thread()) is not None:
@@ -109,7 +115,7 @@ class Threads:
             following.append(places if is_side_thread else places[:1])
         takers = np.concatenate(following)
         moments = self._moments
-        numbers = moments["finish"][self._by_finish].searchsorted(moments["start"][takers]) - 1
+        numbers = self.finishes.searchsorted(moments["start"][takers]) - 1
         givers = self._by_finish[numbers]
         is_switch = (numbers >= 0) & (moments["thread"][givers] != moments["thread"][takers])
         return np.stack([givers[is_switch], takers[is_switch]])
@@ -140,7 +146,7 @@ class Threads:
         """The one that the engine works for: the busiest of those that last for half of the run,
         if any do. DataParallel's threads may be busier, but each makes one forward pass."""
         finishes = self._moments["finish"]
-        whole = finishes.max() - finishes.min()
+        whole = self.finishes[-1] - self.finishes[0]
 
         def likelihood(thread: int) -> tuple[bool, int]:
             places = self._places[thread]

@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 import gputrace
+from gputrace.execution import op_rows
 from gputrace.runtime import spill
 from gputrace.timeline.op_columns import CONTEXT_TEXTS
 from support.chrome import open_json, span
+from support.seeds import seeds
 from support.traces import cut_finely, draw, open_events, random_events, rows
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -179,3 +181,49 @@ def test_each_source_has_its_own_texts(generated, tmp_path):
 def test_a_source_with_no_ops_has_no_rows(corpus):
     with gputrace.open(corpus / "ncu" / "roofline-smsp-gemm.csv") as trace:
         assert tuples(trace, "from ops") == tuples(trace, "from operators") == []
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_a_first_look_gives_as_many_whole_rows_as_it_asks_for(seed, monkeypatch):
+    cut_at_random(monkeypatch, seed)
+    trace, other = (open_events(random_events(2 * seed + number)) for number in range(2))
+    in_first = len(trace.sql("select name from ops"))
+    trace._session.stores += other._session.stores
+    every = Counter(tuples(trace, "from ops"))
+    for limit in (0, 1, in_first, in_first + 1, 1000):
+        first = Counter(tuples(trace, f"from ops limit {limit}"))
+        assert first.total() == min(limit, every.total())
+        assert first <= every
+
+
+@pytest.mark.parametrize(
+    ("query", "sweeps_all"),
+    [
+        ("from ops limit 1", False),
+        ("SELECT *\nFROM ops\nLIMIT 1;", False),
+        ("from ops limit 1 offset 1", True),
+        ("from ops limit 90%", True),
+        ("from ops order by duration_ns limit 1", True),
+        ("select distinct * from ops limit 1", True),
+        ("select max(region) from ops limit 1", True),
+    ],
+)
+def test_only_a_first_look_leaves_slices_out(query, sweeps_all, monkeypatch):
+    cut_finely(monkeypatch, 2, 2)
+    swept = set()
+    op_columns = op_rows.op_columns
+
+    def watched(piece, **wanted):
+        swept.update(piece.ops["start"][piece.counted].tolist())
+        return op_columns(piece, **wanted)
+
+    monkeypatch.setattr(op_rows, "op_columns", watched)
+    draw("stream 7 .aa.bb.cc.dd.ee.ff.gg.hh").sql(query)
+    assert swept
+    assert (len(swept) == 8) == sweeps_all
+
+
+def test_a_first_look_takes_a_step_that_only_a_later_source_has():
+    trace = draw("stream 7 .aa.bb")
+    trace._session.stores += draw("region turn@1 .rrrr.\nstream 7 .aa.bb")._session.stores
+    assert len(trace.sql("from ops limit 1", step="turn")) == 1

@@ -1,5 +1,6 @@
 """The ops of one source as rows for SQL, with columns that only sweeps can find."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from gputrace.model.group_by import take_or
 from gputrace.model.record import record
 from gputrace.model.tables import SCHEMAS
 from gputrace.runtime.spill import Spill
+from gputrace.store.store import Store
 from gputrace.store.views import with_source_index
 from gputrace.timeline.op_columns import op_columns
 from gputrace.timeline.selection import Selection
@@ -21,6 +23,8 @@ from gputrace.timeline.texts import Texts
 class WantedColumns:
     source_index: int
     names: tuple[str, ...]
+    enough_rows: float
+    """No slice is taken after the one that reaches this."""
 
 
 @record
@@ -32,8 +36,22 @@ class OpRows:
     has_steps: bool
 
 
+def wanted_of_sources(
+    stores: Sequence[Store], names: Sequence[str], enough_rows: float
+) -> dict[int, WantedColumns]:
+    """By index, of the first sources that have so many ops between them."""
+    wanted = {}
+    for index, store in enumerate(stores):
+        wanted[index] = WantedColumns(index, tuple(names), enough_rows)
+        enough_rows -= sum(run.rows for part in store.parts("ops") for run in part.runs)
+        if enough_rows <= 0:
+            break
+    return wanted
+
+
 def find_op_rows(selection: Selection, wanted: WantedColumns) -> OpRows:
     rows = Spill(selection.scratch)
+    count = 0
     ids: dict[str, int] = {}
     steps = find_steps(selection)[0] if "step" in wanted.names else {}
     for found in selection.sweep(partial(op_columns, names=wanted.names, steps=steps)):
@@ -43,7 +61,11 @@ def find_op_rows(selection: Selection, wanted: WantedColumns) -> OpRows:
                 columns[f"{name}_id"] = _interned(values, ids)
             else:
                 columns[name] = values
-        rows.add(with_source_index(pa.table(columns), wanted.source_index))
+        of_slice = pa.table(columns)
+        rows.add(with_source_index(of_slice, wanted.source_index))
+        count += len(of_slice)
+        if count >= wanted.enough_rows:
+            break
     texts = pa.table([range(len(ids)), list(ids)], schema=SCHEMAS["details"])
     return OpRows(rows, with_source_index(texts, wanted.source_index), bool(steps))
 

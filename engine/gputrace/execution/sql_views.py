@@ -1,5 +1,7 @@
 """The views that a user's SQL sees, with those parts made that the query reads."""
 
+import math
+import re
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -7,7 +9,7 @@ from functools import partial
 import pyarrow as pa
 
 from gputrace.execution.missing_context import missing_context
-from gputrace.execution.op_rows import WantedColumns, find_op_rows
+from gputrace.execution.op_rows import find_op_rows, wanted_of_sources
 from gputrace.execution.plan import Wanted
 from gputrace.execution.sections import section_of_query
 from gputrace.execution.session import Session
@@ -35,6 +37,9 @@ ALIASES = {report.name: view for view, report in _REPORT_VIEWS.items() if report
 _RECORDED_INPUTS = ("dims", "types", "arguments")
 _KEY_OF = {"stack": "frame"} | dict.fromkeys(_RECORDED_INPUTS, "shape")
 """For a column that is no `--by` key: the one that is recorded with it."""
+
+_FIRST_OPS = re.compile(r"(?ai)\s*(?:select\s*\*\s*)?from\s+ops\s+limit\s+(\d{1,18})[\s;]*")
+"""A first look at a trace, which any ops answer. It names no column, so it gets no note on one."""
 
 
 def _stored_with(table: str, texts: Sequence[str], integers: Sequence[str] = ()) -> Deferred:
@@ -88,6 +93,7 @@ class _ViewMaker:
         self._manifests = [store.manifest for store in session.stores]
         # Only columns that are named get notes: who asks for all expects some to be null.
         self._words = words_of(query)
+        self._enough_ops = _enough_ops(query, options)
         self._options = options
         self._stored = stored
         self._cleanup = cleanup
@@ -132,9 +138,7 @@ class _ViewMaker:
         """On this machine even with a cluster: the query runs here, and reads every row."""
         session = self._session
         options = self._options
-        wanted = {
-            index: WantedColumns(index, tuple(columns)) for index in range(len(session.stores))
-        }
+        wanted = wanted_of_sources(session.stores, columns, self._enough_ops)
         rows = Spill(session.machine.scratch)
         self._cleanup.callback(rows.discard)
         texts = []
@@ -173,6 +177,12 @@ class _ViewMaker:
         inputs = self._database.query(sql_file(__file__, "operator_inputs"), self._stored, {})
         texts = map(frameworks.shape_text, inputs["dims"].to_pylist(), inputs["types"].to_pylist())
         return inputs.append_column("text", pa.array(texts, pa.large_string()))
+
+
+def _enough_ops(query: str, options: ReportOptions) -> float:
+    """How many are enough for the query. Only all sources can show that `step` names nothing."""
+    first_look = _FIRST_OPS.fullmatch(query)
+    return int(first_look[1]) if first_look and options.step is None else math.inf
 
 
 def _text_joins(texts: str, columns: Collection[str]) -> dict[str, str]:

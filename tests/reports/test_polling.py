@@ -118,7 +118,7 @@ def program(kernel_ns, pause_ns, host_ns):
         steps.now += host_ns
         steps.launch(length)
         steps.call("cudaEventRecord")
-        while steps.now < steps.done[0]:
+        while steps.now < steps.done[0, 1]:
             steps.call("cudaEventQuery")
             steps.now += pause_ns
         steps.call("cudaEventQuery")
@@ -133,6 +133,7 @@ def test_the_prediction_is_a_rerun_s_to_within_a_pause_for_each_step(seed):
     factor = rng.choice((0.25, 0.5, 2))
     with open_events(program(kernel_ns, pause_ns, host_ns)) as trace:
         (row,) = trace.report("what_if", scale=f"kernel:k={factor}").to_pylist()
+        assert len(trace.sql("from calls where name = 'cudaEventQuery'")) > len(kernel_ns)
     scaled = [int(length * factor) for length in kernel_ns]
     with open_events(program(scaled, pause_ns, host_ns)) as trace:
         (rerun,) = trace.report("what_if", scale="host=1").to_pylist()

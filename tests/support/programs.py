@@ -1,6 +1,10 @@
-"""The events of a program that makes one call at a time, with a stream on each GPU."""
+"""The events of a program that makes one call at a time."""
 
 from collections import defaultdict
+
+import pytest
+
+from support.traces import open_events
 
 
 class Program:
@@ -8,7 +12,7 @@ class Program:
         self.events = {"ops": [], "calls": [], "operators": []}
         self.now = 1000
         self.done = defaultdict(int)
-        """By GPU, when its last kernel ends."""
+        """By GPU and stream, when its last op ends."""
 
     def call(self, name, thread=1, length=2000):
         calls = self.events["calls"]
@@ -16,13 +20,35 @@ class Program:
         calls.append(call | {"correlation": len(calls) + 1})
         self.now += length + 100
 
-    def launch(self, kernel_ns, thread=1, gpu=0):
+    def launch(self, kernel_ns, thread=1, gpu=0, *, stream=1, name="k", after=0):
+        """The kernel starts no sooner than `after`. Gives its end."""
         self.call("cudaLaunchKernel", thread)
-        start = max(self.now, self.done[gpu])
-        self.done[gpu] = start + kernel_ns
-        op = {"name": "k", "start_ns": start, "end_ns": self.done[gpu], "device": gpu, "stream": 1}
-        self.events["ops"].append(op | {"correlation": len(self.events["calls"])})
+        return self._add_op({"name": name}, max(self.now, after), kernel_ns, gpu, stream)
 
-    def synchronise(self, thread=1):
-        end = max(self.now, *self.done.values()) + 3000
-        self.call("cudaDeviceSynchronize", thread, end - self.now)
+    def copy(self, direction, copy_ns, *, stream=1, after=0):
+        """The call returns when the copy is done."""
+        start = max(self.now + 5000, after, self.done[0, stream])
+        self.call("cudaMemcpy", length=start + copy_ns + 3000 - self.now)
+        op = {"name": "copy", "kind": "copy", "direction": direction}
+        self._add_op(op, start, copy_ns, 0, stream)
+
+    def synchronise(self, thread=1, gpu=None):
+        """With no `gpu`, all of them."""
+        ends = [end for (each, _), end in self.done.items() if gpu in (None, each)]
+        self.call("cudaDeviceSynchronize", thread, max(self.now, *ends) + 3000 - self.now)
+
+    def _add_op(self, op, earliest, length, gpu, stream):
+        start = max(earliest, self.done[gpu, stream])
+        end = self.done[gpu, stream] = start + length
+        op |= {"start_ns": start, "end_ns": end, "device": gpu, "stream": stream}
+        self.events["ops"].append(op | {"correlation": len(self.events["calls"])})
+        return end
+
+
+def assert_predicts_a_rerun(run, length, factor, kernel="k"):
+    """`run` gives a program's events for a length of that kernel."""
+    with open_events(run(length)) as trace:
+        (row,) = trace.report("what_if", scale=f"kernel:^{kernel}$={factor}").to_pylist()
+    with open_events(run(round(factor * length))) as rerun:
+        path = rerun.report("critical_path")
+    assert row["predicted_ns"] == pytest.approx(sum(path["total_ns"].to_pylist()), rel=0.01)

@@ -11,6 +11,8 @@ from gputrace.timeline.rows import Rows
 
 _MOST_LATENCY_NS = 20_000
 """A GPU-bound run may show the latency only once, at a slow first launch."""
+_LEAST_HELD_NS = 3 * _MOST_LATENCY_NS
+"""From a call's start to its op's. Less may be the call's own work."""
 
 
 class Launches:
@@ -55,6 +57,7 @@ class Launches:
         starts, ops = rows["start"][early], rows["first_op"][early]
         times = work.ops["start"][ops] - self.latency
         was_behind_work = work.previous_ends[ops] > starts
+        was_behind_work |= _follows_other_lanes(work, ops, starts)
         times = np.where(was_behind_work, np.minimum(times, starts + self.cost), times)
         finishes[early] = np.maximum(starts, times)
         return finishes
@@ -70,3 +73,18 @@ class Launches:
         may_block = is_synchronous | (ops["pageable"] == 1) | seems_pageable
         blocks[copies] = may_block & (ops["start"] < ends)
         return blocks
+
+
+def _follows_other_lanes(work: Work, ops: Array, call_starts: Array) -> Array:
+    """Whether each op starts long after its call began, and just as other work ends.
+
+    On a busy GPU that may be chance, in a call that stages an upload or loads a kernel. So the GPU
+    must have drained, unless the op copies to the host.
+    """
+    starts = work.ops["start"][ops]
+    has_drained = work.reaches[ops] <= starts
+    may_follow = has_drained | (work.ops["direction"][ops] == TO_HOST)
+    late = np.flatnonzero(may_follow & (starts > call_starts + _LEAST_HELD_NS))
+    follows = np.zeros(len(ops), np.bool_)
+    follows[late] = work.any_ends(starts[late] - _MOST_LATENCY_NS, starts[late])
+    return follows

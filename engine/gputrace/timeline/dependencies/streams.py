@@ -12,6 +12,7 @@ from gputrace.model import conventions
 from gputrace.model.arrays import Array, order_by
 from gputrace.model.group_by import number_rows, take_or
 from gputrace.model.tables import Kind
+from gputrace.timeline.dependencies.default_stream import waits_for_all_lanes
 from gputrace.timeline.dependencies.edges import CLOCK_ERROR_NS, Dependency, Edges, Latest, typical
 from gputrace.timeline.dependencies.records import Records
 from gputrace.timeline.dependencies.sequences import Sequences
@@ -51,7 +52,8 @@ class Streams:
         others = [order, launches, self._rejoining()]
         waits = [self._recorded_waits()]
         waits.append(self._guessed_waits(self._free_times(others + waits)))
-        waits.append(self._timed_waits(self._free_times(others + waits), order, launches))
+        timed = self._timed_waits(self._free_times(others + waits), order, launches)
+        waits += [timed, waits_for_all_lanes(self._work, timed)]
         latency = self._wait_latency(waits, self._free_times(others), order)
         waits = [replace(part, latency=latency) for part in waits]
         return [*others, *waits, self._into_waits]
@@ -70,7 +72,9 @@ class Streams:
         """A pause in which other work ends may be a wait for that, and does not count."""
         work = self._work
         starts, free_times = work.ops["start"][ops], work.previous_ends[ops]
-        is_plain = (work.reaches[ops] <= free_times) | (work.reaches[ops] > starts)
+        is_plain = work.reaches[ops] <= free_times
+        shared = np.flatnonzero(work.reaches[ops] > starts)
+        is_plain[shared] = ~work.any_ends(free_times[shared], starts[shared])
         return typical((starts - free_times)[is_plain], otherwise)
 
     def _rejoining(self) -> Edges:
@@ -165,7 +169,7 @@ class Streams:
 
     def _timed_waits(self, free_times: Array, order: Edges, launches: Edges) -> Edges:
         """From the timing alone, as inside a graph: an op that starts late, and soon after another
-        of its GPU ends, waited for that one."""
+        ends, waited for that one. To wait for another GPU takes a call."""
         work = self._work
         starts = work.ops["start"]
         pause = int(np.max(order.latency))
@@ -179,7 +183,8 @@ class Streams:
         soonest = starts[late] - np.minimum(delays // 2, _MOST_SIGNAL_NS) - pause
         explains = (ends > free_times[late]) & (ends >= soonest)
         devices = work.ops["device"]
-        fits = is_notable & explains & (awaited < late) & (devices[awaited] == devices[late])
+        can_wait = (devices[awaited] == devices[late]) | bool(self._unrecorded)
+        fits = is_notable & explains & (awaited < late) & can_wait
         return Edges.among(
             Dependency.STREAM_WAIT, awaited[fits], late[fits], self.finishes, is_inferred=True
         )

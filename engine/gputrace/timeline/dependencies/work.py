@@ -149,6 +149,14 @@ class Work:
             found[fits] = candidates[fits]
         return found
 
+    def any_ends(self, after: Array, until: Array) -> Array:
+        """For each of these intervals, whether an op ends in it."""
+        if not len(after):
+            return np.empty(0, np.bool_)
+        _, ends = self._by_end
+        found: Array = ends.searchsorted(until, "right") > ends.searchsorted(after, "right")
+        return found
+
     @lazy
     def _by_end(self) -> tuple[Array, Array]:
         order = order_by(self.ops["end"])

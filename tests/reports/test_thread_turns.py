@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from support.programs import Program
+from support.programs import Program, assert_predicts_a_rerun
 from support.seeds import seeds
 from support.traces import drawn_events, open_events
 
@@ -98,13 +98,6 @@ def answers(events):
     return path.to_pylist(), row["predicted_ns"]
 
 
-def assert_predicts_a_rerun(run):
-    """`run` gives a program's events for a length of its kernels."""
-    _, predicted = answers(run(400_000))
-    path, _ = answers(run(200_000))
-    assert predicted == pytest.approx(sum(row["total_ns"] for row in path), rel=0.01)
-
-
 @pytest.mark.parametrize("seed", seeds(4))
 @pytest.mark.parametrize("pool", [3, 17, 40, 10_000])
 def test_long_turns_on_any_number_of_threads_are_like_those_on_one(seed, pool):
@@ -167,7 +160,7 @@ def data_parallel(steps, gpus, kernel_ns):
 
 @pytest.mark.parametrize(("steps", "gpus"), [(3, 2), (10, 1), (5, 4), (30, 4)])
 def test_the_prediction_for_data_parallel_is_a_rerun_s(steps, gpus):
-    assert_predicts_a_rerun(partial(data_parallel, steps, gpus))
+    assert_predicts_a_rerun(partial(data_parallel, steps, gpus), 400_000, 0.5)
 
 
 def prefetching(kernel_ns, stream, waits):
@@ -191,7 +184,7 @@ def prefetching(kernel_ns, stream, waits):
 @pytest.mark.parametrize("waits", [False, True])
 @pytest.mark.parametrize("stream", [1, 2])
 def test_a_thread_that_prefetches_keeps_up_with_faster_steps(stream, waits):
-    assert_predicts_a_rerun(partial(prefetching, stream=stream, waits=waits))
+    assert_predicts_a_rerun(partial(prefetching, stream=stream, waits=waits), 400_000, 0.5)
 
 
 def test_a_thread_that_launches_as_much_as_another_keeps_its_own_pace():
@@ -204,3 +197,50 @@ def test_a_thread_that_launches_as_much_as_another_keeps_its_own_pace():
     with open_events(drawn_events(picture)) as trace:
         (row,) = trace.report("what_if", scale="kernel:[ac]=0.5").to_pylist()
     assert row["saved_ns"] == 0
+
+
+def at_a_barrier(kernel_ns, steps=20, meets=True):
+    """A thread for each GPU. Unless it `meets` the slower one, the faster works for as long."""
+    rng = random.Random(1)
+    program = Program()
+    starts = {1: 1000, 2: 1000}
+    for _ in range(steps):
+        for thread, name, length in ((1, "k", kernel_ns), (2, "short", 200_000)):
+            program.now = starts[thread]
+            length = round(length * rng.uniform(0.9, 1.1))
+            program.launch(length, thread, thread, name=name)
+            program.synchronise(thread, thread)
+            starts[thread] = program.now
+        if meets:
+            last = max(starts.values())
+            starts = {1: last, 2: last + rng.randrange(3000, 6000)}
+        else:
+            starts[2] += 900_000
+    return program.events
+
+
+def test_threads_that_meet_at_a_barrier_gain_together():
+    assert_predicts_a_rerun(at_a_barrier, 1_000_000, 0.4)
+    assert not warns(at_a_barrier(1_000_000))
+
+
+def test_a_thread_that_works_as_long_as_another_waits_is_not_linked():
+    assert_predicts_a_rerun(partial(at_a_barrier, meets=False), 1_000_000, 0.4)
+
+
+def test_too_few_meetings_to_be_sure_get_a_note():
+    assert warns(at_a_barrier(1_000_000, steps=5))
+
+
+def test_a_thread_that_awaits_a_helper_s_future_in_each_step_follows_it():
+    def run(kernel_ns):
+        rng = random.Random(1)
+        program = Program()
+        for _ in range(20):
+            program.launch(round(kernel_ns * rng.uniform(0.9, 1.1)))
+            program.synchronise(thread=2)
+            program.now += 50_000
+        return program.events
+
+    assert_predicts_a_rerun(run, 1_000_000, 0.5)
+    assert not warns(run(1_000_000))

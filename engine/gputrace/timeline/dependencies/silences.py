@@ -5,12 +5,13 @@
     GPU              kernel.........           kernel
 
 It may have waited for the other, as for a future, or it may have worked. Both leave the same calls,
-so the graph takes it for work, and the reports say that they are in doubt.
+so the graph takes it for work, and the reports say that they are in doubt. So they do of a thread
+that keeps in step with another's waits, and was not shown to be woken by them.
 """
 
 import numpy as np
 
-from gputrace.model.arrays import NULL, Array
+from gputrace.model.arrays import NULL, Array, is_among
 from gputrace.model.group_by import take_or
 from gputrace.model.tables import Kind
 from gputrace.timeline.dependencies.threads import Threads
@@ -23,19 +24,25 @@ from gputrace_kernels.arrays import FAR
 def silent_time(
     work: Work, threads: Threads, moments: Rows, waits: Rows, takers: Array, run: Window
 ) -> int:
-    """In the `waits`, from the last moment of any thread to their ends. The `takers` are the
-    moments that already follow a hand-over."""
+    """The `takers` are the moments that already follow a hand-over."""
     if not waits or not threads.are_several:
         return 0
     waits = _before_others_launches(work, waits, np.sort(moments["start"][takers]))
-    if not waits:
-        return 0
+    in_step = threads.pauses_in_step
+    silences = [in_step.where(~is_among(in_step["taker"], takers))]
+    if waits:
+        silences.append(_while_all_are_silent(threads, moments, waits))
+    return Window.of_events(Rows.concat(silences)).inside(run).length
+
+
+def _while_all_are_silent(threads: Threads, moments: Rows, waits: Rows) -> Rows:
+    """Of the `waits`, from the last moment of any thread to their ends."""
     finished = threads.finishes.searchsorted(waits["end"])
     begun = np.sort(moments["start"]).searchsorted(waits["end"])
     is_alone = begun - finished == 1
     last_finishes = take_or(threads.finishes, finished - 1, -FAR)
     silences = Rows.of(start=np.maximum(waits["start"], last_finishes), end=waits["end"])
-    return Window.of_events(silences.where(is_alone)).inside(run).length
+    return silences.where(is_alone)
 
 
 def _before_others_launches(work: Work, waits: Rows, hand_overs: Array) -> Rows:

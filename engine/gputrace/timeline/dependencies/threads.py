@@ -15,6 +15,7 @@ from gputrace.runtime.threads import lazy
 from gputrace.timeline.autograd import from_autograd
 from gputrace.timeline.dependencies.edges import Dependency, Edges
 from gputrace.timeline.dependencies.sequences import Sequences
+from gputrace.timeline.dependencies.wake_ups import pauses_in_step
 from gputrace.timeline.dependencies.work import Work
 from gputrace.timeline.rows import Rows
 
@@ -42,9 +43,7 @@ class Threads:
     def edges(self, first_node: int, origin: int, origin_time: int) -> tuple[Edges, Edges]:
         """The hand-overs, and the order, in which a thread's first moment follows the origin."""
         moments = self._moments
-        previous = np.full(len(moments), -1, np.int32)
-        for places in self._places.values():
-            previous[places[1:]] = places[:-1]
+        previous = self._previous
         hand_overs = self._hand_over_edges(first_node)
         takers = hand_overs.targets - first_node
         met, latencies = moments["met"].copy(), moments["latency"].copy()
@@ -59,6 +58,18 @@ class Threads:
     def finishes(self) -> Array:
         """Of all moments, in ascending order."""
         return self._moments["finish"][self._by_finish]
+
+    @lazy
+    def pauses_in_step(self) -> Rows:
+        return pauses_in_step(self._moments, self._previous)
+
+    @lazy
+    def _previous(self) -> Array:
+        """The moment before each on its thread, or -1."""
+        previous = np.full(len(self._moments), -1, np.int32)
+        for places in self._places.values():
+            previous[places[1:]] = places[:-1]
+        return previous
 
     @lazy
     def _by_finish(self) -> Array:
@@ -87,6 +98,8 @@ class Threads:
         if not self.are_several:
             return
         yield self._followers()
+        woken = self.pauses_in_step.where(self.pauses_in_step["is_woken"])
+        yield np.stack([woken["giver"], woken["taker"]])
         if self.engines and (main := self._main_thread()) is not None:
             for engine in self.engines:
                 yield self._switches(main, engine)

@@ -292,3 +292,20 @@ def test_host_adds_up_on_every_real_trace(corpus, pattern):
     for row in reports["host"].to_pylist():
         missing[row["source"], row["process"], row["device"]] -= row["idle_ns"]
     assert set(missing.values()) == {0}
+
+
+@pytest.mark.parametrize("report", ["critical_path", "what_if"])
+@pytest.mark.parametrize(
+    ("mpi_calls", "warns"),
+    [
+        ([event("MPI_Recv", 20, 800)], True),
+        ([event("MPI_Recv", 20, 80)], False),
+        ([event("MPI_Finalize", 20, 800)], False),
+        ([event("MPI_Recv", 910, 5000)], False),
+        ([event("MPI_Send", 20, 30), event("MPI_Recv", 20, 800, thread=2)], False),
+    ],
+)
+def test_a_run_that_mpi_holds_up_may_gain_more_than_is_shown(mpi_calls, warns, report):
+    events = launched((1, 2, 10, 1, 0), (900, 901, 910, 1, 0))
+    notes = opened(events | {"mpi_calls": mpi_calls}).aggregate([report]).notes
+    assert any(note.code == "unrecorded_waits" and "MPI" in note.message for note in notes) == warns

@@ -19,16 +19,32 @@ from gputrace.timeline.window import Window
 def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     if not piece.process.runs["mpi_calls"]:
         return
-    calls = piece.host_calls("mpi_calls")
-    calls = calls.where(~piece.names.match(calls["name_id"], MPI_START_OR_END))
-    threads = piece.process.once("threads that MPI holds up", _held_up_threads)
-    holding_up = _time_in(piece, calls.where(np.isin(calls["thread"], threads)))
+    calls = _communicating(piece.process, piece.host_calls("mpi_calls"))
+    holding_up = _time_in(piece, _holding_up(piece.process, calls))
     exposed = sum(_exposed(piece, ops, holding_up) for ops in piece.devices)
     sums = {
         "mpi_ns": np.array([_time_in(piece, calls).length]),
         "exposed_mpi_ns": np.array([exposed]),
     }
     yield Tally.of({"process": piece.process.key}, sums)
+
+
+def time_held_up(process: Process, window: Window) -> int:
+    """How much of `window` MPI may keep the process from launching."""
+    if not process.runs["mpi_calls"]:
+        return 0
+    calls = process.copy_events("mpi_calls", window, ("start", "end", "name_id", "thread"))
+    calls = _holding_up(process, _communicating(process, calls))
+    return Window.of_events(calls).inside(window).length
+
+
+def _communicating(process: Process, calls: Rows) -> Rows:
+    return calls.where(~process.names.match(calls["name_id"], MPI_START_OR_END))
+
+
+def _holding_up(process: Process, calls: Rows) -> Rows:
+    threads = process.once("threads that MPI holds up", _held_up_threads)
+    return calls.where(np.isin(calls["thread"], threads))
 
 
 def _time_in(piece: Slice, calls: Rows) -> Window:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from gputrace.model.conventions import JAX_FUNCTION
 from gputrace.model.notes import listed
+from gputrace.reports.devices.mpi_time import time_held_up
 from gputrace.reports.spec import Merger
 from gputrace.timeline.dependencies.edges import Dependency
 from gputrace.timeline.dependencies.graph import Graph
@@ -22,8 +23,9 @@ _UNRECORDED = {
     ),
     "silent_waits": (
         "For much of the run, one thread waits for the GPU while another launches nothing. That "
-        "one may be waiting for the first, as for a future or a lock."
+        "one may be waiting for the first, as for a future, a lock or a barrier."
     ),
+    "mpi_waits": "Much of the run passes in MPI, where a rank may wait for another rank's GPU.",
 }
 INFERENCE_COUNTS = ("known_waits", *_UNRECORDED, *_INFERRED)
 
@@ -37,6 +39,7 @@ def count_inference(graph: Graph) -> dict[str, int]:
     notable_ns = graph.run.length * NOTABLE_DOUBT_PCT // 100
     counts["polled_waits"] = int(graph.polling_ns > notable_ns)
     counts["silent_waits"] = int(graph.silent_ns > notable_ns)
+    counts["mpi_waits"] = int(time_held_up(graph.process, graph.run) > notable_ns)
     for name, (kind, _) in _INFERRED.items():
         for part in graph.parts:
             if part.kind == kind:

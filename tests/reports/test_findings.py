@@ -7,6 +7,7 @@ import pytest
 
 import gputrace
 from support import cli
+from support.programs import Program
 from support.traces import draw, open_events, rows
 
 
@@ -213,3 +214,35 @@ def test_a_real_trace_gives_its_rules_and_each_command_shows_rows(corpus, name):
 def test_mpi_send_is_blamed_for_its_part_of_the_span(corpus):
     with gputrace.open(corpus / "nsys-sqlite/2021.5-mpi-saxpy-rank0.sqlite") as trace:
         assert "86.9 ms in `MPI_Send`" in findings(trace)[HOST]["text"]
+
+
+def two_gpus(second_ns, host_ns):
+    """One thread gives each a kernel, and waits for both."""
+    program = Program()
+    for _ in range(21):
+        program.launch(1_000_000, gpu=0)
+        program.launch(second_ns, gpu=1)
+        program.synchronise()
+        program.now += host_ns
+    return program.events
+
+
+@pytest.mark.parametrize("rule", ["host_starves_gpu", "draining_wait"])
+def test_a_gpu_with_less_work_is_not_put_down_to_the_host_alone(rule):
+    text = findings(open_events(two_gpus(200_000, 10_000)))[rule]["text"]
+    assert "GPU 0 is busy for 21.0 ms, and GPU 1 for 4.20 ms. That can explain 16.0 ms" in text
+    assert "even out their work" in text
+
+
+@pytest.mark.parametrize("second_ns", [1_000_000, 200_000])
+def test_uneven_gpus_are_not_named_where_the_host_holds_up_both(second_ns):
+    found = findings(open_events(two_gpus(second_ns, 2_000_000)))
+    assert "uneven" not in found["host_starves_gpu"]["text"]
+
+
+def test_gpus_of_different_processes_are_not_called_uneven():
+    events = two_gpus(200_000, 10_000)
+    calls = {call["correlation"]: call for call in events["calls"]}
+    for op in events["ops"]:
+        op["process"] = calls[op["correlation"]]["process"] = op["device"]
+    assert "uneven" not in findings(open_events(events))["host_starves_gpu"]["text"]

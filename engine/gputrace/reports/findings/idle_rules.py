@@ -19,6 +19,7 @@ from gputrace.reports.findings.queued_waits import QueuedWaits
 from gputrace.reports.findings.region_idle import REGION_IDLE, idle_regions, narrowest
 from gputrace.reports.findings.startup import may_be_start_up
 from gputrace.reports.findings.synchronising import SYNCHRONISING, synchronising_operator
+from gputrace.reports.findings.uneven_gpus import with_uneven_gpus
 from gputrace.reports.spec import Row
 from gputrace.reports.wording import quoted
 
@@ -99,7 +100,7 @@ def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
         )
         remedy = "Do less on the host between launches, or wait less often so that it overlaps."
     remedy += causes.advice() + causes.overhead()
-    yield Finding(
+    finding = Finding(
         rule="host_starves_gpu",
         at_stake_ns=idle,
         text=text,
@@ -108,6 +109,7 @@ def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
         rests_on=("idle_ns", "idle_host_ns"),
         moment=worst_of(evidence, "idle_host_ns"),
     )
+    yield with_uneven_gpus(evidence, finding)
 
 
 def _remedy_of_one_gap(evidence: Evidence) -> str:
@@ -133,7 +135,7 @@ def draining_wait(evidence: Evidence) -> Iterator[Finding]:
     if wait is None or not evidence.notable(wait["recoverable_ns"]):
         return
     stake = wait["recoverable_ns"]
-    yield Finding(
+    finding = Finding(
         rule="draining_wait",
         at_stake_ns=stake,
         text=(
@@ -146,6 +148,7 @@ def draining_wait(evidence: Evidence) -> Iterator[Finding]:
         rests_on=("idle_ns", "idle_host_ns"),
         moment=worst_of(evidence, "recoverable_ns", wait["name"]),
     )
+    yield with_uneven_gpus(evidence, finding)
 
 
 def allocation_stalls(evidence: Evidence) -> Iterator[Finding]:

@@ -1,0 +1,45 @@
+"""A process's GPUs that may idle only because another of them has more work."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from gputrace.model.units import format_time
+from gputrace.reports.finding import Finding
+from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.spec import Row
+
+
+def with_uneven_gpus(evidence: Evidence, finding: Finding) -> Finding:
+    """The same finding, unless they can explain half of the host's idle time."""
+    excesses = [(_excess(gpu, busiest), gpu, busiest) for gpu, busiest in _with_busiest(evidence)]
+    total = sum(excess for excess, _, _ in excesses)
+    if 2 * total < evidence.total("idle_host_ns") or not total:
+        return finding
+    _, gpu, busiest = max(excesses, key=lambda each: each[0])
+    text = (
+        f"The work is uneven within a process: GPU {busiest['device']} is busy for "
+        f"{format_time(busiest['busy_ns'])}, and GPU {gpu['device']} for "
+        f"{format_time(gpu['busy_ns'])}. That can explain {format_time(total)} of the idle time."
+    )
+    remedy = "If the GPUs wait for each other, even out their work first."
+    return replace(finding, text=f"{finding.text} {text}", remedy=f"{remedy} {finding.remedy}")
+
+
+def _with_busiest(evidence: Evidence) -> list[tuple[Row, Row]]:
+    """Each GPU, and the busiest of its process."""
+    of_process = defaultdict(list)
+    for gpu in evidence.devices:
+        if gpu["device"] is not None:
+            of_process[gpu["source"], gpu["process"]].append(gpu)
+    pairs = []
+    for gpus in of_process.values():
+        busiest = max(gpus, key=lambda gpu: gpu["busy_ns"])
+        pairs += [(gpu, busiest) for gpu in gpus]
+    return pairs
+
+
+def _excess(gpu: Row, busiest: Row) -> int:
+    """How much longer it waits for the host, as far as it has less work."""
+    more_idle: int = gpu["idle_host_ns"] - busiest["idle_host_ns"]
+    less_work: int = busiest["busy_ns"] - gpu["busy_ns"]
+    return max(0, min(more_idle, less_work))

@@ -135,7 +135,7 @@ class _ViewMaker:
         }
 
     def _sweep_ops(self, columns: Sequence[str]) -> tuple[Spill, pa.Table]:
-        """On this machine even with a cluster: the query runs here, and reads every row."""
+        """On this machine even with a cluster: the query runs here, and reads the rows."""
         session = self._session
         options = self._options
         wanted = wanted_of_sources(session.stores, columns, self._enough_ops)

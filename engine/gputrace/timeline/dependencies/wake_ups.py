@@ -35,12 +35,13 @@ def pauses_in_step(moments: Rows, previous: Array) -> Rows:
     for own in pauses.split("thread"):
         if len(own) < _LEAST_IN_STEP:
             continue
-        is_steady = _deviations(own["delay"]) <= _STEADY_SHARE * own["wait_length"]
+        deviations = _deviations(own["delay"])
+        is_steady = deviations <= _STEADY_SHARE * own["wait_length"]
         if not _is_habit(is_steady, _LEAST_IN_STEP):
             continue
         is_in_step[own["place"]] = is_steady
         is_spanned = np.maximum(own["lead"], own["delay"]) <= _EDGE_SHARE * own["length"]
-        is_steadier = typical(_deviations(own["delay"])) <= typical(_deviations(own["length"]))
+        is_steadier = typical(deviations) <= typical(_deviations(own["length"]))
         if is_steadier and _is_habit(is_steady & is_spanned, _LEAST_WAKE_UPS):
             pauses["is_woken"][own["place"]] = is_spanned
     return pauses.where(is_in_step)

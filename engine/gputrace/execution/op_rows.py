@@ -43,7 +43,7 @@ def wanted_of_sources(
     wanted = {}
     for index, store in enumerate(stores):
         wanted[index] = WantedColumns(index, tuple(names), enough_rows)
-        enough_rows -= sum(run.rows for part in store.parts("ops") for run in part.runs)
+        enough_rows -= store.op_count
         if enough_rows <= 0:
             break
     return wanted

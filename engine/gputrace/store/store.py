@@ -22,6 +22,10 @@ class Store:
     def folder(self) -> Path | None:
         return self.files.folder
 
+    @property
+    def op_count(self) -> int:
+        return sum(run.rows for part in self.parts("ops") for run in part.runs)
+
     def check(self) -> None:
         """Every byte, against the manifest."""
         for part in self.manifest.parts:

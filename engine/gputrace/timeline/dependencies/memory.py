@@ -44,7 +44,7 @@ def check_memory(processes: Sequence[tuple[Selection, Process]], report: str) ->
 
 def surely_fits(store: Store, memory_for_events: int) -> bool:
     """Whether `check_memory` passes its processes with room to spare, whatever is selected."""
-    ops = sum(run.rows for part in store.parts("ops") for run in part.runs)
+    ops = store.op_count
     return BYTES_PER_OP * ops < _SHARE_FOR_SPEED * memory_for_events
 
 

@@ -73,6 +73,7 @@ class Streams:
         work = self._work
         starts, free_times = work.ops["start"][ops], work.previous_ends[ops]
         is_plain = work.reaches[ops] <= free_times
+        # The reach tells it without a search, unless another op is still running.
         shared = np.flatnonzero(work.reaches[ops] > starts)
         is_plain[shared] = ~work.any_ends(free_times[shared], starts[shared])
         return typical((starts - free_times)[is_plain], otherwise)

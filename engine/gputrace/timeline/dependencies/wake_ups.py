@@ -53,12 +53,13 @@ def _pauses_with_waits(moments: Rows, previous: Array) -> Rows:
     waits = np.flatnonzero(finishes - starts >= _SHORTEST_NS)
     waits = waits[order_by(finishes[waits])]
     takers = np.flatnonzero((previous >= 0) & (starts - finishes[previous] >= _SHORTEST_NS))
-    ended_before = finishes[waits].searchsorted(finishes[previous[takers]], "right")
-    ended = finishes[waits].searchsorted(starts[takers], "right")
-    has_wait = ended > ended_before
+    since = finishes[previous[takers]]
+    wait_ends = finishes[waits]
+    ended = wait_ends.searchsorted(starts[takers], "right")
+    has_wait = ended > wait_ends.searchsorted(since, "right")
     takers = takers[has_wait]
     givers = waits[ended[has_wait] - 1]
-    since = finishes[previous[takers]]
+    since = since[has_wait]
     return Rows.of(
         place=np.arange(len(takers)),
         thread=moments["thread"][takers],

@@ -10,19 +10,22 @@ MOST_STEPS_BACK = 8
 
 
 @kernel
-def order_streams(ends: Longs, lanes: Indexes, furthest: OutIndexes, previous: OutIndexes) -> None:
-    """For each op, the earlier one of its lane that ends last, or -1. An op that ends before that
-    one ran beside it, and follows what it followed.
+def order_streams(
+    ends: Longs, limits: Longs, lanes: Indexes, furthest: OutIndexes, previous: OutIndexes
+) -> None:
+    """For each op, the earlier one of its lane that ends last, or -1. If that one ends after the
+    op's limit, the op ran beside it, and follows what it followed.
 
     Ops are sorted by start. `furthest` comes as -1 for each lane.
     """
     for op in range(len(ends)):
         last = furthest[lanes[op]]
-        if last < 0 or ends[last] <= ends[op]:
+        if last < 0 or ends[last] <= limits[op]:
             previous[op] = last
-            furthest[lanes[op]] = op
         else:
             previous[op] = previous[last]
+        if last < 0 or ends[last] <= ends[op]:
+            furthest[lanes[op]] = op
 
 
 @helper

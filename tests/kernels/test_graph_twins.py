@@ -111,18 +111,22 @@ def random_ops(rng):
     return starts, ends, [rng.randrange(3) for _ in starts]
 
 
-def previous_twin(op, ends, lanes):
+def previous_twin(op, ends, lanes, limits):
     earlier = [other for other in range(op) if lanes[other] == lanes[op]]
     last = max(earlier, key=lambda other: (ends[other], other), default=-1)
-    return last if last < 0 or ends[last] <= ends[op] else previous_twin(last, ends, lanes)
+    if last < 0 or ends[last] <= limits[op]:
+        return last
+    return previous_twin(last, ends, lanes, limits)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_order_streams(seed):
-    _, ends, lanes = random_ops(random.Random(seed))
+    starts, ends, lanes = random_ops(random.Random(seed))
+    limits = [ends[op] if lanes[op] else starts[op] for op in range(40)]
     previous = np.empty(40, np.int32)
-    streams.order_streams(longs(ends), indexes(lanes), np.full(3, -1, np.int32), previous)
-    assert previous.tolist() == [previous_twin(op, ends, lanes) for op in range(40)]
+    furthest = np.full(3, -1, np.int32)
+    streams.order_streams(longs(ends), longs(limits), indexes(lanes), furthest, previous)
+    assert previous.tolist() == [previous_twin(op, ends, lanes, limits) for op in range(40)]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -131,7 +135,7 @@ def test_guess_awaited(seed):
     starts, ends, lanes = random_ops(rng)
     issues = [start - rng.randrange(20) for start in starts]
     by_issue = sorted(range(40), key=issues.__getitem__)
-    previous = [previous_twin(op, ends, lanes) for op in range(40)]
+    previous = [previous_twin(op, ends, lanes, ends) for op in range(40)]
     waiters = sorted(rng.choices(range(40), k=25), key=issues.__getitem__)
     times = [issues[op] for op in waiters]
     free_times = [starts[op] - rng.randrange(9) for op in waiters]

@@ -34,7 +34,9 @@ def call(start, correlation=1, name="cudaLaunchKernel"):
         ([op(5, 9), op(9, 5), op(0, 0)], [call(1)], {"untimed_events": 2}),
         ([op(5, 9), op(10, 12, 0)], [call(1), call(2, 0, "cudaFree")], {"unlinked_ops": 1}),
         ([op(5, 9)], [call(8)], {"clock_skew": 1}),
-        ([op(5, 20), op(10, 25)], [call(1)], {"stream_overlap": 1}),
+        ([op(5, 200), op(195, 400)], [call(1)], {"stream_overlap": 1}),
+        ([op(5, 20), op(10, 25)], [call(1)], {"stream_overlap": 1, "early_starts": 1}),
+        ([op(5, 20), op(10, 15)], [call(1)], {"stream_overlap": 1}),
         (
             [op(5, 99), *(op(t, t + 1) for t in range(10, 30))],
             [call(1)],
@@ -119,5 +121,5 @@ def test_the_corpus_raises_only_the_alarms_that_it_deserves(corpus):
 
 def test_the_note_on_overlap_says_how_much_it_is():
     trace = open_events({"ops": [op(5, 20), op(17, 32)], "calls": [call(1)]})
-    (note,) = trace.notes
+    note = trace.notes[0]
     assert note.message.endswith("The overlap is 3.00 us, or 10.00% of their sum.")

@@ -32,6 +32,14 @@ class Program:
         op = {"name": "copy", "kind": "copy", "direction": direction}
         self._add_op(op, start, copy_ns, 0, stream)
 
+    def replay_graph(self, nodes):
+        """Each node has a name, a stream, a start within the graph and a length. The graph starts
+        when all earlier work is done."""
+        self.call("cudaGraphLaunch")
+        begin = max(self.now, *self.done.values(), 0) + 2000
+        for name, stream, start, length in nodes:
+            self._record({"name": name}, begin + start, begin + start + length, 0, stream)
+
     def synchronise(self, thread=1, gpu=None):
         """With no `gpu`, all of them."""
         ends = [end for (each, _), end in self.done.items() if gpu in (None, each)]
@@ -39,7 +47,10 @@ class Program:
 
     def _add_op(self, op, earliest, length, gpu, stream):
         start = max(earliest, self.done[gpu, stream])
-        end = self.done[gpu, stream] = start + length
+        return self._record(op, start, start + length, gpu, stream)
+
+    def _record(self, op, start, end, gpu, stream):
+        self.done[gpu, stream] = max(end, self.done[gpu, stream])
         op |= {"start_ns": start, "end_ns": end, "device": gpu, "stream": stream}
         self.events["ops"].append(op | {"correlation": len(self.events["calls"])})
         return end

@@ -47,6 +47,11 @@ MESSAGES = {
         "Ops overlap others on their own stream, so summed durations count some time twice. "
         "Use share_ns and busy_ns, which do not."
     ),
+    "early_starts": (
+        "Ops start well before the previous one of their stream ends, as with programmatic "
+        "dependent launch. They probably wait for it, so even their shares overstate their cost. "
+        "critical_path and what_if count only what follows the wait."
+    ),
     "dominant_event": (
         "Single ops outweigh the rest, and decide the figures. Use --start and --end to look "
         "beside them."
@@ -227,6 +232,7 @@ HEALTH_CODES = (
     "gpu_tracing_stopped",
     "gpu_tracing_paused",
     "stream_overlap",
+    "early_starts",
     "dominant_event",
     "no_gpu_work",
 )
@@ -266,6 +272,9 @@ DOUBTS = {
     "stream_overlap": Doubt(
         "ops overlap on their own stream",
         frozenset({"sum_ns", "pct_of_kernel_time", "pct_of_gpu_time"}),
+    ),
+    "early_starts": Doubt(
+        "kernels' times include waits for the kernel before", frozenset({"share_ns", "pct_of_span"})
     ),
     "dominant_event": Doubt(
         "single ops outweigh the rest", _IDLE | {"share_ns", "pct_of_span", "max_ns"}

@@ -18,6 +18,9 @@ from gputrace.timeline.symptoms import Symptoms
 DOMINANT_PCT = 95
 """Of the summed durations of all ops."""
 
+EARLY_PCT = 10
+"""Of the same. Less overlap on a stream hardly moves the kernels' shares."""
+
 MANY_LOST_PCT = 10
 """Fewer lost kernels than this, of a process's launches, are noted but hide no cause."""
 
@@ -51,7 +54,7 @@ class HealthCheck:
             make_note("launches_without_work", sum(map(_count_lost, self._by_process.values()))),
             make_note("gpu_tracing_stopped", sum(map(_count_late, self._by_process.values()))),
             make_note("gpu_tracing_paused", sum(map(_count_paused, self._by_process.values()))),
-            self._stream_overlap(),
+            *self._stream_overlap(),
             *self._dominant_events(),
         ]
         if "timeline" in self._store.manifest.contents and not self._store.parts("ops"):
@@ -98,11 +101,14 @@ class HealthCheck:
             )
             yield make_note("clock_skew", self._total("early"), detail)
 
-    def _stream_overlap(self) -> Note:
+    def _stream_overlap(self) -> Iterator[Note]:
+        count = self._total("overlapping")
         overlap = self._total("overlap_ns")
         share = overlap / max(1, self._total("summed_ns"))
         detail = f"The overlap is {format_time(overlap)}, or {share:.2%} of their sum."
-        return make_note("stream_overlap", self._total("overlapping"), detail)
+        yield make_note("stream_overlap", count, detail)
+        if 100 * share >= EARLY_PCT and not symptoms.are_branches(self._total("inside"), count):
+            yield make_note("early_starts", count)
 
     def _dominant_events(self) -> Iterator[Note]:
         of_processes = self._by_process.values()

@@ -23,6 +23,8 @@ ROUNDING_NS = 1000
 DOMINATED_OPS = 10
 """An op that covers this many later ones of its stream is not believable."""
 
+_MOST_PCT_INSIDE = 10
+
 
 @dataclass
 class Extremes:
@@ -121,6 +123,7 @@ def _check_streams(piece: Slice, symptoms: Symptoms) -> None:
     overlapping = np.flatnonzero(judged & (starts + ROUNDING_NS < leader_ends))
     overlaps = np.minimum(ends[overlapping], leader_ends[overlapping]) - starts[overlapping]
     symptoms.counts["overlapping"] = len(overlapping)
+    symptoms.counts["inside"] = _count(ends[overlapping] < leader_ends[overlapping])
     symptoms.counts["overlap_ns"] = int(overlaps.sum())
     covered = np.bincount(leaders[judged & (ends <= leader_ends)])
     covering = np.flatnonzero(covered)
@@ -128,6 +131,12 @@ def _check_streams(piece: Slice, symptoms: Symptoms) -> None:
     symptoms.counts["covering"] = _count(covered[covering[~crosses]] >= DOMINATED_OPS)
     for place in covering[crosses]:
         symptoms.covered_ops[int(ops["id"][place])] = int(covered[place])
+
+
+def are_branches(inside: Array | int, overlapping: Array | int) -> Array:
+    """Whether the ops that overlap on a stream ran side by side, by how many end inside another.
+    One that was only let in early ends after the op that it waits for."""
+    return np.asarray(100 * inside > _MOST_PCT_INSIDE * overlapping)
 
 
 def _check_launches(piece: Slice, symptoms: Symptoms) -> None:

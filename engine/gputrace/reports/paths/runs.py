@@ -39,7 +39,8 @@ class Run:
     @lazy
     def compute_times(self) -> Array:
         """Each op's time in the run if it is compute, and else 0."""
-        times = self.graph.run.overlap(self.graph.ops["start"], self.graph.ops["end"])
+        graph = self.graph
+        times = graph.run.overlap(graph.begins[: len(graph.ops)], graph.ops["end"])
         return np.where(self.classes == COMPUTE, times, 0)
 
     @lazy

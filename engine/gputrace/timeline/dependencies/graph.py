@@ -13,6 +13,7 @@ import numpy as np
 from gputrace.model.arrays import NULL, Array
 from gputrace.model.record import record
 from gputrace.runtime.threads import Workers
+from gputrace.timeline.dependencies.branch_ends import from_other_branches
 from gputrace.timeline.dependencies.edges import Dependency, Edges, typical
 from gputrace.timeline.dependencies.host_waits import HostWaits
 from gputrace.timeline.dependencies.launch_queue import find_full_queues
@@ -37,7 +38,8 @@ class Graph:
     ops: Rows
     first_moment: int
     begins: Array
-    """By node. Only an op's is before its finish."""
+    """By node. Only an op's is before its finish. One that starts early begins at the end of the
+    op that it follows."""
     finishes: Array
     threads: Array
     """By moment."""
@@ -72,7 +74,8 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
     end = first_wait + len(waits.rows)
     origin = end + 1
 
-    coming_stream_edges = workers.submit(streams.edges, launches.edges(first_launch))
+    launch_edges = launches.edges(first_launch)
+    coming_stream_edges = workers.submit(streams.edges, launch_edges)
     coming_wait_edges = workers.submit(waits.edges, first_wait)
     queue_edges, launch_moments = _launch_moments(work, launches.rows, first_launch)
     wait_edges, wait_costs = coming_wait_edges.result()
@@ -83,8 +86,9 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
     end_time = int(run.ends[-1])
     end_edges, end_thread = _into_the_end(work, moments, first_launch, end, end_time)
     hand_overs, thread_order = threads.edges(first_launch, origin, start_time)
+    stream_edges = coming_stream_edges.result()
     parts = [
-        *coming_stream_edges.result(),
+        *stream_edges,
         hand_overs,
         thread_order,
         *wait_edges,
@@ -94,7 +98,8 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
     ]
     finishes = np.concatenate([streams.finishes, moments["finish"], [end_time, start_time]])
     begins = finishes.copy()
-    begins[: len(work.ops)] = work.ops["start"]
+    begins[: len(work.ops)] = work.previous_ends.clip(work.ops["start"], work.ops["end"])
+    parts += from_other_branches(work, launch_edges, stream_edges + wait_edges, begins, finishes)
     takers = hand_overs.targets - first_launch
     return Graph(
         process=work.process,

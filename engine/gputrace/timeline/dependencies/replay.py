@@ -103,8 +103,10 @@ class Replay:
         transfers = np.zeros(len(members), np.int64)
         for number, graph in enumerate(graphs):
             own = np.flatnonzero(members["graph"] == number)
-            ends = graph.finishes[members["op"][own]]
-            transfers[own] = graph.run.overlap(ends - members["transfer_ns"][own], ends)
+            ops = members["op"][own]
+            ends = graph.finishes[ops]
+            starts = np.maximum(ends - members["transfer_ns"][own], graph.begins[ops])
+            transfers[own] = graph.run.overlap(starts, ends)
         absent = np.flatnonzero(collectives.lacks_last)
         longest = np.zeros(len(collectives.lacks_last), np.int64)
         np.maximum.at(longest, members["collective"], transfers)

@@ -8,12 +8,12 @@ from gputrace.model import conventions
 from gputrace.model.arrays import NULL, Array, order_by
 from gputrace.model.group_by import number_rows, take_or
 from gputrace.runtime.threads import lazy
+from gputrace.timeline.dependencies.lane_order import previous_ops
 from gputrace.timeline.dependencies.sequences import Sequences
 from gputrace.timeline.migrations import is_caused_by_host
 from gputrace.timeline.process import LAUNCH_COLUMNS, Process, issue_times
 from gputrace.timeline.rows import Rows
 from gputrace_kernels.arrays import FAR
-from gputrace_kernels.streams import order_streams
 
 OP_COLUMNS = (
     "start",
@@ -82,10 +82,7 @@ class Work:
     @lazy
     def previous(self) -> Array:
         """The op that each follows on its lane, or -1."""
-        previous = np.empty(len(self.ops), np.int32)
-        furthest = np.full(self.lane_count, -1, np.int32)
-        order_streams(self.ops["end"], self.lanes, furthest, previous)
-        return previous
+        return previous_ops(self.ops, self.lanes, self.lane_count)
 
     @lazy
     def previous_ends(self) -> Array:

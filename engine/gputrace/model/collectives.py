@@ -22,6 +22,9 @@ _KINDS = {
 ONE_WAY_KINDS = ("broadcast", "reduce", "gather", "scatter", "send", "recv")
 """In these a rank can finish before another has begun, so the members need not end together."""
 
+MESSAGE_KINDS = ("send", "recv")
+"""Those of them whose two sides end together if one waited for the other."""
+
 UNEVEN_KINDS = ("all_to_all", "send_recv")
 """The members of these may differ in size."""
 

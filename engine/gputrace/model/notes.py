@@ -124,6 +124,11 @@ MESSAGES = {
         "Some waits for the GPU are not on record as such. They count as the host's work, so "
         "faster GPU work may save more than is shown."
     ),
+    "unsplit_communication": (
+        "Much of a run passes in communication that is not matched with other ranks, so its "
+        "waiting for them counts as transfer. A faster network may save far less than is shown, "
+        "and faster compute on all ranks more. If ranks are missing, add their traces."
+    ),
     "contradictory_waits": (
         "Dependencies contradict the others, as when clocks disagree. What waits on them keeps its "
         "recorded time, so gains may be understated."

@@ -75,6 +75,7 @@ _INNER_PLACES = {
     "selected": "selected:SELECTED",
     "ranking": "findings.ranking:RANKING",
     "members": "collectives.members:MEMBERS",
+    "links": "collectives.links:LINKS",
     "waiting": "collectives.waiting:WAITING",
     "memory_levels": "devices.memory_levels:MEMORY_LEVELS",
     "stragglers": "collectives.stragglers:STRAGGLERS",

@@ -28,7 +28,7 @@ _Pair = tuple[int, int]
 @record
 class Rank:
     ops: Rows
-    """By `end`, with `duration`, `key`, `signature`, `lane` and `has_group`."""
+    """By `end`, with `duration`, `key`, `signature`, `lane`, `side` and `has_group`."""
     process: tuple[int, int | None]
     """Its source and process, which all the GPUs of a process share."""
     stated: tuple[int, int] | None

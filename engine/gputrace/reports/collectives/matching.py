@@ -43,6 +43,8 @@ class _Series:
     """Each one's first `member`, its `end` on the job's clock, and the shortest `duration`."""
     ranks: frozenset[int]
     has_group: bool
+    side: int | None
+    """1 for sends, -1 for receives and 0 for collectives. None for pairs of the first two."""
     usual_miss: int = 0
     """Between its own members' ends."""
 
@@ -71,8 +73,9 @@ def find_leaders(ranks: Sequence[Rank], children: int) -> Array:
             ops = Rows(len(ends), ranks[number].ops.peek)
             ops["end"] = ends
             ops["member"] = starts[number] + np.arange(len(ops))
-            for own in ops.split("key", "lane"):
-                series = _Series(_by_end([own]), frozenset([number]), bool(own["has_group"][0]))
+            for own in ops.split("key", "lane", "side"):
+                has_group, side = bool(own["has_group"][0]), int(own["side"][0])
+                series = _Series(_by_end([own]), frozenset([number]), has_group, side)
                 by_key[int(own["key"][0])].append(series)
         while by_key:
             _join_all(by_key.popitem()[1], leaders)
@@ -116,7 +119,7 @@ def _pairings(
     for place, second in enumerate(series):
         for distance in neighbour_distances(place):
             first = series[place - distance]
-            if not first.ranks.isdisjoint(second.ranks):
+            if not _can_join(first, second):
                 continue
             if (first, second) not in known:
                 is_unlikely = is_crowded and not _may_be_one_of_many(first, second)
@@ -128,6 +131,11 @@ def _pairings(
                 if scatter <= _EXACT_NS or second.has_group:
                     break
     return pairings
+
+
+def _can_join(first: _Series, second: _Series) -> bool:
+    sides_fit = first.side is not None and second.side == -first.side
+    return sides_fit and first.ranks.isdisjoint(second.ranks)
 
 
 def _may_be_one_of_many(first: _Series, second: _Series) -> bool:
@@ -205,7 +213,8 @@ def _joined(first: _Series, second: _Series, leaders: Array) -> list[_Series]:
             parts.append(left)
     usual_miss = max(first.usual_miss, second.usual_miss, pairs.usual_miss)
     ranks = first.ranks | second.ranks
-    return [_Series(_by_end(parts), ranks, first.has_group, usual_miss), *apart]
+    side = None if first.side else 0
+    return [_Series(_by_end(parts), ranks, first.has_group, side, usual_miss), *apart]
 
 
 def _by_end(parts: Sequence[Rows]) -> Rows:

@@ -32,6 +32,7 @@ _COLUMNS = (
     Column("source_index", "id", "The source's place among the inputs."),
     PROCESS.column,
     DEVICE.column,
+    Column("stream", "id", "Its stream."),
     Column("op_id", "id", "The op's stored `id`."),
     Column("launch_ns", "ns", "The start of its launch, as stored."),
     Column("start_ns", "ns", "Its start, as stored."),
@@ -43,6 +44,7 @@ _COLUMNS = (
     Column("group", "text", "The name of its process group."),
     Column("group_size", "count", "The ranks of that group."),
     Column("group_ranks", "text", "Which they are, as recorded."),
+    Column("sequence", "id", "Its number in that group, as recorded."),
     Column("in_bytes", "bytes", "What its rank gives."),
     Column("out_bytes", "bytes", "What its rank gets."),
     Column("rank_name", "text", "Its rank, such as `rank 3`; else its file, process or GPU."),
@@ -74,12 +76,27 @@ def _merge(merger: Merger) -> Iterator[pa.Table]:
         yield schema_of(_COLUMNS).empty_table()
         return
     note_missing_ranks(merger)
-    present = merger.query(sql_file(__file__, "ranks_present"))
+    unmatched: Counter[str] = Counter()
+    for rows in matched(merger, pairs_messages=False):
+        is_unmatched = to_numpy(rows["collective"], -1) < 0
+        for flag in ("holds_all", "selected"):
+            is_unmatched &= to_numpy(rows[flag]).view(np.bool_)
+        unmatched.update(rows["rank_name"].filter(to_arrow(is_unmatched)).to_pylist())
+        yield rows
+    if unmatched:
+        merger.note("unmatched_collectives", unmatched.total(), listed(unmatched))
+
+
+def matched(merger: Merger, *, pairs_messages: bool, **given: pa.Table) -> Iterator[pa.Table]:
+    """The rows. `communication_ops` may be given, in place of the partial."""
+    present = merger.query(sql_file(__file__, "ranks_present"), **given)
     ranks = present.to_pylist()
     values = {
+        **given,
         "ranks_present": present,
         "described": described(),
         "one_way_kinds": list(ONE_WAY_KINDS),
+        "pairs_messages": pairs_messages,
         "uneven_kinds": list(UNEVEN_KINDS),
     }
     in_order = sql_file(__file__, "in_order")
@@ -91,7 +108,6 @@ def _merge(merger: Merger) -> Iterator[pa.Table]:
     names = pa.array(rank_names(ranks), pa.string())
     late_ranks = members["rank"][collectives.late_members]
     del members, leaders  # They are large, and the second pass needs neither.
-    unmatched: Counter[str] = Counter()
     earlier_members = 0
     for rows in merger.batches(in_order, **values):
         holds_all = to_numpy(rows["holds_all"]).view(np.bool_)
@@ -104,11 +120,7 @@ def _merge(merger: Merger) -> Iterator[pa.Table]:
         columns["clock_offset_ns"] = to_arrow(offsets[rank_numbers])
         late = _take_or_null(late_ranks, numbers)
         columns["late_rank"] = names.take(to_arrow(late))
-        is_unmatched = holds_all & (numbers < 0) & to_numpy(rows["selected"]).view(np.bool_)
-        unmatched.update(columns["rank_name"].filter(to_arrow(is_unmatched)).to_pylist())
         yield pa.table({name: rows[name] for name in rows.column_names} | columns)
-    if unmatched:
-        merger.note("unmatched_collectives", unmatched.total(), listed(unmatched))
 
 
 def _rank(rank: Row, members: Rows, starts: Array) -> Rank:
@@ -122,14 +134,14 @@ def _rank(rank: Row, members: Rows, starts: Array) -> Rank:
 
 def _members(batches: Iterator[pa.Table], most: int) -> Rows:
     """Only the numbers that matching needs, of the ops that can be matched."""
-    columns = {name: np.empty(most, np.int32) for name in ("rank", "key", "lane", "signature")}
+    labels = ("key", "lane", "side", "signature")
+    columns = {name: np.empty(most, np.int32) for name in ("rank", *labels)}
     columns |= {name: np.empty(most, np.int64) for name in ("end", "duration")}
     columns["has_group"] = np.empty(most, np.bool_)
     count = 0
     for batch in batches:
         rows = batch.filter(batch["holds_all"])
-        found = {name: to_numpy(rows[name]) for name in ("key", "lane", "signature")}
-        found["has_group"] = to_numpy(rows["group"].is_valid())
+        found = {name: to_numpy(rows[name]) for name in (*labels, "has_group")}
         found["rank"] = to_numpy(rows["rank_number"])
         found["duration"] = to_numpy(rows["duration_ns"])
         found["end"] = to_numpy(rows["start_ns"]) + found["duration"]

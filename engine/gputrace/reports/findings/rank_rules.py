@@ -8,6 +8,7 @@ from gputrace.reports.collectives.stragglers import began_late, is_one_off
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.findings.moments import longest_wait, worst_of
+from gputrace.reports.findings.pipelines import pipeline_remedy
 from gputrace.reports.spec import Row
 from gputrace.reports.wording import joined_with_and, quoted
 
@@ -32,6 +33,13 @@ _SLOW_KERNELS = (
     "If its inputs are larger, balance the work; if they are alike, check that GPU's clocks, "
     "power and temperature."
 )
+_WITH_NO_MATCH = "Look for a late rank; else overlap it with compute, or send less."
+_PARTLY_MATCHED = "The unmatched part may be either: see which collectives it is in."
+_WITH_NO_STRAGGLER = (
+    "A faster network would not remove the waiting, and no one rank is slower than the rest. "
+    "If the GPUs also idle for their hosts, start there; else even out the work of each step "
+    "among the ranks, or synchronise less often."
+)
 
 
 def exposed_communication(evidence: Evidence) -> Iterator[Finding]:
@@ -49,7 +57,7 @@ def exposed_communication(evidence: Evidence) -> Iterator[Finding]:
         command = "-r collectives -r ranks"
     else:
         split = "That includes any waiting for other ranks."
-        remedy = "Look for a late rank; else overlap it with compute, or send less."
+        remedy = pipeline_remedy(evidence) or _WITH_NO_MATCH
         command = "-r ranks -r collectives" if evidence.has_ranks else "-r devices -r collectives"
     yield Finding(
         rule="exposed_communication",
@@ -73,7 +81,7 @@ def _split(evidence: Evidence, ranks: list[Row], exposed: int) -> tuple[str, str
     else:
         text += f", and {format_time(transfer)} is transfer."
     if rest > max(wait, transfer):
-        return text, "The unmatched part may be either: see which collectives it is in."
+        return text, pipeline_remedy(evidence) or _PARTLY_MATCHED
     if transfer >= wait and _lacks_ranks(evidence):
         return text, (
             "Waiting for the ranks that are not given counts as transfer, so add those first. If "
@@ -90,11 +98,7 @@ def _split(evidence: Evidence, ranks: list[Row], exposed: int) -> tuple[str, str
         )
     if stragglers := _stragglers(evidence):
         return text, f"A faster network would not remove the waiting. Look at {_names(stragglers)}."
-    return text, (
-        "A faster network would not remove the waiting, and no one rank is slower than the rest. "
-        "If the GPUs also idle for their hosts, start there; else even out the work of each step "
-        "among the ranks, or synchronise less often."
-    )
+    return text, pipeline_remedy(evidence) or _WITH_NO_STRAGGLER
 
 
 def straggler(evidence: Evidence) -> Iterator[Finding]:

@@ -40,8 +40,8 @@ def scaling(scales: Sequence[Scale], description: str = "") -> Change:
     return Change(name, description or name, partial(_factors, scales))
 
 
-def ladder(runs: Sequence[Run], collectives: Collectives) -> Iterator[Change]:
-    """For runs that are replayed together."""
+def ladder(runs: Sequence[Run], collectives: Collectives, is_unsplit: bool) -> Iterator[Change]:
+    """For runs that are replayed together. Communication `is_unsplit` if much has no match."""
     for name in _leaders(runs, lambda run: run.names):
         scale = Scale("kernel", f"^{re.escape(name)}$", _TWICE_AS_FAST)
         yield scaling([scale], f"twice as fast: {brief(name)}")
@@ -52,7 +52,8 @@ def ladder(runs: Sequence[Run], collectives: Collectives) -> Iterator[Change]:
     if Dependency.LAUNCH in kinds:
         yield scaling([Scale("host", "", _TWICE_AS_FAST)], "twice as fast: the host")
     if any(COMMUNICATION in run.classes for run in runs):
-        yield scaling([Scale("communication", "", 0)], "free communication")
+        waits = ", and no waits for ranks" if is_unsplit else ""
+        yield scaling([Scale("communication", "", 0)], f"free communication{waits}")
     if any(MEMORY in run.classes for run in runs):
         yield scaling([Scale("memory", "", 0)], "free copies and memsets")
     if Dependency.HOST_WAIT in kinds:

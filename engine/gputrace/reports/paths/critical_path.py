@@ -11,7 +11,12 @@ from gputrace.model.arrays import NULL, Array
 from gputrace.model.columns import Column
 from gputrace.model.group_by import take_or
 from gputrace.model.groupings import PROCESS, SOURCE
-from gputrace.reports.paths.inference import INFERENCE_COUNTS, count_inference, note_inference
+from gputrace.reports.paths.inference import (
+    INFERENCE_COUNTS,
+    NOTABLE_DOUBT_PCT,
+    count_inference,
+    note_inference,
+)
 from gputrace.reports.paths.longest_run import longest_run
 from gputrace.reports.spec import Extract, Merger, Report
 from gputrace.runtime.sql import sql_file
@@ -139,8 +144,13 @@ def _unexplained(graph: Graph, steps: Rows) -> Tally:
 def _merge(merger: Merger) -> pa.Table:
     (counts,) = merger.query(sql_file(__file__, "inference")).to_pylist()
     note_inference(merger, counts)
-    merger.pass_on_notes("members")
-    return merger.query(sql_file(__file__, "critical_path"), members=merger.relation("members"))
+    merger.pass_on_notes("links")
+    members = merger.relation("links")
+    if counts["communicates"]:
+        sql = sql_file(__file__, "unsplit")
+        if unsplit := merger.query(sql, members=members, notable_pct=NOTABLE_DOUBT_PCT):
+            merger.note("unsplit_communication", len(unsplit))
+    return merger.query(sql_file(__file__, "critical_path"), members=members)
 
 
 def _by_kind(rows: pa.Table) -> str:
@@ -176,7 +186,7 @@ CRITICAL_PATH = Report(
     shown=("source", "process", "kind", "name", "total_ns", "pct_of_run"),
     footer="% run: of the time from the first launch to the last op's end, or of the window.",
     partials=(Extract("path_partials", _extract, schema=lambda keys: _SCHEMA),),
-    builds_on=("members",),
+    builds_on=("links",),
     revisits_sources=True,
     needs=("ops", "calls", "synchronisations"),
     matched=("name", "kind"),

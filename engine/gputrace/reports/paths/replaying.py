@@ -10,7 +10,7 @@ from gputrace.model.arrays import Array
 from gputrace.model.record import record
 from gputrace.model.scales import Scale
 from gputrace.reports.paths.changes import Change, ladder, scaling
-from gputrace.reports.paths.inference import count_inference
+from gputrace.reports.paths.inference import NOTABLE_DOUBT_PCT, count_inference
 from gputrace.reports.paths.runs import Run
 from gputrace.reports.paths.step_times import StepTimes
 from gputrace.reports.spec import Row
@@ -19,9 +19,11 @@ from gputrace.timeline.dependencies.loading import load_graphs
 from gputrace.timeline.dependencies.memory import check_memory, replays_at_once
 from gputrace.timeline.dependencies.replay import Collectives, Replay
 from gputrace.timeline.instances import Instances
+from gputrace.timeline.op_labels import COMMUNICATION
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
+from gputrace.timeline.window import Window
 from gputrace_kernels.arrays import FAR
 
 
@@ -46,6 +48,8 @@ class Outcome:
     rows: list[Row]
     inference: Counter[str]
     circles: int
+    unsplit: int
+    """The runs that spend long in communication with no match."""
     has_steps: bool
     used_scales: list[str]
     """Of those with a name, the ones that apply to some op."""
@@ -71,7 +75,8 @@ def replay_together(group: Sequence[Subject], scales: Sequence[Scale]) -> Iterat
     if not runs:
         return
     collectives = _collectives(subjects)
-    changes = [scaling(scales)] if scales else list(ladder(runs, collectives))
+    unsplit = sum(_has_unsplit_communication(*each) for each in subjects.items())
+    changes = [scaling(scales)] if scales else list(ladder(runs, collectives, unsplit > 0))
     steps = [_step_times(run, subject) for run, subject in subjects.items()]
     replay = Replay([run.graph for run in runs], collectives)
     # Factors are made in this thread, since they may need a sweep.
@@ -82,6 +87,7 @@ def replay_together(group: Sequence[Subject], scales: Sequence[Scale]) -> Iterat
         rows=[row for rows in predicted for row in rows],
         inference=sum((Counter(count_inference(run.graph)) for run in runs), Counter()),
         circles=replay.circles,
+        unsplit=unsplit,
         has_steps=any(steps),
         used_scales=[str(scale) for scale in scales if scale.name and _applies(scale, runs)],
     )
@@ -95,6 +101,14 @@ def _step_times(run: Run, subject: Subject) -> StepTimes | None:
 
 def _applies(scale: Scale, runs: Sequence[Run]) -> bool:
     return any(run.scaled_ops(scale).any() for run in runs)
+
+
+def _has_unsplit_communication(run: Run, subject: Subject) -> bool:
+    ops = run.graph.ops.where(run.classes == COMMUNICATION)
+    if subject.members:
+        ops = ops.where(~np.isin(ops["id"], subject.members["op_id"]))
+    time = Window.of_events(ops).inside(run.graph.run).length
+    return 100 * time > NOTABLE_DOUBT_PCT * run.graph.run.length
 
 
 def _collectives(subjects: Mapping[Run, Subject]) -> Collectives:

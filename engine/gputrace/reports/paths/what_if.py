@@ -43,7 +43,7 @@ class _Source:
 
 
 def _merge(merger: Merger) -> pa.Table:
-    merger.pass_on_notes("members")
+    merger.pass_on_notes("links")
     outcomes = list(_outcomes(merger))
     if merger.options.step is not None and not any(outcome.has_steps for outcome in outcomes):
         raise no_such_step(merger.options.step)
@@ -51,6 +51,8 @@ def _merge(merger: Merger) -> pa.Table:
     note_inference(merger, sum((outcome.inference for outcome in outcomes), Counter()))
     if circles := sum(outcome.circles for outcome in outcomes):
         merger.note("contradictory_waits", circles)
+    if unsplit := sum(outcome.unsplit for outcome in outcomes):
+        merger.note("unsplit_communication", unsplit)
     rows = _ranked([row for outcome in outcomes for row in outcome.rows])
     for row in rows:
         row["source"] = merger.source_name(row["source_index"])
@@ -115,7 +117,7 @@ def _sources(merger: Merger) -> dict[int, _Source]:
     for number, row in enumerate(rows):
         source = sources.setdefault(row["source_index"], _Source(row["source_index"], {}, {}))
         source.ranks[row["process"]] = row["rank"] if has_ranks else number
-    matched = merger.report("members", lambda rows: rows["collective"].is_valid())
+    matched = merger.report("links", lambda rows: rows["collective"].is_valid())
     members = Rows.of(
         **{name: to_numpy(matched[name].cast(pa.int64())) for name in _MEMBER_COLUMNS}
     )
@@ -179,7 +181,7 @@ WHAT_IF = Report(
     footer="% saved: of the run.",
     drawing="gain_bars",
     heading="What if",
-    builds_on=("members",),
+    builds_on=("links",),
     reads_options=("scale",),
     revisits_sources=True,
     needs=("ops", "calls", "synchronisations"),

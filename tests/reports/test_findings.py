@@ -246,3 +246,18 @@ def test_gpus_of_different_processes_are_not_called_uneven():
     for op in events["ops"]:
         op["process"] = calls[op["correlation"]]["process"] = op["device"]
     assert "uneven" not in findings(open_events(events))["host_starves_gpu"]["text"]
+
+
+@pytest.mark.parametrize(("second_gpu", "may_share"), [(0, True), (1, False)])
+def test_processes_that_are_held_on_gpus_of_one_number_may_take_turns(second_gpu, may_share):
+    events = {"ops": [], "calls": []}
+    for turn in range(20):
+        process = turn % 2
+        ids = {"process": process, "correlation": turn + 1}
+        launch = {"name": "cudaLaunchKernel", "start_ns": 1 + turn, "end_ns": 2 + turn}
+        times = {"start_ns": (1 + turn) * 10**6, "end_ns": (2 + turn) * 10**6}
+        events["calls"].append(launch | ids)
+        events["ops"].append({"name": "k", "device": process * second_gpu} | times | ids)
+    with open_events(events) as trace:
+        text = dict(rows(trace, "findings", "rule", "text"))["queued_work"]
+    assert ("2 processes each use a GPU 0" in text) == may_share

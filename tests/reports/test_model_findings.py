@@ -94,6 +94,8 @@ def test_an_operator_that_waits_for_an_upload_gets_the_remedy_for_uploads(tmp_pa
         ("user_annotation", LOADER.format("SingleProcess"), "give it num_workers"),
         ("user_annotation", LOADER.format("MultiProcessing"), "add workers"),
         ("user_annotation", "gloo:all_reduce", "use NCCL"),
+        ("cpu_op", "MPI_Recv", "waiting for another rank"),
+        ("cpu_op", "pthread_cond_timedwait", "waiting or asleep"),
         ("python_function", "Python GC", "gc.freeze()"),
         ("cpu_op", "async_compile.precompile (dynamo_timed)", "TORCH_LOGS=recompiles"),
     ],

@@ -1,4 +1,4 @@
-"""Work of the host that a framework names, and that has a remedy of its own."""
+"""Work and waits of the host that are known by name, and have a remedy of their own."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from gputrace.model.frameworks import GARBAGE_COLLECTION
 from gputrace.reports.spec import Row
 
+_WAITING_IN_THE_SYSTEM = (
+    r"^(pthread_(cond_\w*wait|join|barrier_wait|mutex_lock)|sem_\w*wait|futex|waitpid"
+    r"|p?poll|p?select|epoll_p?wait|(clock_)?nanosleep|u?sleep)$"
+)
 _REMEDIES = {
     r"^enumerate\(DataLoader\)#_SingleProcess": (
         "The DataLoader makes each batch in this process: give it num_workers and pin_memory=True."
@@ -25,8 +29,16 @@ _REMEDIES = {
         "Gloo communicates on the host, where it also waits for the other ranks. Look for a late "
         "rank, or use NCCL for tensors on GPUs."
     ),
+    r"^MPI_(?!Init|Finalize)": (
+        "MPI's time is transfer, or waiting for another rank. Compare the ranks with -r ranks. If "
+        "none is late, overlap the messages with GPU work, or send less."
+    ),
+    _WAITING_IN_THE_SYSTEM: (
+        "The thread was waiting or asleep, and not at work. Look at the thread, process or input "
+        "that it waits for. If it is a server with no requests, capture it under load."
+    ),
 }
-"""By the name of a region, an operator or a frame."""
+"""By the name of a region, an operator, a frame or a call. The first that fits is taken."""
 
 
 def known_remedy(idle: int, regions: Sequence[Row], innermost: Sequence[Row]) -> str | None:

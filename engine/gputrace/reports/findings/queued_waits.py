@@ -1,7 +1,9 @@
 """What the finding on queued work says of the ops that it waited for."""
 
+from collections import defaultdict
+
 from gputrace.model.units import format_time, stream_label
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, is_notable
 from gputrace.reports.spec import Row
 from gputrace.reports.wording import brief, quoted
 
@@ -21,8 +23,8 @@ class QueuedWaits:
         leading = self._leading
         if leading is None:
             return (
-                "; for most of that, the trace does not show whether another stream, the driver "
-                "or the hardware held it."
+                "; for most of that, the trace does not show whether another stream, another "
+                "process, the driver or the hardware held it."
             )
         op = awaited_op(self._evidence, leading)
         text = f". For {format_time(leading['all_ns'])} of that it waited for "
@@ -38,10 +40,27 @@ class QueuedWaits:
     def remedy(self) -> str:
         leading = self._leading
         if leading is None or 2 * leading["all_ns"] < self._queued:
-            return "Many short gaps call for fewer kernels; long ones, for fewer dependencies."
+            remedy = "Many short gaps call for fewer kernels; long ones, for fewer dependencies."
+            return f"{self._sharing()}{remedy}"
         if 2 * leading["other_gpus_ns"] >= leading["all_ns"]:
             return "Shorten that work, or give the waiting GPU something that does not need it."
         return "Each change of stream takes time: put ops that depend on each other on one stream."
+
+    def _sharing(self) -> str:
+        """Empty unless processes with one number for their GPU have most of the queued time. Each
+        may still have a GPU of its own."""
+        by_number = defaultdict(list)
+        for gpu in self._evidence.devices:
+            if gpu["device"] is not None and is_notable(gpu["idle_queued_ns"], gpu["span_ns"]):
+                by_number[gpu["source"], gpu["device"]].append(gpu)
+        shared = [gpus for gpus in by_number.values() if len(gpus) > 1]
+        if 2 * sum(gpu["idle_queued_ns"] for gpus in shared for gpu in gpus) < self._queued:
+            return ""
+        gpus = max(shared, key=len)
+        return (
+            f"{len(gpus)} processes each use a GPU {gpus[0]['device']}. If it is the same one, "
+            "they take turns on it: give each a GPU of its own, or use MPS. "
+        )
 
     def _matters(self, time: int) -> bool:
         return 100 * time >= LEAST_AWAITED_PCT * self._queued

@@ -261,3 +261,15 @@ def test_processes_that_are_held_on_gpus_of_one_number_may_take_turns(second_gpu
     with open_events(events) as trace:
         text = dict(rows(trace, "findings", "rule", "text"))["queued_work"]
     assert ("2 processes each use a GPU 0" in text) == may_share
+
+
+@pytest.mark.parametrize("call", ["cudaLaunchHostFunc", "cuStreamWaitValue32_v2", "cudaGetDevice"])
+def test_calls_that_hold_a_stream_are_named_for_queued_work(call):
+    program = Program()
+    done = 0
+    for _ in range(20):
+        program.call(call)
+        done = program.launch(100_000, after=done + 200_000)
+    with open_events(program.events) as trace:
+        text = dict(rows(trace, "findings", "rule", "text"))["queued_work"]
+    assert (f"{call} is called 20 times" in text) == (call != "cudaGetDevice")

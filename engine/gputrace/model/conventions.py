@@ -7,14 +7,17 @@ import pyarrow as pa
 from gputrace.model.arrays import Array, to_arrow
 
 _COMMUNICATION_KERNEL = re.compile(
-    r"nccl|rccl|hccl|oneccl|mscclpp|cross_device_reduce|nvshmem|deep_?ep(?![a-z])"
+    r"nccl|rccl|hccl|oneccl|msccl|cross_device_reduce|nvshmem|deep_?ep(?![a-z])"
+    r"|userbuffers|moeA2A(Dispatch|Combine)"
     r"|(?<![a-z])(ccl|dpsk::ep)::"
     r"|(?-i:(?<![A-Za-z])[aA]|(?<![A-Z])A)ll[-_ ]?(reduce|gather|(to|2)[-_ ]?all)"
     r"|reduce[-_ ]?scatter",
     re.IGNORECASE,
 )
-_IN_ANY_COMMUNICATION_KERNEL = ("ccl", "reduce", "nvshmem", "deep", "dpsk", "all")
+_IN_ANY_COMMUNICATION_KERNEL = ("ccl", "reduce", "nvshmem", "deep", "dpsk", "all", "userb", "a2a")
 """One of these is part of each match. Looking for them is many times as fast as the search."""
+_INDUCTOR_KERNEL = re.compile(r"triton_[a-z]{3}_fused_")
+"""Its name lists the operators that it was made for, also a collective that runs elsewhere."""
 _INNERMOST_BRACKETS = re.compile(r"<[^<>()]*>|\([^<>()]*\)")
 BLIT_KERNEL = "^__amd_rocclr_(copy|fill)"
 
@@ -27,6 +30,8 @@ EVENT_WAIT_CALL = r"^\w*Events?(Host)?(Synchronize|Wait)"
 POLLING_CALL = r"^(cuda|cu|hip)(Event|Stream)Query"
 EVENT_POLLING_CALL = r"^(cuda|cu|hip)EventQuery"
 STREAM_WAIT_CALL = r"^(cuda|cu|hip)StreamWaitEvent"
+HOLDING_CALL = r"^(cuda|cu|hip)(LaunchHostFunc|StreamAddCallback|StreamWaitValue)"
+"""These hold a stream until a host function returns, or a value is written."""
 EVENT_RECORD_CALL = r"^(cuda|cu|hip)EventRecord"
 LEAST_QUEUED_NS = 5_000
 """Less queued time needs no explaining: even the ops of one stream have pauses between them."""
@@ -83,7 +88,7 @@ def is_communication(kernel: str) -> bool:
     folded = kernel.casefold()
     if not any(part in folded for part in _IN_ANY_COMMUNICATION_KERNEL):
         return False
-    if not _COMMUNICATION_KERNEL.search(kernel):
+    if _INDUCTOR_KERNEL.match(kernel) or not _COMMUNICATION_KERNEL.search(kernel):
         return False
     removed = 1
     while removed:

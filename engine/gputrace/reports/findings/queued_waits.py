@@ -1,7 +1,9 @@
 """What the finding on queued work says of the ops that it waited for."""
 
+import re
 from collections import defaultdict
 
+from gputrace.model.conventions import HOLDING_CALL
 from gputrace.model.units import format_time, stream_label
 from gputrace.reports.findings.evidence import Evidence, is_notable
 from gputrace.reports.spec import Row
@@ -9,6 +11,8 @@ from gputrace.reports.wording import brief, quoted
 
 LEAST_AWAITED_PCT = 10
 """Of the queued time, for waits to be named, and for the rest to be."""
+
+_MANY_CALLS = 10
 
 
 class QueuedWaits:
@@ -41,7 +45,7 @@ class QueuedWaits:
         leading = self._leading
         if leading is None or 2 * leading["all_ns"] < self._queued:
             remedy = "Many short gaps call for fewer kernels; long ones, for fewer dependencies."
-            return f"{self._sharing()}{remedy}"
+            return f"{self._sharing()}{self._unseen_work()}{remedy}"
         if 2 * leading["other_gpus_ns"] >= leading["all_ns"]:
             return "Shorten that work, or give the waiting GPU something that does not need it."
         return "Each change of stream takes time: put ops that depend on each other on one stream."
@@ -60,6 +64,17 @@ class QueuedWaits:
         return (
             f"{len(gpus)} processes each use a GPU {gpus[0]['device']}. If it is the same one, "
             "they take turns on it: give each a GPU of its own, or use MPS. "
+        )
+
+    def _unseen_work(self) -> str:
+        """Empty unless the program often calls for work that holds a stream, and is no op."""
+        calls = [row for row in self._evidence.rows("api") if re.search(HOLDING_CALL, row["name"])]
+        call = max(calls, key=lambda row: row["count"], default=None)
+        if call is None or call["count"] < _MANY_CALLS:
+            return ""
+        return (
+            f"{call['name']} is called {call['count']:,} times, and holds its stream with no op "
+            "on record: see first how long that takes. "
         )
 
     def _matters(self, time: int) -> bool:

@@ -10,6 +10,8 @@ from typing import Any
 MODULE_PREFIX = "nn.Module: "
 GARBAGE_COLLECTION = "Python GC"
 """A frame that PyTorch records with `record_python_gc_info`."""
+BATCH_OF_WORKERS = r"^enumerate\(DataLoader\)#_MultiProcessing"
+"""The range in which a DataLoader with workers gives its next batch."""
 OPTIMIZER_RANGE = r"^Optimizer\.|^\W*(?i:optimi[sz]er)(?![A-Za-z])"
 
 SERVING_STEP = "step"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from gputrace.model.frameworks import GARBAGE_COLLECTION
+from gputrace.model.frameworks import BATCH_OF_WORKERS, GARBAGE_COLLECTION
 from gputrace.reports.spec import Row
 
 _WAITING_IN_THE_SYSTEM = (
@@ -14,7 +14,7 @@ _REMEDIES = {
     r"^enumerate\(DataLoader\)#_SingleProcess": (
         "The DataLoader makes each batch in this process: give it num_workers and pin_memory=True."
     ),
-    r"^enumerate\(DataLoader\)#_MultiProcessing": (
+    BATCH_OF_WORKERS: (
         "The DataLoader's workers are behind: add workers, or do less for each sample. If only an "
         "epoch's first batch is late, set persistent_workers=True."
     ),

@@ -14,6 +14,7 @@ _INFERRED = {
     "host_waits": (Dependency.HOST_WAIT, "calls' waits"),
     "queue_waits": (Dependency.FULL_QUEUE, "launches into a full queue"),
     "thread_waits": (Dependency.HAND_OVER, "hand-overs between threads"),
+    "loader_waits": (Dependency.DATA_LOADER, "batches that set the pace"),
 }
 _UNRECORDED = {
     "jax_waits": "JAX leaves no record of block_until_ready, or of the waits in a while loop.",

@@ -45,9 +45,9 @@ class Run:
 
     @lazy
     def host_time(self) -> int:
-        """What its threads do between their moments, without waiting."""
+        """What its threads do between their moments, without waiting for the GPU."""
         graph = self.graph
-        return sum(
+        return graph.loader_ns + sum(
             int(graph.run.overlap(graph.finishes[part.sources], part.ready).clip(0).sum())
             for part in graph.parts
             if part.kind in (Dependency.ORDER, Dependency.HAND_OVER)

@@ -27,6 +27,7 @@ class Dependency(IntEnum):
     QUEUE_LIMIT = 5
     """Of a launch that found room, but might not have."""
     HAND_OVER = 6
+    DATA_LOADER = 7
 
 
 @record

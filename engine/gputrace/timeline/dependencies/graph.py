@@ -14,6 +14,7 @@ from gputrace.model.arrays import NULL, Array
 from gputrace.model.record import record
 from gputrace.runtime.threads import Workers
 from gputrace.timeline.dependencies.branch_ends import from_other_branches
+from gputrace.timeline.dependencies.data_loader import paced, pacing_waits
 from gputrace.timeline.dependencies.edges import Dependency, Edges, typical
 from gputrace.timeline.dependencies.host_waits import HostWaits
 from gputrace.timeline.dependencies.launch_queue import find_full_queues
@@ -45,6 +46,8 @@ class Graph:
     """By moment."""
     engine_threads: list[int]
     parts: list[Edges]
+    loader_ns: int
+    """The waits for a data loader that sets the pace."""
     polling_ns: int
     """How much of the run lies in loops that poll, but that could not be told to be waits."""
     silent_ns: int
@@ -86,11 +89,12 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
     end_time = int(run.ends[-1])
     end_edges, end_thread = _into_the_end(work, moments, first_launch, end, end_time)
     hand_overs, thread_order = threads.edges(first_launch, origin, start_time)
+    loader_waits = pacing_waits(work.process, run, launches.rows)
     stream_edges = coming_stream_edges.result()
     parts = [
         *stream_edges,
         hand_overs,
-        thread_order,
+        *paced(thread_order, loader_waits, first_launch, origin),
         *wait_edges,
         *queue_edges,
         *end_edges,
@@ -112,6 +116,7 @@ def build_graph(work: Work, run: Window, lead_in_ns: int, workers: Workers) -> G
         threads=np.append(moments["thread"], [end_thread, NULL]),
         engine_threads=threads.engines,
         parts=[part for part in parts if part],
+        loader_ns=int(loader_waits["length"].sum()),
         polling_ns=unexplained_time(work, loops, run),
         silent_ns=silent_time(work, threads, moments, waits.rows, takers, run),
     )

@@ -121,5 +121,6 @@ def test_the_corpus_raises_only_the_alarms_that_it_deserves(corpus):
 
 def test_the_note_on_overlap_says_how_much_it_is():
     trace = open_events({"ops": [op(5, 20), op(17, 32)], "calls": [call(1)]})
-    note = trace.notes[0]
+    note, other = trace.notes
+    assert (note.code, other.code) == ("stream_overlap", "early_starts")
     assert note.message.endswith("The overlap is 3.00 us, or 10.00% of their sum.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from gputrace.model import conventions
 from gputrace.model.arrays import NULL, Array
-from gputrace.model.group_by import number_rows
+from gputrace.model.group_by import number_rows, take_or
 from gputrace.timeline import untraced
 from gputrace.timeline.migrations import is_migration
 from gputrace.timeline.process import Process
@@ -115,12 +115,10 @@ def _check_streams(piece: Slice, symptoms: Symptoms) -> None:
     ops = piece.ops
     starts, ends = ops["start"], ops["end"]
     streams, firsts = number_rows([ops["device"], ops["stream"]], len(ops))
-    leaders = np.empty(len(ops), np.int32)
-    find_leaders(starts, ends, streams, np.full(len(firsts), -1, np.int32), leaders)
+    leaders, leader_ends, overlapping = find_overlaps(ops, streams, len(firsts))
     # With no stream on record, overlap is no surprise. Migrations are given one, but are in none.
     judged = (leaders >= 0) & piece.counted & (ops["stream"] != NULL) & ~is_migration(ops)
-    leader_ends = ends[leaders]
-    overlapping = np.flatnonzero(judged & (starts + ROUNDING_NS < leader_ends))
+    overlapping = overlapping[judged[overlapping]]
     overlaps = np.minimum(ends[overlapping], leader_ends[overlapping]) - starts[overlapping]
     symptoms.counts["overlapping"] = len(overlapping)
     symptoms.counts["inside"] = _count(ends[overlapping] < leader_ends[overlapping])
@@ -131,6 +129,15 @@ def _check_streams(piece: Slice, symptoms: Symptoms) -> None:
     symptoms.counts["covering"] = _count(covered[covering[~crosses]] >= DOMINATED_OPS)
     for place in covering[crosses]:
         symptoms.covered_ops[int(ops["id"][place])] = int(covered[place])
+
+
+def find_overlaps(ops: Rows, streams: Array, stream_count: int) -> tuple[Array, Array, Array]:
+    """For each op, the earlier one of its stream that ends last, or -1, and that one's end. Also
+    the ops that start before that end, by more than rounding."""
+    leaders = np.empty(len(ops), np.int32)
+    find_leaders(ops["start"], ops["end"], streams, np.full(stream_count, -1, np.int32), leaders)
+    leader_ends = take_or(ops["end"], leaders, -FAR)
+    return leaders, leader_ends, np.flatnonzero(ops["start"] + ROUNDING_NS < leader_ends)
 
 
 def are_branches(inside: Array | int, overlapping: Array | int) -> Array:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from gputrace.model.arrays import Array
+from gputrace.model.arrays import Array, is_among
 from gputrace.model.record import record
 from gputrace.model.scales import Scale
 from gputrace.reports.paths.changes import Change, ladder, scaling
@@ -106,7 +106,7 @@ def _applies(scale: Scale, runs: Sequence[Run]) -> bool:
 def _has_unsplit_communication(run: Run, subject: Subject) -> bool:
     ops = run.graph.ops.where(run.classes == COMMUNICATION)
     if subject.members:
-        ops = ops.where(~np.isin(ops["id"], subject.members["op_id"]))
+        ops = ops.where(~is_among(ops["id"], subject.members["op_id"]))
     time = Window.of_events(ops).inside(run.graph.run).length
     return 100 * time > NOTABLE_DOUBT_PCT * run.graph.run.length
 

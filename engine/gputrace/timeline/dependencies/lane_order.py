@@ -12,11 +12,8 @@ A lane is in order, or holds branches:
 import numpy as np
 
 from gputrace.model.arrays import NULL, Array
-from gputrace.model.group_by import take_or
 from gputrace.timeline.rows import Rows
-from gputrace.timeline.symptoms import ROUNDING_NS, are_branches
-from gputrace_kernels.arrays import FAR
-from gputrace_kernels.launches import find_leaders
+from gputrace.timeline.symptoms import ROUNDING_NS, are_branches, find_overlaps
 from gputrace_kernels.streams import order_streams
 
 
@@ -32,11 +29,8 @@ def previous_ops(ops: Rows, lanes: Array, lane_count: int) -> Array:
 
 
 def _have_branches(ops: Rows, lanes: Array, lane_count: int) -> Array:
-    leaders = np.empty(len(ops), np.int32)
-    find_leaders(ops["start"], ops["end"], lanes, np.full(lane_count, -1, np.int32), leaders)
-    reaches = take_or(ops["end"], leaders, -FAR)
-    overlapping = np.flatnonzero(ops["start"] + ROUNDING_NS < reaches)
-    inside = overlapping[ops["end"][overlapping] < reaches[overlapping]]
+    _, leader_ends, overlapping = find_overlaps(ops, lanes, lane_count)
+    inside = overlapping[ops["end"][overlapping] < leader_ends[overlapping]]
     found = are_branches(
         np.bincount(lanes[inside], minlength=lane_count),
         np.bincount(lanes[overlapping], minlength=lane_count),

@@ -1,4 +1,4 @@
-"""Ops that wait for other streams, by an event or as the default stream does."""
+"""Work that waits for several streams: by events, by calls, or as the default stream does."""
 
 from functools import partial
 
@@ -53,7 +53,20 @@ def copy_on_the_default_stream(direction, **lengths):
     return program.events
 
 
+def calls_in_turn(order, **lengths):
+    program = Program()
+    for _ in STEPS:
+        branches(program, lengths)
+        for stream in order:
+            program.wait_for_stream(stream)
+        program.now += 50_000
+    return program.events
+
+
 PROGRAMS = {
+    "calls": partial(calls_in_turn, (2, 3)),
+    "calls reversed": partial(calls_in_turn, (3, 2)),
+    "calls, long last": lambda long, hidden: calls_in_turn((3, 2), hidden=hidden, long=long),
     "events": fork_and_join,
     "kernel": kernel_on_the_default_stream,
     "download": partial(copy_on_the_default_stream, "DtoH"),
@@ -87,6 +100,22 @@ def test_a_hidden_branch_that_grows_comes_to_count(program):
         return PROGRAMS[program](long=LONG, hidden=length)
 
     assert_predicts_a_rerun(run, HIDDEN, 3, "hidden")
+
+
+@pytest.mark.parametrize(("calls", "side_thread"), [(1, 1), (2, 2)])
+def test_a_stream_is_not_awaited_by_one_call_or_by_another_thread(calls, side_thread):
+    def run(length):
+        program = Program()
+        for _ in STEPS:
+            program.launch(HIDDEN, side_thread, stream=3, name="hidden")
+            for _ in range(5):
+                program.launch(length // 5)
+            for _ in range(calls):
+                program.wait_for_stream(1)
+            program.now += 500_000
+        return program.events
+
+    assert_predicts_a_rerun(run, LONG, 0.25)
 
 
 def test_a_stream_that_overlaps_others_is_not_the_default_one():

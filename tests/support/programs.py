@@ -43,7 +43,13 @@ class Program:
     def synchronise(self, thread=1, gpu=None):
         """With no `gpu`, all of them."""
         ends = [end for (each, _), end in self.done.items() if gpu in (None, each)]
-        self.call("cudaDeviceSynchronize", thread, max(self.now, *ends) + 3000 - self.now)
+        self._wait("cudaDeviceSynchronize", thread, max(ends, default=0))
+
+    def wait_for_stream(self, stream, thread=1):
+        self._wait("cudaStreamSynchronize", thread, self.done[0, stream])
+
+    def _wait(self, name, thread, until):
+        self.call(name, thread, max(0, until - self.now) + 3000)
 
     def _add_op(self, op, earliest, length, gpu, stream):
         start = max(earliest, self.done[gpu, stream])

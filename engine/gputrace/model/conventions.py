@@ -62,7 +62,7 @@ NCU_REPORT_SUFFIXES = (".ncu-rep", ".nsight-cuprof-report")
 
 MPI_DOMAIN = "MPI"
 """The NVTX domain in which profilers record MPI calls as ranges."""
-MPI_START_OR_END = r"(?i)^MPI_(Init(_thread)?|Finalize)$"
+MPI_START_OR_END = r"^(?i:MPI_(Init(_thread)?|Finalize))$"
 
 SAMPLE_SEPARATOR = " > "
 """In a CPU sample's name, between the program's function and the library's that it called."""

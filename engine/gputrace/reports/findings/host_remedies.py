@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from gputrace.model.conventions import MPI_START_OR_END
 from gputrace.model.frameworks import BATCH_OF_WORKERS, GARBAGE_COLLECTION
 from gputrace.reports.spec import Row
 
@@ -29,7 +30,7 @@ _REMEDIES = {
         "Gloo communicates on the host, where it also waits for the other ranks. Look for a late "
         "rank, or use NCCL for tensors on GPUs."
     ),
-    r"^MPI_(?!Init|Finalize)": (
+    f"^(?!{MPI_START_OR_END})MPI_": (
         "MPI's time is transfer, or waiting for another rank. Compare the ranks with -r ranks. If "
         "none is late, overlap the messages with GPU work, or send less."
     ),

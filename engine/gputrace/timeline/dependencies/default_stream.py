@@ -28,9 +28,7 @@ def waits_for_all_lanes(work: Work, timed: Edges) -> Edges:
     devices = work.ops["device"]
     on_devices = Sequences(devices[waits.targets], work.issues[waits.targets])
     next_waits = on_devices.first_from(devices, work.issues + 1)
-    is_last = np.ones(len(work.ops) + 1, np.bool_)
-    is_last[work.previous[next_waits[work.previous] == next_waits]] = False
-    ops = np.flatnonzero(is_last[:-1] & (next_waits >= 0))
+    ops = work.last_in_groups(next_waits)
     waiters = waits.targets[next_waits[ops]]
     is_new = (ops != waits.sources[next_waits[ops]]) & (work.lanes[ops] != work.lanes[waiters])
     fits = is_new & (work.ops["end"][ops] <= work.ops["start"][waiters]) & (ops < waiters)

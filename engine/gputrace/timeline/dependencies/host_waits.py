@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gputrace.model import conventions
-from gputrace.model.arrays import NULL, Array
+from gputrace.model.arrays import NULL, Array, order_by
 from gputrace.model.group_by import take_or
 from gputrace.timeline.dependencies.edges import (
     CLOCK_ERROR_NS,
@@ -18,6 +18,7 @@ from gputrace.timeline.dependencies.edges import (
 )
 from gputrace.timeline.dependencies.marks import LEAST_BLOCKED_NS, marked_ops
 from gputrace.timeline.dependencies.records import Records
+from gputrace.timeline.dependencies.sequences import Sequences
 from gputrace.timeline.dependencies.streams import Streams
 from gputrace.timeline.dependencies.work import Work
 from gputrace.timeline.nesting import outermost_calls
@@ -99,7 +100,9 @@ class HostWaits:
         streams = calls.where(on_stream & (calls["lane"] >= 0))
         yield from self._of_lanes(streams, streams["lane"], streams["start"])
         yield self._guessed(calls.where(on_event & ~calls["has_event"]), by_marks=True)
-        yield self._guessed(calls.where(on_stream & (calls["lane"] < 0)), by_marks=False)
+        unknown_streams = calls.where(on_stream & (calls["lane"] < 0))
+        yield self._guessed(unknown_streams, by_marks=False)
+        yield from self._of_series(unknown_streams)
 
     def _of_lanes(self, calls: Rows, lanes: Array, times: Array) -> Iterator[Edges]:
         if calls:
@@ -156,6 +159,25 @@ class HostWaits:
         is_better = (ends > middles) | ((last_launched < 0) & (ends > calls["start"]))
         awaited = np.where(is_better & (ends > blocked_from), last_ended, last_launched)
         return self._edges(awaited, calls["place"], is_inferred=True)
+
+    def _of_series(self, calls: Rows) -> Iterator[Edges]:
+        """Waits for a stream with no launch between them are for several streams. The last one
+        awaits all that its thread has launched on since the previous series."""
+        if not calls:
+            return
+        work = self._work
+        calls = calls.take(order_by(calls["thread"], calls["start"]))
+        launched = work.on_threads.last_before(calls["thread"], calls["start"])
+        repeats = np.append(False, np.diff(launched) == 0)
+        lasts = calls.where(repeats & ~np.append(repeats[1:], False))
+        if not lasts:
+            return
+        on_threads = Sequences(lasts["thread"], lasts["start"])
+        series = on_threads.first_from(work.ops["launch_thread"], work.issues)
+        ops = work.last_in_groups(series)
+        waiting = lasts.take(series[ops])
+        is_done = work.ops["end"][ops] <= waiting["deadline"]
+        yield self._edges(ops[is_done], waiting["place"][is_done], is_inferred=True)
 
     def _edges(self, nodes: Array, rows: Array, *, is_inferred: bool) -> Edges:
         finishes = self._streams.finishes

@@ -130,6 +130,12 @@ class Work:
         """The ops that each thread launched."""
         return Sequences(self.ops["launch_thread"], self.issues)
 
+    def last_in_groups(self, groups: Array) -> Array:
+        """The ops that no other of their group follows on their lane. Group -1 is none."""
+        is_last = np.append(groups >= 0, False)
+        is_last[self.previous[groups[self.previous] == groups]] = False
+        return np.flatnonzero(is_last)
+
     def calls_named(self, pattern: str) -> Rows:
         return self.process.names.named(self.calls, pattern)
 

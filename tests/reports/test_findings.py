@@ -8,7 +8,7 @@ import pytest
 import gputrace
 from support import cli
 from support.programs import Program
-from support.traces import draw, open_events, rows
+from support.traces import cut_finely, draw, open_events, rows
 
 
 def findings(trace, **options):
@@ -232,6 +232,50 @@ def test_a_gpu_with_less_work_is_not_put_down_to_the_host_alone(rule):
     text = findings(open_events(two_gpus(200_000, 10_000)))[rule]["text"]
     assert "GPU 0 is busy for 21.0 ms, and GPU 1 for 4.20 ms. That can explain 16.0 ms" in text
     assert "even out their work" in text
+    assert "take turns" not in text
+
+
+def test_a_gpu_that_is_hardly_used_can_be_left_out():
+    text = findings(open_events(two_gpus(2000, 10_000)))["host_starves_gpu"]["text"]
+    assert "look at GPU 0 alone with --device" in text
+    assert "Do less on the host" not in text
+
+
+def gpus_in_turn(host_ns):
+    program = Program()
+    for gpu in [0, 1] * 10:
+        program.launch(1_000_000, gpu=gpu)
+        program.synchronise(gpu=gpu)
+        program.now += host_ns
+    return program.events
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_gpus_that_take_turns_are_not_put_down_to_a_slow_host(monkeypatch, is_cut):
+    if is_cut:
+        cut_finely(monkeypatch, 4, 8)
+    found = findings(open_events(gpus_in_turn(50_000)))
+    text = found["host_starves_gpu"]["text"]
+    assert "waiting for another GPU for 18.0 ms. The GPUs take turns." in text
+    assert "Do less on the host" not in text
+    assert "Returning from it" not in found["draining_wait"]["text"]
+
+
+def test_a_slow_host_is_blamed_though_its_gpus_take_turns():
+    text = findings(open_events(gpus_in_turn(2_000_000)))["host_starves_gpu"]["text"]
+    assert "Do less on the host" in text
+    assert "another GPU" not in text
+
+
+def test_a_wait_that_returns_while_another_gpu_works_is_not_for_that_one():
+    program = Program()
+    program.launch(1_000_000, gpu=1)
+    for _ in range(100):
+        program.launch(4000)
+        program.synchronise(gpu=0)
+    found = findings(open_events(program.events))
+    assert "Returning from it" in found["draining_wait"]["text"]
+    assert "another GPU" not in found["host_starves_gpu"]["text"]
 
 
 @pytest.mark.parametrize("second_ns", [1_000_000, 200_000])

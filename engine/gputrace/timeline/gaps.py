@@ -24,6 +24,9 @@ CAUSES = ("idle_host_ns", "idle_launch_ns", "idle_queued_ns", "idle_unknown_ns")
 EDGES = ("start", "launch_start", "launch_end", "unknown_start", "end")
 """The part of a gap that has each cause lies between two of these."""
 
+_RETURN_NS = 20_000
+"""A call may take so long to return once its own GPU is done, whatever the others do."""
+
 
 def find_gaps(ops: Rows) -> tuple[Array, Array, Array]:
     """The edges of each gap, and the ops before and after it; see `gputrace_kernels.idle`."""
@@ -191,6 +194,19 @@ def _add_host_calls(piece: Slice, gaps: Rows, blocking: Rows) -> None:
         # A migration would come no sooner without the wait.
         recoverable = np.where(own["ends_in_launched_op"], waiting + hidden, 0)
         gaps["recoverable_ns"][own["place"]] = recoverable
+
+
+def waiting_for_other_gpus(piece: Slice) -> int:
+    """The part of the devices' `idle_sync_ns` in which another of them was busy."""
+    if len(piece.devices) < 2 or not (gaps := explain_gaps(piece, ())):
+        return 0
+    waits = piece.names.named(piece.calls, conventions.WAITING_CALL)
+    total = 0
+    for own, calls in _by_thread(gaps.where(gaps["idle_sync_ns"] > 0), waits):
+        waiting = Window.of_events(calls).inside(piece.busy_time)
+        starts = np.minimum(own["start"] + _RETURN_NS, own["launch_start"])
+        total += int(waiting.overlap(starts, own["launch_start"]).sum())
+    return total
 
 
 def _by_thread(gaps: Rows, calls: Rows) -> Iterator[tuple[Rows, Rows]]:

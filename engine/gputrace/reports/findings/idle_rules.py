@@ -15,6 +15,12 @@ from gputrace.reports.findings.launch_bound import launch_bound
 from gputrace.reports.findings.long_gaps import LONG_GAPS
 from gputrace.reports.findings.moments import WORST_GAPS, worst_of
 from gputrace.reports.findings.needs import may_idle_notably
+from gputrace.reports.findings.other_gpus import (
+    OTHER_GPUS,
+    TAKING_TURNS,
+    mostly_waits_for_other_gpus,
+    rest_of_wait,
+)
 from gputrace.reports.findings.queued_waits import QueuedWaits
 from gputrace.reports.findings.region_idle import REGION_IDLE, idle_regions, narrowest
 from gputrace.reports.findings.startup import may_be_start_up
@@ -48,7 +54,7 @@ _WHY_UNKNOWN = {
 
 IDLE_PARTIALS = tuple(
     replace(each, is_needed=may_idle_notably)
-    for each in (REGION_IDLE, HOST_CAUSES, LONG_GAPS, WORST_GAPS, *SYNCHRONISING)
+    for each in (REGION_IDLE, HOST_CAUSES, LONG_GAPS, WORST_GAPS, OTHER_GPUS, *SYNCHRONISING)
 )
 """Those that only these rules read."""
 
@@ -91,7 +97,10 @@ def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
     )
     text += f".{functions}{long_gap or causes.neighbours()}"
     remedy = "Do less on the host between launches, or overlap it with GPU work."
-    if is_one_gap:
+    if mostly_waits_for_other_gpus(evidence):
+        text += f" The host was waiting for another GPU for {format_time(evidence.other_gpus_ns)}."
+        remedy = TAKING_TURNS
+    elif is_one_gap:
         remedy = _remedy_of_one_gap(evidence)
     elif wait := _habitual_wait(evidence, idle):
         text += (
@@ -140,8 +149,9 @@ def draining_wait(evidence: Evidence) -> Iterator[Finding]:
         at_stake_ns=stake,
         text=(
             f"{wait['name']} drains the queue: the GPU ran dry {counted(wait['count'], 'time')} "
-            f"while the host waited in it. Returning from it and making the next launch left the "
-            f"GPU idle for {evidence.stake(stake)}.{about_long_gap(evidence, 'idle_sync_ns')}"
+            f"while the host waited in it. {rest_of_wait(evidence)} and making the next launch "
+            f"left the GPU idle for {evidence.stake(stake)}."
+            f"{about_long_gap(evidence, 'idle_sync_ns')}"
         ),
         remedy="Wait less often, or use asynchronous copies and events.",
         command="-r waits -r longest_gaps",

@@ -12,6 +12,7 @@ from gputrace.model.units import counted, format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.findings.moments import PLACE, candidates, first_moment, gap_places
+from gputrace.reports.findings.other_gpus import rest_of_wait
 from gputrace.reports.spec import Row, Sweep
 from gputrace.reports.wording import quoted
 from gputrace.timeline.gaps import explain_gaps
@@ -86,8 +87,8 @@ def synchronising_operator(evidence: Evidence) -> Iterator[Finding]:
     line = f" in {quoted(row['frame'])}" if row["frame"] else ""
     text = (
         f"{quoted(row['operator'])}{line} waits for the GPU, which runs dry "
-        f"{counted(row['count'], 'time')}. Returning from it and making the next launch leaves "
-        f"the GPU idle for {evidence.stake(row['recoverable_ns'])}"
+        f"{counted(row['count'], 'time')}. {rest_of_wait(evidence)} and making the next launch "
+        f"leaves the GPU idle for {evidence.stake(row['recoverable_ns'])}"
     )
     host_work = row["unhidden_ns"] - row["recoverable_ns"]
     if host_work > 0:

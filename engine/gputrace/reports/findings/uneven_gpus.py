@@ -6,7 +6,11 @@ from dataclasses import replace
 from gputrace.model.units import format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.other_gpus import mostly_waits_for_other_gpus
 from gputrace.reports.spec import Row
+
+_HARDLY_USED_PCT = 1
+"""Of the busiest GPU's work."""
 
 
 def with_uneven_gpus(evidence: Evidence, finding: Finding) -> Finding:
@@ -21,8 +25,19 @@ def with_uneven_gpus(evidence: Evidence, finding: Finding) -> Finding:
         f"{format_time(busiest['busy_ns'])}, and GPU {gpu['device']} for "
         f"{format_time(gpu['busy_ns'])}. That can explain {format_time(total)} of the idle time."
     )
-    remedy = "If the GPUs wait for each other, even out their work first."
-    return replace(finding, text=f"{finding.text} {text}", remedy=f"{remedy} {finding.remedy}")
+    remedy = _remedy(gpu, busiest)
+    if not mostly_waits_for_other_gpus(evidence):
+        remedy += f" {finding.remedy}"
+    return replace(finding, text=f"{finding.text} {text}", remedy=remedy)
+
+
+def _remedy(gpu: Row, busiest: Row) -> str:
+    if 100 * gpu["busy_ns"] < _HARDLY_USED_PCT * busiest["busy_ns"]:
+        return (
+            f"GPU {gpu['device']} is hardly used. If that is meant, look at GPU "
+            f"{busiest['device']} alone with --device; else give it a share of the work."
+        )
+    return "If the GPUs wait for each other, even out their work first."
 
 
 def _with_busiest(evidence: Evidence) -> list[tuple[Row, Row]]:

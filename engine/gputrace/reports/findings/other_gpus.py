@@ -1,0 +1,43 @@
+"""Idle time in which the host waits, but for another GPU of its process.
+
+    host     launch launch WAIT................ launch
+    GPU 0           aaaaaa                             aaaaaa
+    GPU 1                 bbbbbbbbbbbbbbbbbbbb
+
+The causes count that as the host's time, though a faster host would not shorten it.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gputrace.model.groupings import Keys
+from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.spec import Sweep
+from gputrace.timeline.gaps import waiting_for_other_gpus
+from gputrace.timeline.slices import Slice
+from gputrace.timeline.tally import Tally
+
+TAKING_TURNS = (
+    "The GPUs take turns. If their work is independent, launch on all before waiting for any. If "
+    "each needs the one before, keep several batches in flight, or split each layer across them."
+)
+
+
+def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    if time := waiting_for_other_gpus(piece):
+        yield Tally.of({}, {"idle_ns": np.array([time])})
+
+
+OTHER_GPUS = Sweep("other_gpus", _measure, ("idle_ns",), (), grouped=False)
+
+
+def mostly_waits_for_other_gpus(evidence: Evidence) -> bool:
+    return 2 * evidence.other_gpus_ns > evidence.total("idle_host_ns")
+
+
+def rest_of_wait(evidence: Evidence) -> str:
+    """What a waiting call does once the GPU has run dry, to begin a sentence."""
+    if 2 * evidence.other_gpus_ns > evidence.total("idle_sync_ns"):
+        return "Waiting for another GPU"
+    return "Returning from it"

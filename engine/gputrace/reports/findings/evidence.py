@@ -41,6 +41,12 @@ class Evidence:
         spans = "the span" if len(self.devices) == 1 else f"{len(self.devices)} GPUs' spans"
         return f"{format_time(time)} ({100 * time / self.total('span_ns'):.0f}% of {spans})"
 
+    def process_name(self, row: Row) -> str:
+        """Among several. The row has a `source_index` and a `process`."""
+        if len({device["source"] for device in self.devices}) > 1:
+            return self.merger.source_name(row["source_index"])
+        return f"process {row['process']}"
+
     @lazy
     def kernels(self) -> list[Row]:
         return self.rows("kernels")

@@ -56,6 +56,4 @@ def _host_during(gap: Row, cause: str) -> str:
 
 def _device_of(evidence: Evidence, gap: Row) -> str:
     text = "a GPU" if gap["device"] is None else f"GPU {gap['device']}"
-    if len({device["source"] for device in evidence.devices}) > 1:
-        return f"{text} of {evidence.merger.source_name(gap['source_index'])}"
-    return f"{text} of process {gap['process']}" if evidence.has_ranks else text
+    return f"{text} of {evidence.process_name(gap)}" if evidence.has_ranks else text

@@ -11,6 +11,7 @@ from gputrace.reports.findings.evidence import Evidence, is_notable
 from gputrace.reports.findings.flop_rules import slow_products
 from gputrace.reports.findings.rank_rules import exposed_communication, straggler
 from gputrace.reports.findings.small_grids import small_grid
+from gputrace.reports.findings.unusual_step import unusual_step
 from gputrace.reports.wording import quoted
 
 _REGION_GAP_REMEDY = (
@@ -23,6 +24,7 @@ _REGION_GAP_REMEDY = (
 
 def findings(evidence: Evidence) -> list[Finding]:
     rules = (
+        unusual_step,
         straggler,
         exposed_communication,
         copy_findings,

@@ -25,6 +25,12 @@ class Program:
         self.call("cudaLaunchKernel", thread)
         return self._add_op({"name": name}, max(self.now, after), kernel_ns, gpu, stream)
 
+    def launch_and_block(self, kernel_ns, clock_error_ns=0):
+        """As under CUDA_LAUNCH_BLOCKING=1."""
+        start = self.now + 7000 + clock_error_ns
+        self.call("cudaLaunchKernel", length=kernel_ns + 11_000)
+        self._add_op({"name": "k"}, start, kernel_ns, 0, 1)
+
     def copy(self, direction, copy_ns, *, stream=1, after=0):
         """The call returns when the copy is done."""
         start = max(self.now + 5000, after, self.done[0, stream])

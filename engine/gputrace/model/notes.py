@@ -47,6 +47,7 @@ MESSAGES = {
         "Ops overlap others on their own stream, so summed durations count some time twice. "
         "Use share_ns and busy_ns, which do not."
     ),
+    "blocking_launches": "Launch calls wait for their kernels, so their times include those.",
     "early_starts": (
         "Ops start well before the previous one of their stream ends, as with programmatic "
         "dependent launch. They probably wait for it, so even their shares overstate their cost. "
@@ -237,6 +238,7 @@ HEALTH_CODES = (
     "gpu_tracing_stopped",
     "gpu_tracing_paused",
     "stream_overlap",
+    "blocking_launches",
     "early_starts",
     "dominant_event",
     "no_gpu_work",

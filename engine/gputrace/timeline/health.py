@@ -12,6 +12,7 @@ from gputrace.model.record import record
 from gputrace.model.units import format_time
 from gputrace.store.store import Store
 from gputrace.timeline import symptoms, untraced
+from gputrace.timeline.blocking import launches_block
 from gputrace.timeline.faults import Faults
 from gputrace.timeline.symptoms import Symptoms
 
@@ -54,6 +55,7 @@ class HealthCheck:
             make_note("launches_without_work", sum(map(_count_lost, self._by_process.values()))),
             make_note("gpu_tracing_stopped", sum(map(_count_late, self._by_process.values()))),
             make_note("gpu_tracing_paused", sum(map(_count_paused, self._by_process.values()))),
+            make_note("blocking_launches", sum(map(_count_blocking, self._by_process.values()))),
             *self._stream_overlap(),
             *self._dominant_events(),
         ]
@@ -168,6 +170,11 @@ def _count_late(found: Symptoms) -> int:
 
 def _count_paused(found: Symptoms) -> int:
     return sum(map(len, found.paused_operators))
+
+
+def _count_blocking(found: Symptoms) -> int:
+    blocked = found.counts["blocked"]
+    return blocked if launches_block(blocked, found.counts["long_kernels"]) else 0
 
 
 def _faults(found: Symptoms, cut_short: bool) -> Faults:

@@ -9,6 +9,7 @@ from gputrace.model import conventions
 from gputrace.model.arrays import NULL, Array
 from gputrace.model.group_by import number_rows, take_or
 from gputrace.timeline import untraced
+from gputrace.timeline.blocking import count_blocked
 from gputrace.timeline.migrations import is_migration
 from gputrace.timeline.process import Process
 from gputrace.timeline.rows import Rows
@@ -81,6 +82,7 @@ def find_symptoms(piece: Slice) -> Symptoms:
     ops = piece.ops.where(piece.counted)
     _check_links(ops, symptoms)
     _check_durations(piece, ops, symptoms)
+    symptoms.counts["blocked"], symptoms.counts["long_kernels"] = count_blocked(ops)
     _check_streams(piece, symptoms)
     _check_launches(piece, symptoms)
     _check_operators(piece, symptoms)

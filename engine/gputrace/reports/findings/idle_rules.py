@@ -11,7 +11,7 @@ from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.findings.gap_sentences import about_long_gap, is_mostly_one_gap
 from gputrace.reports.findings.host_causes import HOST_CAUSES, HostCauses
 from gputrace.reports.findings.host_remedies import known_remedy
-from gputrace.reports.findings.launch_bound import launch_bound
+from gputrace.reports.findings.launch_bound import blocking_launches, launch_bound, launches_graphs
 from gputrace.reports.findings.long_gaps import LONG_GAPS
 from gputrace.reports.findings.moments import WORST_GAPS, worst_of
 from gputrace.reports.findings.needs import may_idle_notably
@@ -63,6 +63,7 @@ def findings(evidence: Evidence) -> list[Finding]:
     if not evidence.notable(evidence.total("idle_ns")):
         return []
     rules = (
+        blocking_launches,
         host_starves_gpu,
         launch_bound,
         synchronising_operator,
@@ -176,6 +177,11 @@ def slow_launches(evidence: Evidence) -> Iterator[Finding]:
     remedy = "Launch less often: fuse kernels, or replay them as a graph."
     if is_mostly_one_gap(evidence, "idle_launch_ns"):
         remedy = "A first launch often loads or compiles code: warm up before measuring."
+    elif launches_graphs(evidence):
+        remedy = (
+            "Most of the launch time is that of graphs: launch the next while the last still runs, "
+            "or fuse their kernels. Tracing those also slows the launch."
+        )
     return _of_cause(
         evidence,
         rule="slow_launches",

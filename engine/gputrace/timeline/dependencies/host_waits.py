@@ -36,12 +36,12 @@ class HostWaits:
         self._calls = records.describe(self._waiting_calls())
         self._calls["place"] = np.arange(len(self._calls))
         self._calls["deadline"] = deadlines(self._calls)
-        self._copies = launches.where(launches["blocks"])
+        self._launches = launches.where(launches["blocks"])
         self._loops = loops.where(loops["op"] >= 0)
-        submitted = self._copies.shallow_copy()
-        submitted["start"] = self._copies["finish"]
+        submitted = self._launches.shallow_copy()
+        submitted["start"] = self._launches["finish"]
         self.rows = Rows.concat([self._calls, submitted, self._loops])
-        """The calls, the blocking copies from the moment that they were submitted, and the loops.
+        """The calls, the launches that block from the moment that they submitted, and the loops.
         They have `start`, `end` and `thread`."""
 
     def edges(self, first_node: int) -> tuple[list[Edges], Array]:
@@ -51,10 +51,10 @@ class HostWaits:
             part.where((part.met > -FAR) & (part.met <= ends[part.targets] + CLOCK_ERROR_NS))
             for part in self._of_calls()
         ]
-        first_loop = len(self._calls) + len(self._copies)
-        copies = np.arange(len(self._calls), first_loop)
+        first_loop = len(self._calls) + len(self._launches)
+        launches = np.arange(len(self._calls), first_loop)
         loops = np.arange(first_loop, len(self.rows))
-        parts.append(self._edges(self._copies["last_op"], copies, is_inferred=False))
+        parts.append(self._edges(self._launches["last_op"], launches, is_inferred=False))
         parts.append(self._edges(self._loops["op"], loops, is_inferred=True))
         done = Latest.met(len(self.rows), parts).times
         waited = done > starts

@@ -5,6 +5,7 @@ import numpy as np
 from gputrace.model import conventions
 from gputrace.model.arrays import NULL, Array, is_among
 from gputrace.model.tables import TO_HOST, Kind
+from gputrace.timeline.blocking import count_blocked, launches_block
 from gputrace.timeline.dependencies.edges import Dependency, Edges, typical
 from gputrace.timeline.dependencies.work import Work
 from gputrace.timeline.rows import Rows
@@ -32,7 +33,7 @@ class Launches:
             first_op=first_ops,
             last_op=self._ops[np.append(firsts, len(starts))[1:] - 1],
         )
-        """By start. The work is submitted at `finish`. A copy that `blocks` returns only when its
+        """By start. The work is submitted at `finish`. A call that `blocks` returns only when its
         op is done."""
         self.cost = typical(self.rows["end"] - self.rows["start"], quantile=0.25)
         self.latency = self._latency(work)
@@ -64,6 +65,9 @@ class Launches:
 
     def _blocking(self, work: Work) -> Array:
         rows = self.rows
+        if launches_block(*count_blocked(work.ops)):
+            has_begun: Array = work.ops["start"][rows["first_op"]] < rows["end"]
+            return has_begun
         copies = np.flatnonzero(work.ops["kind"][rows["first_op"]] == Kind.COPY)
         ops, ends = work.ops.take(rows["first_op"][copies]), rows["end"][copies]
         waiting_calls = work.calls_named(conventions.WAITING_CALL)

@@ -20,6 +20,14 @@ MANY_COPIES = 50
 MOST_KERNELS_IN_A_TRIP = 4
 """One construct may launch several kernels, as a reduction does."""
 
+_ACROSS_THE_LINK = "Keep data on the GPU, or copy on another stream while kernels run."
+_REMEDIES_ON_GPUS: dict[str | None, str] = {
+    "DtoD": "Work in place or swap buffers. Between GPUs, overlap the copies with kernels.",
+    "PtoP": "Send less between the GPUs, or copy on another stream while kernels run.",
+    "memset": "Clear only what is read before it is written, or let a kernel write the zeros.",
+}
+"""By the row of `memory`."""
+
 
 def copy_findings(evidence: Evidence) -> Iterator[Finding]:
     """`exposed_copies` speaks only where no rule that says more does."""
@@ -128,12 +136,13 @@ def exposed_copies(evidence: Evidence) -> Iterator[Finding]:
         return
     exposed = evidence.total("exposed_memory_ns")
     rows = evidence.rows("memory")
+    largest = rows[0]["name"] if rows else None
     text = f"For {evidence.stake(exposed)} the GPU only moved memory, with no compute beside it"
     yield Finding(
         rule="exposed_copies",
         at_stake_ns=exposed,
-        text=f"{text}; the largest part is {rows[0]['name']}." if rows else f"{text}.",
-        remedy="Keep data on the GPU, or copy on another stream while kernels run.",
+        text=f"{text}; the largest part is {largest}." if rows else f"{text}.",
+        remedy=_REMEDIES_ON_GPUS.get(largest, _ACROSS_THE_LINK),
         command=_memory_command(evidence) if rows else "-r kernels",
         rests_on=("busy_ns",),
         moment=worst_of(evidence, "exposed_memory_ns"),

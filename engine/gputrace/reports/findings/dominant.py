@@ -21,8 +21,12 @@ UNFUSED_PCT = 30
 _EAGER_ELEMENTWISE = r"at::native::.*elementwise_kernel"
 _WITHOUT_TENSOR_CORES = r"sm(8|9|1\d)\d_xmma_gemm_f32f32_f32f32|cutlass_80_simt_sgemm|ampere_sgemm"
 """cuBLAS's FP32 products, on GPUs that have TF32."""
+_NARROW_PRODUCT = r"(?i)gemm.*(e4m3|e5m2|e2m1|fp8|fp4|i8i8)|(fp8|fp4|int8).*gemm|marlin"
+_COMPILED = r"^triton_(poi|per|red)_fused"
+_FUSED_OPTIMISER = r"Fused(Adam|Adagrad|Sgd)\w*Functor"
 
 _WITH_OWN_RULES = ("communication", "memory", "other")
+_BOUND_BY_MEMORY = ("elementwise", "normalization", "softmax", "reduction")
 _FUSE = "Fuse them, as torch.compile does: they are bound by memory."
 _REMEDIES = {
     "gemm": "Use a narrower type, or fewer and larger products.",
@@ -31,12 +35,21 @@ _REMEDIES = {
     "moe": "Use a narrower type, and more tokens for each expert.",
     "optimizer": "Use the fused optimiser, or take fewer and larger steps.",
     "embedding": "Batch the tables into one lookup, or use a narrower type.",
-    **dict.fromkeys(("elementwise", "normalization", "softmax", "reduction"), _FUSE),
+    **dict.fromkeys(_BOUND_BY_MEMORY, _FUSE),
 }
 _USE_TENSOR_CORES = (
     "Products in FP32 take most of that time, and leave the tensor cores idle. If accuracy allows, "
     "use a 16-bit type or TF32 (in PyTorch, torch.set_float32_matmul_precision('high'))."
 )
+_NARROW_ALREADY = "They use 8 bits or fewer already: make the products fewer and larger."
+_COMPILED_ALREADY = "They are compiled already: look for graph breaks, or use a narrower type."
+_FUSED_ALREADY = "It is fused already: take fewer and larger steps, or shard its state."
+_REMEDIES_BY_KERNEL = {
+    "gemm": {_WITHOUT_TENSOR_CORES: _USE_TENSOR_CORES, _NARROW_PRODUCT: _NARROW_ALREADY},
+    "optimizer": {_FUSED_OPTIMISER: _FUSED_ALREADY},
+    **{category: {_COMPILED: _COMPILED_ALREADY} for category in _BOUND_BY_MEMORY},
+}
+"""Where such kernels take most of the category's time."""
 _LOOK_CLOSER = "Tune these first; hardware counters show what bounds them."
 
 
@@ -93,8 +106,9 @@ def unfused_elementwise(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _remedy(evidence: Evidence, category: str, time: int) -> str:
-    if category == "gemm" and 2 * _share(_kernels_like(evidence, _WITHOUT_TENSOR_CORES)) > time:
-        return _USE_TENSOR_CORES
+    for pattern, remedy in _REMEDIES_BY_KERNEL.get(category, {}).items():
+        if 2 * _share(_kernels_like(evidence, pattern)) > time:
+            return remedy
     return _REMEDIES.get(category, _LOOK_CLOSER)
 
 

@@ -32,10 +32,10 @@ class Program:
         self.now += host_us
         self.gpu_free = start + kernel_us
 
-    def item(self, frame):
+    def item(self, frame, operator="aten::item"):
         end = max(self.now, self.gpu_free) + 5
         self.add("python_function", frame, self.now, end + 2)
-        self.add("cpu_op", "aten::item", self.now, end + 1)
+        self.add("cpu_op", operator, self.now, end + 1)
         self.add("cpu_op", "aten::_local_scalar_dense", self.now, end)
         self.add("cuda_runtime", "cudaStreamSynchronize", self.now, end)
         self.now = end + 2
@@ -76,6 +76,23 @@ def test_a_synchronising_operator_is_named_with_its_line(tmp_path):
     found = program.findings(tmp_path)["synchronising_operator"]
     assert found["text"].startswith("`aten::item` in `train.py(12): log_loss` waits for the GPU")
     assert found["at_stake_ns"] == 4 * 6000  # The host's own 100 us are told, but not blamed on it.
+
+
+@pytest.mark.parametrize(
+    ("operator", "remedy"),
+    [
+        ("aten::item", "Keep the value on the GPU"),
+        ("aten::nonzero", "Keep shapes fixed"),
+        ("aten::repeat_interleave", "output_size"),
+        ("aten::linalg_inv", "_ex variant"),
+    ],
+)
+def test_the_remedy_fits_the_operator_that_waits(tmp_path, operator, remedy):
+    program = Program()
+    for _ in range(5):
+        program.run("aten::mm", "gemm", 500, host_us=100)
+        program.item("train.py(12): route", operator)
+    assert remedy in program.findings(tmp_path)["synchronising_operator"]["text"]
 
 
 def test_an_operator_that_waits_for_an_upload_gets_the_remedy_for_uploads(tmp_path):

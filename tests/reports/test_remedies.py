@@ -50,6 +50,15 @@ def test_a_dominant_category_by_its_kernels(kernel, remedy):
     assert remedy in finding(program.events, "dominant_category")
 
 
+@pytest.mark.parametrize("other_kernels", [1, 12])
+def test_a_kernel_that_waits_is_not_to_be_tuned(other_kernels):
+    program = Program()
+    program.launch(1_000_000, name="barrier_kernel")
+    for number in range(other_kernels):
+        program.launch(10_000, name=f"k{number}")
+    assert "look at what it waits for" in finding(program.events, "dominant_kernels")
+
+
 def test_the_kernels_of_another_category_do_not_decide():
     program = Program()
     program.launch(550_000, name="gemm")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gputrace.model.conventions import is_communication
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.small_grids import only_waits
 from gputrace.reports.spec import Row
 from gputrace.reports.wording import brief, quoted
 
@@ -51,6 +52,10 @@ _REMEDIES_BY_KERNEL = {
 }
 """Where such kernels take most of the category's time."""
 _LOOK_CLOSER = "Tune these first; hardware counters show what bounds them."
+_WAITING = (
+    "To judge by the name, that is waiting, as for another rank or the host. Tuning it gains "
+    "nothing: look at what it waits for."
+)
 
 
 def dominant_work(evidence: Evidence) -> Iterator[Finding]:
@@ -77,7 +82,7 @@ def dominant_work(evidence: Evidence) -> Iterator[Finding]:
             rule="dominant_kernels",
             at_stake_ns=round(_share(kernels)),
             text=_about_kernels(evidence, kernels),
-            remedy=_LOOK_CLOSER,
+            remedy=_WAITING if _mostly_wait(kernels) else _LOOK_CLOSER,
             command="-r kernels --by launch-config",
             rests_on=("share_ns",),
         )
@@ -126,13 +131,17 @@ def _small_grids_explain(evidence: Evidence, key: str, rows: list[Row]) -> bool:
 def _leading_kernels(evidence: Evidence) -> list[Row]:
     """The fewest that dominate, if a few do."""
     kernels = _by_share(evidence.kernels)
-    if len(kernels) < LEAST_KERNELS:
+    if len(kernels) < LEAST_KERNELS and not _mostly_wait(kernels[:1]):
         return []
     leading = [row for row in kernels[: 2 * FEW_KERNELS] if not is_communication(row["name"])]
     for count in range(1, FEW_KERNELS + 1):
         if _dominate(evidence, leading[:count]):
             return leading[:count]
     return []
+
+
+def _mostly_wait(kernels: list[Row]) -> bool:
+    return 2 * _share([row for row in kernels if only_waits(row["name"])]) > _share(kernels)
 
 
 def _about_kernels(evidence: Evidence, kernels: list[Row]) -> str:

@@ -62,12 +62,12 @@ def _small_kernels(piece: Slice, kernels: Rows, most_blocks: int) -> Rows:
         kernels = kernels.where((kernels["grid_x"] > 0) & (kernels["grid_x"] <= most_blocks))
     if kernels:
         blocks = volume(kernels, "grid")
-        waits = piece.names.satisfy(kernels["name_id"], _only_waits)
+        waits = piece.names.satisfy(kernels["name_id"], only_waits)
         kernels = kernels.where((blocks > 0) & (blocks <= most_blocks) & ~waits)
     return kernels
 
 
-def _only_waits(name: str) -> bool:
+def only_waits(name: str) -> bool:
     return bool(_WAITS.search(base_name(name)))
 
 

@@ -1,5 +1,6 @@
 """Operators that wait for the GPU, such as `aten::item`, and the lines that call them."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -24,6 +25,18 @@ from gputrace.timeline.tally import Tally
 from gputrace.timeline.texts import Texts
 
 _SUMS = ("count", "uploads", "recoverable_ns", "unhidden_ns")
+
+_REMEDIES = {
+    r"^aten::(nonzero|argwhere|where|index|index_put_?|masked_select|_?unique\w*|bincount)$": (
+        "The size of its result depends on the data. Keep shapes fixed, as with "
+        "torch.where(mask, a, b) or by padding."
+    ),
+    r"^aten::repeat_interleave$": "Give it output_size.",
+    r"^aten::(inverse|linalg_(inv|solve|cholesky|lu_factor|ldl_factor))$": (
+        "It checks for errors, which its _ex variant in torch.linalg does not."
+    ),
+}
+"""For operators that wait though the program reads no value."""
 
 
 def _waiting_operators(piece: Slice) -> tuple[Rows, dict[str, Texts]] | None:
@@ -77,6 +90,18 @@ def _is_notable(evidence: Evidence, row: Row) -> bool:
     return is_repeated or evidence.notable(row["recoverable_ns"])
 
 
+def _remedy(row: Row) -> str:
+    if 2 * row["uploads"] > row["count"]:
+        return (
+            "It copies to the GPU: make the tensor there once, or copy it from pinned memory with "
+            "non_blocking=True."
+        )
+    for pattern, remedy in _REMEDIES.items():
+        if re.search(pattern, row["operator"]):
+            return remedy
+    return "Keep the value on the GPU, or read it less often."
+
+
 def synchronising_operator(evidence: Evidence) -> Iterator[Finding]:
     """The line whose waits keep the host from running ahead. Its own work after them is not blamed
     on the wait, but is told."""
@@ -95,12 +120,7 @@ def synchronising_operator(evidence: Evidence) -> Iterator[Finding]:
         text += (
             f", and up to {format_time(host_work)} of host work after it cannot overlap the GPU's"
         )
-    remedy = "Keep the value on the GPU, or read it less often."
-    if 2 * row["uploads"] > row["count"]:
-        remedy = (
-            "It copies to the GPU: make the tensor there once, or copy it from pinned memory with "
-            "non_blocking=True."
-        )
+    remedy = _remedy(row)
     if not row["frame"]:
         remedy += " A capture with with_stack=True shows the line."
     yield Finding(

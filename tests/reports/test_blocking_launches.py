@@ -41,7 +41,7 @@ def test_a_note_and_the_first_finding_say_so(monkeypatch, is_cut):
     if is_cut:
         cut_finely(monkeypatch, 4, 8)
     findings, notes = aggregate(blocking(KERNEL_NS), "findings")
-    assert findings[0]["rule"] == "blocking_launches"
+    assert findings[0]["rule"] == "synchronous_launches"
     assert "CUDA_LAUNCH_BLOCKING" in findings[0]["text"]
     assert notes["blocking_launches"] == PAIRS
 
@@ -52,7 +52,7 @@ def test_kernels_that_are_all_alike_are_not_called_tiny():
         program.launch_and_block(KERNEL_NS)
         program.now += HOST_NS
     findings, _ = aggregate(program.events, "findings")
-    assert [row["rule"] for row in findings] == ["blocking_launches", "host_starves_gpu"]
+    assert [row["rule"] for row in findings] == ["synchronous_launches", "host_starves_gpu"]
 
 
 def short_kernels_inside_their_calls(program):

@@ -11,7 +11,11 @@ from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.findings.gap_sentences import about_long_gap, is_mostly_one_gap
 from gputrace.reports.findings.host_causes import HOST_CAUSES, HostCauses
 from gputrace.reports.findings.host_remedies import known_remedy
-from gputrace.reports.findings.launch_bound import blocking_launches, launch_bound, launches_graphs
+from gputrace.reports.findings.launch_bound import (
+    launch_bound,
+    launches_graphs,
+    synchronous_launches,
+)
 from gputrace.reports.findings.long_gaps import LONG_GAPS
 from gputrace.reports.findings.moments import WORST_GAPS, worst_of
 from gputrace.reports.findings.needs import may_idle_notably
@@ -63,7 +67,7 @@ def findings(evidence: Evidence) -> list[Finding]:
     if not evidence.notable(evidence.total("idle_ns")):
         return []
     rules = (
-        blocking_launches,
+        synchronous_launches,
         host_starves_gpu,
         launch_bound,
         synchronising_operator,

@@ -25,11 +25,11 @@ def launches_graphs(evidence: Evidence) -> bool:
     return 2 * _total(graphs) > _total(calls)
 
 
-def blocking_launches(evidence: Evidence) -> Iterator[Finding]:
+def synchronous_launches(evidence: Evidence) -> Iterator[Finding]:
     stake = _starved(evidence)
     if "blocking_launches" in evidence.note_counts and evidence.notable(stake):
         yield Finding(
-            rule="blocking_launches",
+            rule="synchronous_launches",
             at_stake_ns=stake,
             text=(
                 "Each launch waits for its kernel, so the host cannot run ahead, and the GPU waits "

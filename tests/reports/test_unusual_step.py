@@ -24,8 +24,9 @@ def steps_with(kernels, name="gemm"):
     return program.events
 
 
-def unusual_steps(trace):
-    return [row for row in trace.report("findings").to_pylist() if row["rule"] == "unusual_step"]
+def unusual_steps(trace, **options):
+    findings = trace.report("findings", **options).to_pylist()
+    return [row for row in findings if row["rule"] == "unusual_step"]
 
 
 @pytest.mark.parametrize("is_cut", [False, True])
@@ -56,6 +57,11 @@ def test_it_is_named_and_the_command_picks_a_usual_one(monkeypatch, is_cut):
 def test_it_must_stand_alone_and_matter(kernels):
     with open_events(steps_with(kernels)) as trace:
         assert not unusual_steps(trace)
+
+
+def test_a_step_between_two_that_a_window_cuts_is_not_unusual():
+    with open_events(steps_with([10, 10, 10])) as trace:
+        assert not unusual_steps(trace, start="9ms", end="21ms")
 
 
 def test_waiting_for_another_rank_is_no_extra_work():

@@ -30,6 +30,8 @@ _STEP_NAME = rf"^{PYTORCH_STEP}#\d+$"
 
 def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     """Communication is left out, since its time may be a wait for another rank."""
+    if piece.options.narrowed:  # The steps that a window cuts would seem short.
+        return
     steps = piece.names.named(piece.regions, _STEP_NAME)
     if not steps:
         return

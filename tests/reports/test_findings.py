@@ -261,6 +261,17 @@ def test_gpus_that_take_turns_are_not_put_down_to_a_slow_host(monkeypatch, is_cu
     assert "Returning from it" not in found["draining_wait"]["text"]
 
 
+def test_gpus_that_start_together_do_not_take_turns():
+    program = Program()
+    for slower in [0, 1] * 10:
+        program.launch(1_000_000, gpu=slower)
+        program.launch(500_000, gpu=1 - slower)
+        program.synchronise()
+    text = findings(open_events(program.events))["host_starves_gpu"]["text"]
+    assert "finish at different times" in text
+    assert "take turns" not in text
+
+
 def test_a_slow_host_is_blamed_though_its_gpus_take_turns():
     text = findings(open_events(gpus_in_turn(2_000_000)))["host_starves_gpu"]["text"]
     assert "Do less on the host" in text

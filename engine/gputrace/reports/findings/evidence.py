@@ -1,5 +1,6 @@
 """The other reports, as the rules use them."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -46,6 +47,15 @@ class Evidence:
         if len({device["source"] for device in self.devices}) > 1:
             return self.merger.source_name(row["source_index"])
         return f"process {row['process']}"
+
+    @lazy
+    def gpus_by_process(self) -> list[list[Row]]:
+        """Of the `devices` that have a number."""
+        of_process = defaultdict(list)
+        for gpu in self.devices:
+            if gpu["device"] is not None:
+                of_process[gpu["source"], gpu["process"]].append(gpu)
+        return list(of_process.values())
 
     @lazy
     def kernels(self) -> list[Row]:

@@ -21,8 +21,8 @@ from gputrace.reports.findings.moments import WORST_GAPS, worst_of
 from gputrace.reports.findings.needs import may_idle_notably
 from gputrace.reports.findings.other_gpus import (
     OTHER_GPUS,
-    TAKING_TURNS,
     mostly_waits_for_other_gpus,
+    remedy_of_other_gpus,
     rest_of_wait,
 )
 from gputrace.reports.findings.queued_waits import QueuedWaits
@@ -104,7 +104,7 @@ def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
     remedy = "Do less on the host between launches, or overlap it with GPU work."
     if mostly_waits_for_other_gpus(evidence):
         text += f" The host was waiting for another GPU for {format_time(evidence.other_gpus_ns)}."
-        remedy = TAKING_TURNS
+        remedy = remedy_of_other_gpus(evidence)
     elif is_one_gap:
         remedy = _remedy_of_one_gap(evidence)
     elif wait := _habitual_wait(evidence, idle):

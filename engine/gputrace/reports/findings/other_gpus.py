@@ -18,7 +18,11 @@ from gputrace.timeline.gaps import waiting_for_other_gpus
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
 
-TAKING_TURNS = (
+_MOST_AT_ONCE = 1.1
+"""The mean number of a process's GPUs that are busy, if they take turns."""
+
+_OUT_OF_STEP = "The GPUs finish at different times: even out their work between two waits."
+_TAKING_TURNS = (
     "The GPUs take turns. If their work is independent, launch on all before waiting for any. If "
     "each needs the one before, keep several batches in flight, or split each layer across them."
 )
@@ -34,6 +38,11 @@ OTHER_GPUS = Sweep("other_gpus", _measure, ("idle_ns",), (), grouped=False)
 
 def mostly_waits_for_other_gpus(evidence: Evidence) -> bool:
     return 2 * evidence.other_gpus_ns > evidence.total("idle_host_ns")
+
+
+def remedy_of_other_gpus(evidence: Evidence) -> str:
+    spans = sum(max(gpu["span_ns"] for gpu in gpus) for gpus in evidence.gpus_by_process)
+    return _TAKING_TURNS if evidence.total("busy_ns") <= _MOST_AT_ONCE * spans else _OUT_OF_STEP
 
 
 def rest_of_wait(evidence: Evidence) -> str:

@@ -1,6 +1,5 @@
 """A process's GPUs that may idle only because another of them has more work."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 from gputrace.model.units import format_time
@@ -42,12 +41,8 @@ def _remedy(gpu: Row, busiest: Row) -> str:
 
 def _with_busiest(evidence: Evidence) -> list[tuple[Row, Row]]:
     """Each GPU, and the busiest of its process."""
-    of_process = defaultdict(list)
-    for gpu in evidence.devices:
-        if gpu["device"] is not None:
-            of_process[gpu["source"], gpu["process"]].append(gpu)
     pairs = []
-    for gpus in of_process.values():
+    for gpus in evidence.gpus_by_process:
         busiest = max(gpus, key=lambda gpu: gpu["busy_ns"])
         pairs += [(gpu, busiest) for gpu in gpus]
     return pairs

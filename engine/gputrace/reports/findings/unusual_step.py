@@ -5,21 +5,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gputrace.model.arrays import Array
 from gputrace.model.conventions import PYTORCH_STEP
-from gputrace.model.group_by import take_or
 from gputrace.model.groupings import Keys
 from gputrace.model.units import format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.spec import Sweep
 from gputrace.reports.wording import quoted
+from gputrace.timeline.nesting import innermost_open, nesting_order
 from gputrace.timeline.op_labels import COMPUTE
-from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
 from gputrace.timeline.texts import Texts
-from gputrace_kernels.arrays import FAR
 
 LEAST_STEPS = 3
 LEAST_RATIO = 2
@@ -35,21 +32,17 @@ def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     steps = piece.names.named(piece.regions, _STEP_NAME)
     if not steps:
         return
+    # On any thread, since the backward pass has its own.
+    launches = piece.launches
+    step_of_op = np.full(len(piece.ops), -1, np.int32)
+    step_of_op[launches["op"]] = innermost_open(steps, nesting_order(steps), launches["start"])
     times = np.zeros(len(steps), np.int64)
     for device in piece.devices:
         ops = device.where(piece.classes[device["place"]] == COMPUTE)
-        owners = _steps_at_launch(steps, ops)
+        owners = step_of_op[ops["place"]]
         times += piece.own_time.overlap_by_group(ops["start"], ops["end"], owners, len(steps))
     names = Texts(steps["name_id"], piece.names.texts)
     yield Tally.of({"process": piece.process.key, "name": names}, {"compute_ns": times})
-
-
-def _steps_at_launch(steps: Rows, ops: Rows) -> Array:
-    """-1 for an op that was launched in none."""
-    launches = ops["launch_start"]
-    latest = steps["start"].searchsorted(launches, "right") - 1
-    is_open = launches < take_or(steps["end"], latest, -FAR)
-    return np.where(is_open, latest, -1).astype(np.int32)
 
 
 STEP_WORK = Sweep("step_work", _measure, ("process", "compute_ns"), ("name",), grouped=False)

@@ -76,4 +76,4 @@ def test_an_even_pipeline_is_told_to_use_more_micro_batches(tmp_path, has_kinds)
 def test_a_slow_stage_is_named(tmp_path, has_kinds):
     text = communication_finding(Pipeline(slow_stage=2, has_kinds=has_kinds).write(tmp_path))
     assert "rank 2" in text
-    assert "no one rank is slower" not in text
+    assert "neither a slow rank" not in text

@@ -79,6 +79,7 @@ _INNER_PLACES = {
     "waiting": "collectives.waiting:WAITING",
     "memory_levels": "devices.memory_levels:MEMORY_LEVELS",
     "stragglers": "collectives.stragglers:STRAGGLERS",
+    "late_hosts": "collectives.late_hosts:LATE_HOSTS",
 }
 """Of those that no user asks for."""
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gputrace.model import conventions
-from gputrace.model.arrays import known
+from gputrace.model.arrays import Array, known
 from gputrace.model.group_by import sum_by
 from gputrace.reports.spec import Merger, Row
 from gputrace.timeline.context import context_texts
@@ -78,12 +78,16 @@ def _parts(piece: Slice, ops: Rows, stretch: Window) -> dict[str, int]:
     parts = dict(zip(names, sums.tolist(), strict=True))
     busy = _covered(ops, stretch)
     parts[COPIES] = busy - _covered(ops.where(classes != MEMORY), stretch)
-    edges, _, _ = find_explained_gaps(piece.process.faults, ops)
-    # Up to the return of the launch, the GPU waits for the host.
-    parts[HOST] = int(np.sum(stretch.overlap(edges[:, 0].copy(), edges[:, 2].copy())))
+    parts[HOST] = int(np.sum(stretch.overlap(*host_idle(piece, ops))))
     parts[IDLE] = stretch.length - busy - parts[HOST]
     parts[IN_CALLS] = _in_calls(piece, stretch)
     return parts
+
+
+def host_idle(piece: Slice, ops: Rows) -> tuple[Array, Array]:
+    """The starts and ends of one GPU's waits for its host, each until the launch returns."""
+    edges, _, _ = find_explained_gaps(piece.process.faults, ops)
+    return edges[:, 0].copy(), edges[:, 2].copy()
 
 
 def _in_calls(piece: Slice, stretch: Window) -> int:

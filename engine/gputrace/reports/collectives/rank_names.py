@@ -1,9 +1,14 @@
 """What ranks are called in notes and findings."""
 
+import re
 from collections import Counter
 from pathlib import PurePath
 
+from gputrace.model.units import counted
 from gputrace.reports.spec import Row
+from gputrace.reports.wording import joined_with_and
+
+_MOST_NAMED = 3
 
 
 def rank_names(ranks: list[Row]) -> list[str]:
@@ -28,3 +33,14 @@ def rank_names(ranks: list[Row]) -> list[str]:
             parts.append(f"GPU {rank['device']}")
         names.append(" ".join(parts))
     return names
+
+
+def named_together(names: list[str]) -> str:
+    """A run of neighbours is named by its ends, since they may be one machine."""
+    numbers = [int(found[1]) for name in names if (found := re.fullmatch(r"rank (\d+)", name))]
+    if len(names) == len(numbers) > 2 and max(numbers) - min(numbers) == len(numbers) - 1:
+        return f"ranks {min(numbers)} to {max(numbers)}"
+    named = names[:_MOST_NAMED]
+    if more := len(names) - len(named):
+        named.append(counted(more, "other"))
+    return joined_with_and(named)

@@ -1,12 +1,14 @@
 """`stragglers`: the ranks that hold the others up, and what each spends more time on than they do.
 
 No user asks for it. Being last is no proof, since every collective has a last. A straggler is last
-more often than chance explains, and also takes longer over its own work.
+more often than chance explains, and also takes longer over its own work. Several that are equally
+slow take turns at being last, and are told by how little they wait.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from statistics import median
 
 import pyarrow as pa
@@ -24,7 +26,8 @@ _ONE_OFF_SHARE = 0.75
 _COLUMNS = (
     Column("rank_name", "text", "As in `members`."),
     Column("part", "text", "A category of kernels, or another part of its own time."),
-    Column("excess_ns", "ns", "What it spends on that beyond the median of the other ranks."),
+    Column("excess_ns", "ns", "What it spends on that beyond the median of those not late."),
+    Column("most_saved_ns", "ns", "A bound on what the run gains without all of its excess."),
 )
 
 
@@ -40,58 +43,80 @@ def began_late(rank: Row) -> bool:
     return is_one_off(rank) and rank["first_caused_ns"] == rank["longest_caused_ns"]
 
 
+def least_waiting(waits: Sequence[int]) -> list[int]:
+    """The places of the ranks below the widest step between waits. They must be several, no more
+    than the rest, and wait at most half as long as any of those."""
+    ascending = sorted(waits)
+    below, above = max(pairwise(ascending), key=lambda pair: pair[1] - pair[0], default=(0, 0))
+    places = [place for place, wait in enumerate(waits) if wait <= below]
+    return places if 2 * below <= above and 2 <= len(places) <= len(waits) / 2 else []
+
+
+def is_notable_delay(time: float, span: int) -> bool:
+    return time > 0 and 100 * time >= LEAST_DELAY_PCT * span
+
+
 def _merge(merger: Merger) -> pa.Table:
     ranks = merger.report("waiting").to_pylist()
-    suspects = list(_late_ranks(ranks))
-    times = own_times(merger, ranks) if suspects else {}
+    late = {rank["rank_name"]: rank for rank in (*_late_alone(ranks), *_late_together(ranks))}
+    times = own_times(merger, ranks) if late else {}
+    others = [rank for rank in ranks if rank["rank_name"] not in late]
     rows = []
-    for rank in suspects:
-        others = [other for other in ranks if other is not rank]
-        excess = _excess(rank, others, times)
+    for name, rank in late.items():
+        excess, most_saved = _excess(rank, others, times)
         if began_late(rank):
-            cost = median(other["exposed_wait_ns"] for other in others)
-        else:
-            cost = sum(excess.values())
-        if _is_notable(cost, rank["span_ns"]):
-            for part, time in excess.items():
-                rows.append({"rank_name": rank["rank_name"], "part": part, "excess_ns": time})
+            most_saved = round(median(other["exposed_wait_ns"] for other in others))
+        if is_notable_delay(most_saved, rank["span_ns"]):
+            shared = {"rank_name": name, "most_saved_ns": most_saved}
+            rows += [shared | {"part": part, "excess_ns": time} for part, time in excess.items()]
     return pa.Table.from_pylist(rows, schema_of(_COLUMNS))
 
 
-def _late_ranks(ranks: list[Row]) -> Iterator[Row]:
+def _late_alone(ranks: list[Row]) -> Iterator[Row]:
     wait = sum(rank["wait_ns"] for rank in ranks)
     for rank in ranks:
-        if not _is_notable(rank["delay_ns"] or 0, rank["span_ns"]):
+        if not is_notable_delay(rank["delay_ns"] or 0, rank["span_ns"]):
             continue
         # One that waits as long as the rest only passes on the delay of a rank in another group.
         others_wait = (wait - rank["wait_ns"]) / max(1, len(ranks) - 1)
-        if 2 * rank["wait_ns"] > others_wait:
+        if 2 * rank["wait_ns"] >= others_wait:
             continue
         if is_one_off(rank) or _chance(rank) * len(ranks) <= _MOST_CHANCE:
             yield rank
 
 
-def _excess(rank: Row, others: list[Row], times: dict[str, Counter[str]]) -> dict[str, int]:
-    """By part. A host that is only a steady distance behind the others is last every time, and its
-    GPU idles where theirs wait. That costs nothing, unless their hosts have time to spare."""
+def _late_together(ranks: list[Row]) -> list[Row]:
+    ranks = [rank for rank in ranks if rank["matched"]]
+    late = [ranks[place] for place in least_waiting([rank["wait_ns"] for rank in ranks])]
+    if not late or _chance_of_differences(ranks) > _MOST_CHANCE:
+        return []
+    others_wait = sum(rank["wait_ns"] for rank in ranks) - sum(rank["wait_ns"] for rank in late)
+    usual = others_wait / (len(ranks) - len(late))
+    return [rank for rank in late if is_notable_delay(usual - rank["wait_ns"], rank["span_ns"])]
+
+
+def _excess(
+    rank: Row, others: list[Row], times: dict[str, Counter[str]]
+) -> tuple[dict[str, int], int]:
+    """By part, and the most that removing it saves. A host that is only a steady distance behind
+    the others is last every time, and its GPU idles where theirs wait. That costs no more than the
+    time that their hosts have to spare."""
     own = times[rank["rank_name"]]
     parts = sorted({part for each in times.values() for part in each} - {IN_CALLS})
     excess = {
         part: own[part] - round(median(times[other["rank_name"]][part] for other in others))
         for part in parts
     }
+    if excess[HOST] <= max(0, excess[IDLE]):
+        return excess, sum(excess.values())
 
     def spare_time(each: Row) -> int:
         return times[each["rank_name"]][IN_CALLS] + int(each["gained_lead_ns"] or 0)
 
-    spare = median(map(spare_time, others)) - spare_time(rank)
-    if excess[HOST] > max(0, excess[IDLE]) and not _is_notable(spare, rank["span_ns"]):
+    spare = round(median(map(spare_time, others))) - spare_time(rank)
+    if not is_notable_delay(spare, rank["span_ns"]):
         excess[HOST] = excess[IDLE] = 0
-    return excess
-
-
-def _is_notable(time: float, span: int) -> bool:
-    return time > 0 and 100 * time >= LEAST_DELAY_PCT * span
+    return excess, sum(excess.values()) - max(0, excess[HOST] + excess[IDLE] - max(0, spare))
 
 
 def _chance(rank: Row) -> float:
@@ -106,6 +131,20 @@ def _chance(rank: Row) -> float:
     if share < 1:
         divergence += (1 - share) * math.log((1 - share) / (1 - even_share))
     return math.exp(-divergence * total**2 / rank["squared_waits"])
+
+
+def _chance_of_differences(ranks: list[Row]) -> float:
+    """The same bound, on the chance that their waits differ so steadily if the ranks are alike.
+    Each rank's summed deviation is then about normal, and their squares add up to a chi-square."""
+    squares = sum(
+        (rank["wait_ns"] - rank["even_wait_ns"]) ** 2 / rank["squared_deviations"]
+        for rank in ranks
+        if rank["squared_deviations"]
+    )
+    ratio = squares / len(ranks)
+    if ratio <= 1:
+        return 1
+    return math.exp(-(len(ranks) - 1) * (ratio - 1 - math.log(ratio)) / 2)
 
 
 STRAGGLERS = Report(

@@ -44,6 +44,7 @@ _COLUMNS = (
     Column("group_wait_ns", "ns", "The waits of all members of its collectives."),
     Column("even_wait_ns", "number", "What it would cause of that if all were equally late."),
     Column("squared_waits", "number", "The sum of the squares of its collectives' waits."),
+    Column("squared_deviations", "number", "The same of its own waits, less the members' mean."),
     Column("delay_ns", "number", "The sum of the mean waits that it caused."),
     Column("longest_caused_ns", "ns", "The most that it caused in one collective."),
     Column("first_caused_ns", "ns", "What it caused in its first."),

@@ -95,3 +95,7 @@ class Evidence:
     @property
     def has_ranks(self) -> bool:
         return len({(device["source"], device["process"]) for device in self.devices}) > 1
+
+    @property
+    def lacks_ranks(self) -> bool:
+        return any(note.code == "missing_ranks" for note in self.merger.notes_of("waiting"))

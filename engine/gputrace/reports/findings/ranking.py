@@ -120,6 +120,7 @@ RANKING = replace(
         "members",
         "waiting",
         "stragglers",
+        "late_hosts",
         *FINDINGS_BUILD_ON,
     ),
 )

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from gputrace.model.units import format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.attention import unfused_attention
+from gputrace.reports.findings.communication import exposed_communication
 from gputrace.reports.findings.copy_rules import copy_findings
 from gputrace.reports.findings.dominant import dominant_work, unfused_elementwise
 from gputrace.reports.findings.evidence import Evidence, is_notable
 from gputrace.reports.findings.flop_rules import slow_products
-from gputrace.reports.findings.rank_rules import exposed_communication, straggler
 from gputrace.reports.findings.small_grids import small_grid
+from gputrace.reports.findings.straggler import straggler
 from gputrace.reports.findings.unusual_step import unusual_step
 from gputrace.reports.wording import quoted
 

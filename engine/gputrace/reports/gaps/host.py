@@ -60,7 +60,7 @@ def _measure(pick: GapFilter, piece: Slice, keys: Keys) -> Iterator[Tally]:
 
 def _schema(keys: Keys) -> pa.Schema:
     types = {"name": TEXT, "evidence": TEXT, "idle_ns": pa.int64(), "advice": TEXT}
-    return pa.schema({**by_columns(keys), **types})
+    return pa.schema({**by_columns(keys), "process": pa.int64(), **types})
 
 
 def _shared_out(selection: Selection, measured: Tally) -> pa.Table:

@@ -12,6 +12,8 @@ from gputrace.model.arrays import Array
 from gputrace.model.group_by import sum_by
 from gputrace.model.record import record
 from gputrace.model.scales import Scale
+from gputrace.reports.collectives.rank_names import named_together
+from gputrace.reports.collectives.stragglers import least_waiting
 from gputrace.reports.paths.runs import Run
 from gputrace.reports.wording import brief
 from gputrace.timeline.category_rules import OTHER
@@ -89,31 +91,48 @@ def _leaders(runs: Sequence[Run], texts_of: Callable[[Run], Texts]) -> list[str]
 
 
 def _without_straggler(runs: Sequence[Run], collectives: Collectives) -> Iterator[Change]:
-    """The straggler is the rank that the others wait for most."""
     if len(runs) < 2 or not collectives.members:
         return
-    members = collectives.members
-    waits = sum_by(members["collective"], members["wait_ns"], len(collectives.lacks_last))
-    late = members.where(members["wait_ns"] == 0)
-    caused = sum_by(late["graph"], waits[late["collective"]], len(runs))
-    straggler = runs[int(caused.argmax())]
-    compute = _down_to_median(runs, straggler, lambda run: int(run.compute_times.sum()))
-    host = _down_to_median(runs, straggler, lambda run: run.host_time)
-    if compute == host == 1:
+    late = [runs[place] for place in _late_places(len(runs), collectives)]
+    compute = _down_to_median(runs, late, lambda run: int(run.compute_times.sum()))
+    host = _down_to_median(runs, late, lambda run: run.host_time)
+    slow = [run for run in late if run in compute or run in host]
+    if not slow:
         return
 
     def factors(run: Run) -> Array:
         by_node = np.ones(len(run.graph))
-        if run is straggler:
-            by_node[np.flatnonzero(run.classes == COMPUTE)] = compute
-            by_node[run.graph.first_moment :] = host
+        if run in compute:
+            by_node[np.flatnonzero(run.classes == COMPUTE)] = compute[run]
+        if run in host:
+            by_node[run.graph.first_moment :] = host[run]
         return by_node
 
-    who = "the straggler" if straggler.rank is None else f"rank {straggler.rank}"
-    yield Change("no straggler", f"{who} as fast as the median", factors)
+    yield Change("no straggler", f"{_named(slow)} as fast as the median", factors)
 
 
-def _down_to_median(runs: Sequence[Run], straggler: Run, time_of: Callable[[Run], int]) -> float:
-    """The median is of the other ranks, so that it means something for a pair."""
-    usual = median(time_of(run) for run in runs if run is not straggler)
-    return usual / time_of(straggler) if time_of(straggler) > _SLOWER * usual else 1.0
+def _late_places(count: int, collectives: Collectives) -> list[int]:
+    """Several that wait little, since speeding up one of them gains nothing. Or else the one that
+    the others wait for most."""
+    members = collectives.members
+    if together := least_waiting(sum_by(members["graph"], members["wait_ns"], count).tolist()):
+        return together
+    waits = sum_by(members["collective"], members["wait_ns"], len(collectives.lacks_last))
+    late = members.where(members["wait_ns"] == 0)
+    caused = sum_by(late["graph"], waits[late["collective"]], count)
+    return [int(caused.argmax())]
+
+
+def _down_to_median(
+    runs: Sequence[Run], late: Sequence[Run], time_of: Callable[[Run], int]
+) -> dict[Run, float]:
+    """The factors of the late that are slower. The median is of the other ranks, so that it means
+    something for a pair."""
+    usual = median(time_of(run) for run in set(runs).difference(late))
+    return {run: usual / time_of(run) for run in late if time_of(run) > _SLOWER * usual}
+
+
+def _named(runs: Sequence[Run]) -> str:
+    if all(run.rank is not None for run in runs):
+        return named_together([f"rank {run.rank}" for run in runs])
+    return "the straggler" if len(runs) == 1 else f"{len(runs)} stragglers"

@@ -20,6 +20,7 @@ class Track(IntEnum):
     FRAMES = 5
     MPI_CALLS = 6
     OS_CALLS = 7
+    PROFILER_WORK = 8
 
 
 FIRST_HOST_TRACK = Track.START_END_RANGES

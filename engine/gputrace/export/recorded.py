@@ -25,6 +25,7 @@ HOST_TRACKS = {
     "frames": Track.FRAMES,
     "mpi_calls": Track.MPI_CALLS,
     "os_calls": Track.OS_CALLS,
+    "profiler_work": Track.PROFILER_WORK,
 }
 RANGE_TABLES = ("regions", "operators")
 _LABELS = {column: Texts.of(labels) for column, labels in ENUMERATIONS.items()}

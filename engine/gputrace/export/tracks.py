@@ -20,6 +20,7 @@ _HOST_SUFFIXES = {
     Track.FRAMES: " Python",
     Track.MPI_CALLS: " MPI",
     Track.OS_CALLS: " OS",
+    Track.PROFILER_WORK: " profiler",
 }
 
 

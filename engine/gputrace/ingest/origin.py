@@ -7,7 +7,7 @@ from typing import Any
 from gputrace.model.options import ReadOptions
 from gputrace.store.manifest import FORMAT_VERSION, Manifest
 
-READER_REVISION = 8
+READER_REVISION = 9
 """Raise this when a reader gives more, or is corrected, so that old stores are rebuilt."""
 
 

@@ -16,6 +16,7 @@ NUMBERS = {
     "frames": ("thread",),
     "mpi_calls": ("thread", "bytes"),
     "os_calls": ("thread",),
+    "profiler_work": ("thread",),
     "ops": ("device", "stream", "correlation", "bytes", "pageable", "registers", "shared_bytes"),
 }
 """The tables that are written, outermost first, and their numeric arguments."""

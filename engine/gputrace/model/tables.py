@@ -158,6 +158,8 @@ EVENT_TABLES = {
             ("record_correlation", pa.int64()),
         ]
     ),
+    # What the profiler did for itself, such as setting up or flushing its buffers.
+    "profiler_work": pa.schema([*_TIMED, ("thread", pa.int64())]),
     # Calls of Python functions and modules.
     "frames": pa.schema([*_TIMED, ("thread", pa.int64())]),
     # The two ends of a link from a forward operator to its backward one. Each is an instant at its
@@ -188,6 +190,7 @@ EVIDENCE_TABLES = (
     "os_calls",
     "mpi_calls",
     "samples",
+    "profiler_work",
     "frames",
     "links",
     "page_faults",

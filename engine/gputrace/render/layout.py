@@ -95,7 +95,7 @@ def lay_out(section: Section, notes: Sequence[Note], default_rows: int | None) -
     added = [key for key in whole.column_names if key not in own]
     wanted = dict.fromkeys([*added, *(_or_mean(key, whole) for key in description.shown)])
     for row in rows:
-        row["main_cause"] = _main_cause(row) if "main_cause" in wanted else None
+        row["main_cause"] = main_cause(row) if "main_cause" in wanted else None
         row["host_part"] = _host_part(row) if "host_part" in wanted else None
         row["waited_for"] = waited_for(row) if "waited_for" in wanted else None
         row["bar"] = "█" * round((row.get("pct_of_idle_time") or 0) * _BAR_CELLS / 100)
@@ -155,9 +155,11 @@ def _tells_apart(key: str, table: pa.Table) -> bool:
     return False
 
 
-def _main_cause(row: dict[str, Any]) -> str:
-    cause = max(CAUSES, key=lambda column: row[column.name])
+def main_cause(row: dict[str, Any]) -> str:
     idle = sum(row[column.name] for column in CAUSES)
+    if 2 * row.get("profiler_ns", 0) > idle:
+        return f"profiler {row['profiler_ns'] / idle:.0%}"
+    cause = max(CAUSES, key=lambda column: row[column.name])
     return f"{cause.label} {row[cause.name] / max(1, idle):.0%}"
 
 

@@ -16,6 +16,7 @@ from gputrace.readers.chrome.vocabulary import (
     FRAME,
     LAUNCH_FLOW,
     SYNCHRONISATION,
+    Category,
 )
 from gputrace_kernels import json_events as kernels
 
@@ -83,6 +84,7 @@ def _read_spans(events: Events, phase: Array, codes: Array) -> Spans:
         ("synchronisations", evidence.synchronisations, is_synchronisation),
         ("links", evidence.flow_links, _is_flow(phase) & (codes == BACKWARD_FLOW)),
         ("memory_events", evidence.memory_events, phase == kernels.INSTANT),
+        ("profiler_work", evidence.profiler_work, category == Category.OVERHEAD),
     ):
         if chosen.any():
             pytorch.append(Rows(table, read(events.where(chosen), positions[chosen])))

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from gputrace.model.arrays import NULL, Array, to_arrow
 from gputrace.readers.chrome.events import Events, name_matches
+from gputrace.readers.plumbing.overhead import profilers_own
 from gputrace.readers.plumbing.synchronisations import synchronisation_columns
 from gputrace_kernels import json_events as kernels
 
@@ -73,6 +74,12 @@ def memory_events(instants: Events, positions: Array) -> pa.Table:
     for name in ("address", "allocated_bytes", "reserved_bytes"):
         columns[name] = to_arrow(events[name])
     return pa.table(_instants(events, positions[is_memory], "[memory]") | columns)
+
+
+def profiler_work(overhead: Events, positions: Array) -> pa.Table:
+    """PyTorch does not record on which thread it was done."""
+    origin = {"pid": to_arrow(overhead["pid"]), "position": to_arrow(positions)}
+    return profilers_own(pa.table(overhead.times() | origin | {"name": overhead.texts()}))
 
 
 def synchronisations(spans: Events, positions: Array) -> pa.Table:

@@ -86,6 +86,7 @@ class Category(IntEnum):
     REGION = 5
     OPERATOR = 6
     PROFILER = 7
+    OVERHEAD = 8
 
 
 FRAME = kernels.FIRST_LINKING - 1
@@ -128,7 +129,7 @@ _COMMON_WORDS = {
     "runtime": Category.CALL,
     "operator": Category.OPERATOR,
     "trace": Category.PROFILER,
-    "overhead": Category.PROFILER,
+    "overhead": Category.OVERHEAD,
 }
 
 _PHASES = {

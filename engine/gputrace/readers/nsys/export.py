@@ -30,14 +30,14 @@ _CUPTI = "CUPTI_ACTIVITY_KIND_"
 _HOST = ("start", "end", "globalTid")
 _IGNORED_ON_PURPOSE = "|".join(
     (
-        # Descriptions of the capture, and the profiler's own doings.
+        # Descriptions of the capture.
         "(ANALYSIS|TARGET_INFO|ENUM)_.*|DIAGNOSTIC_EVENT",
-        f"PROFILER_OVERHEAD|{_CUPTI}OVERHEAD",
         # The operating system.
         "OSRT_.*|SCHED_EVENTS",
         # Samples of counters, and those of the CPU, which `read_samples` counts for itself.
         "COMPOSITE_EVENTS|GENERIC_EVENTS|PMU_EVENTS|(GPU|SOC)_METRICS|NET_.*_METRIC|PERF_EVENT_.*",
         # What CUDA records beside its calls and its work.
+        f"{_CUPTI}OVERHEAD",
         "CUDA_GRAPH_(NODE_)?EVENTS",
         "CUDA_GPU_MEMORY_(USAGE|POOL)_EVENTS",
         "GPU_CONTEXT_SWITCH_EVENTS|FECS_EVENTS",
@@ -52,6 +52,7 @@ def read_export(file: InputFile, tables: Tables, sink: Sink) -> None:
     export.read_calls()
     export.read_synchronisations()
     export.read_os_calls()
+    export.read_profiler_work()
     export.read_nvtx()
     export.read_mpi_calls()
     export.read_samples()
@@ -146,6 +147,11 @@ class _Export:
         columns = (*_HOST, "eventClass", "nameId")
         for rows in self._scan("OSRT_API", columns, partial(convert.os_calls, self._strings)):
             self._sink.add("os_calls", rows)
+
+    def read_profiler_work(self) -> None:
+        to_rows = partial(convert.profiler_work, self._strings)
+        for rows in self._scan("PROFILER_OVERHEAD", (*_HOST, "nameId"), to_rows):
+            self._sink.add("profiler_work", rows)
 
     def read_mpi_calls(self) -> None:
         """After `read_nvtx`, which may find the same calls."""

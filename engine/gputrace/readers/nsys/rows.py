@@ -18,6 +18,7 @@ from gputrace.readers.plumbing.copies import (
 )
 from gputrace.readers.plumbing.kernel_resources import CUPTI_RESOURCES, resource_columns
 from gputrace.readers.plumbing.op_names import CALL_VERSION
+from gputrace.readers.plumbing.overhead import profilers_own
 from gputrace.readers.plumbing.page_faults import cpu_faults, gpu_faults
 from gputrace.readers.plumbing.texts import decode_texts, split_counters
 from gputrace.readers.plumbing.unread import Unread
@@ -110,6 +111,10 @@ def event_uses(rows: pa.Table) -> pa.Table:
 def os_calls(strings: Strings, rows: pa.Table) -> pa.Table:
     rows = _where(rows, ~_is_one_of(to_numpy(rows["eventClass"]), _OS_TRACING_MARKS))
     return pa.table(_host(rows) | {"name": strings.names(rows["nameId"])})
+
+
+def profiler_work(strings: Strings, rows: pa.Table) -> pa.Table:
+    return profilers_own(pa.table(_host(rows) | {"name": strings.names(rows["nameId"])}))
 
 
 def mpi_calls(strings: Strings, rows: pa.Table) -> pa.Table:

@@ -11,6 +11,7 @@ from gputrace.render.html.chart import PARTS_OF_SPAN
 from gputrace.render.html.close_ups import keys_with_ops, moment_places
 from gputrace.render.html.limits import Limits, left_out
 from gputrace.render.html.names import full_name, short_names
+from gputrace.render.layout import main_cause
 
 
 def listed_findings(result: Result, limits: Limits) -> dict[str, Any] | None:
@@ -63,7 +64,7 @@ def _gap(moment: ListedMoment, labels: dict[str, str], place: str) -> dict[str, 
         "length": format_time(row["duration_ns"]),
         "time": format_instant(moment.start_ns),
         "place": place,
-        "cause": f"{cause.label} {row[cause.name] / row['duration_ns']:.0%}",
+        "cause": main_cause(row),
         "part": PARTS_OF_SPAN[cause.name],
         "detail": detail,
         "neighbours": [

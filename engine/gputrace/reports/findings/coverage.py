@@ -15,7 +15,7 @@ from gputrace.timeline.selection import Selection
 LITTLE_PCT = 50
 
 _SCHEMA = pa.schema(dict.fromkeys(("before_ns", "span_ns", "after_ns"), pa.int64()))
-_UNCOUNTED = ("os_calls", "mpi_calls", "samples")
+_UNCOUNTED = ("os_calls", "mpi_calls", "samples", "profiler_work")
 """What the events cover must not depend on whether these were traced too."""
 _LACKING = {
     "no_gpu_work": "the trace holds no GPU work",

@@ -35,6 +35,8 @@ def about_long_gap(evidence: Evidence, cause: str, whole: str = "it") -> str:
     text += f", at {format_instant(gap['at_ns'])}"
     if len(evidence.devices) > 1:
         text += f" on {_device_of(evidence, gap)}"
+    if 2 * gap["profiler_ns"] > gap["duration_ns"]:
+        return f"{text}, with {format_time(gap['profiler_ns'])} in the profiler's own work."
     if cause == "idle_queued_ns" and gap["awaited"]:
         return f"{text}, {between(gap)}, waiting for {awaited_op(evidence, gap)}."
     return f"{text}, {between(gap)}{_host_during(gap, cause)}."

@@ -25,6 +25,7 @@ from gputrace.reports.findings.other_gpus import (
     remedy_of_other_gpus,
     rest_of_wait,
 )
+from gputrace.reports.findings.profiler_overhead import PROFILER_IDLE, with_profiler_overhead
 from gputrace.reports.findings.queued_waits import QueuedWaits
 from gputrace.reports.findings.region_idle import REGION_IDLE, idle_regions, narrowest
 from gputrace.reports.findings.startup import may_be_start_up
@@ -58,7 +59,15 @@ _WHY_UNKNOWN = {
 
 IDLE_PARTIALS = tuple(
     replace(each, is_needed=may_idle_notably)
-    for each in (REGION_IDLE, HOST_CAUSES, LONG_GAPS, WORST_GAPS, OTHER_GPUS, *SYNCHRONISING)
+    for each in (
+        REGION_IDLE,
+        HOST_CAUSES,
+        LONG_GAPS,
+        WORST_GAPS,
+        OTHER_GPUS,
+        PROFILER_IDLE,
+        *SYNCHRONISING,
+    )
 )
 """Those that only these rules read."""
 
@@ -78,7 +87,7 @@ def findings(evidence: Evidence) -> list[Finding]:
         unexplained_idle,
     )
     found = [finding for rule in rules for finding in rule(evidence)]
-    return found or list(mixed_idle(evidence))
+    return with_profiler_overhead(evidence, found) or list(mixed_idle(evidence))
 
 
 def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:

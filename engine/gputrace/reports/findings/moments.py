@@ -14,6 +14,7 @@ from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.spec import Sweep
 from gputrace.timeline.gaps import CAUSES, explain_gaps
 from gputrace.timeline.op_labels import COMMUNICATION, COMPUTE, MEMORY
+from gputrace.timeline.profiler_work import held_by_profiler
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
@@ -71,7 +72,9 @@ def _worst_gaps(piece: Slice, keys: Keys) -> Iterator[Tally]:
         return
     places = gap_places(piece, gaps)
     measures = (*CAUSES, "idle_alloc_ns", "idle_ns")
-    yield from _by_measure(piece, places, {measure: gaps[measure] for measure in measures})
+    times = {measure: gaps[measure] for measure in measures}
+    times["profiler_ns"] = held_by_profiler(piece, gaps, "start", "end")
+    yield from _by_measure(piece, places, times)
     if np.count_nonzero(gaps["recoverable_ns"]):
         labels = {
             "measure": Texts.repeat("recoverable_ns", len(gaps)),

@@ -43,7 +43,7 @@ MANY_OPS = 10
 RUNNING_STEPS = 2
 
 _NO_SET_UP = f"{WAITING_CALL}|Memcpy"
-_TIMES = ("start_up_ns", "in_span_ns", "work_ns", "capture_ns", "set_up_ns")
+_TIMES = ("start_up_ns", "in_span_ns", "work_ns", "capture_ns", "set_up_ns", "profiler_ns")
 _SCHEMA = pa.schema(
     {"dominates": pa.bool_(), "call": pa.string()} | dict.fromkeys((*_TIMES, "process"), pa.int64())
 )
@@ -84,7 +84,7 @@ def _start_up(selection: Selection, process: Process, stretches: Rows) -> dict[s
     zero = manifest.zero_ns
     first_op = int(stretches["start"][0])
     last_op = process.runs["ops"].last_end
-    _, last_event = process.extent()
+    _, last_event = process.extent(without=("profiler_work",))
     end = max(zero + (manifest.duration_ns or 0), last_event)
     place = _first_of_main_work(stretches, last_op)
     main = int(stretches["start"][place])
@@ -103,6 +103,9 @@ def _start_up(selection: Selection, process: Process, stretches: Rows) -> dict[s
         return row
     calls = _set_up_calls(process, main)
     row["set_up_ns"] = calls.total()
+    start_up = Window.between(zero, main)
+    profiling = Window.of_events(process.events_in("profiler_work", start_up))
+    row["profiler_ns"] = profiling.inside(start_up).length
     if calls:
         name_id = max(sorted(calls), key=calls.__getitem__)
         row["call"] = process.names.texts[name_id].as_py()
@@ -189,6 +192,8 @@ def startup_dominates(evidence: Evidence) -> Iterator[Finding]:
             f" Allocations and slow first calls, led by {quoted(latest['call'])}, are "
             f"{format_time(latest['set_up_ns'])} of the start-up."
         )
+    if is_notable(latest["profiler_ns"], time):
+        text += f" The profiler's own work is {format_time(latest['profiler_ns'])} of the start-up."
     in_span = sum(row["in_span_ns"] for row in starting)
     skews_figures = evidence.notable(in_span)
     if skews_figures:

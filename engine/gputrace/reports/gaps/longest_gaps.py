@@ -22,6 +22,7 @@ from gputrace.timeline.host_activity import Stretches, measure_activity, share_o
 from gputrace.timeline.host_evidence import EVIDENCE_NAMES
 from gputrace.timeline.host_gaps import host_stretches
 from gputrace.timeline.occupants import find_occupants
+from gputrace.timeline.profiler_work import held_by_profiler
 from gputrace.timeline.rows import Rows
 from gputrace.timeline.selection import Selection
 from gputrace.timeline.slices import Slice, lane_columns
@@ -51,6 +52,7 @@ _COLUMNS = (
     Column("call", "name", f"The call {_DOING}, or else the largest part, if over a quarter."),
     *_ACTIVITY_COLUMNS,
     *AWAITED_COLUMNS,
+    Column("profiler_ns", "ns", "The part, of any cause, in which the profiler did its own work."),
 )
 _OCCUPANTS = {"region": "regions", "operator": "operators", "call": "calls"}
 
@@ -124,6 +126,7 @@ def _candidates(pick: GapFilter, count: _GapCount, piece: Slice, keys: Keys) -> 
     times = {name: gaps[name] for name in IDLE_TIMES}
     # A part of a gap may have none of its queued time.
     times["awaited_ns"] = np.minimum(awaited_times, gaps["idle_queued_ns"])
+    times["profiler_ns"] = held_by_profiler(piece, gaps, "start", "end")
     yield Tally.of(row_keys, times)
 
 
@@ -208,7 +211,7 @@ LONGEST_GAPS = Report(
     ),
     footer="host: what the launching thread was in for longest, and its part; ~ is by CPU samples.",
     partials=(gap_search("longest_partials", _matching_gaps, _row_count),),
-    needs=HOST.needs,
+    needs=(*HOST.needs, "profiler_work"),
     reads_options=("top", "match"),
     drawing="gap_list",
     by=LANE_GROUPINGS,

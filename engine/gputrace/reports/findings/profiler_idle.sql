@@ -1,0 +1,2 @@
+-- reads: profiler_idle
+SELECT sum(COLUMNS('_ns$'))::BIGINT FROM profiler_idle

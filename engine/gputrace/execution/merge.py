@@ -257,6 +257,14 @@ class _Merger:
     def has_partial(self, name: str) -> bool:
         return bool(self.merging.partials.get((name, self.grouping)))
 
+    def totals(self, sweep: Sweep) -> dict[str, int]:
+        assert any(each.name == sweep.name for each in self.merged_report.partials), sweep.name
+        totals = dict.fromkeys(sweep.integers, 0)
+        for rows in self.merging.partials.get((sweep.name, self.grouping), ()):
+            for name in totals:
+                totals[name] += sum(rows[name].to_pylist())
+        return totals
+
     def source_name(self, index: int) -> str:
         return self.merging.manifests[index].path
 

@@ -158,6 +158,9 @@ class Merger(Protocol):
     def has_partial(self, name: str) -> bool:
         """Whether any source gave a table of this partial. It needs no query."""
 
+    def totals(self, sweep: Sweep) -> dict[str, int]:
+        """The sum of each of its `integers`, over all sources. It needs no query."""
+
     def source_name(self, index: int) -> str:
         """The path of the source with this `source_index`."""
 

@@ -70,13 +70,6 @@ class Evidence:
         return self.query("long_gaps")
 
     @lazy
-    def other_gpus_ns(self) -> int:
-        if not self.merger.has_partial("other_gpus"):
-            return 0
-        (total,) = self.query("other_gpus")
-        return int(total["idle_ns"])
-
-    @lazy
     def start_ups(self) -> list[Row]:
         return self.query("start_ups")
 

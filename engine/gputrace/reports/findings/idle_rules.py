@@ -22,6 +22,7 @@ from gputrace.reports.findings.needs import may_idle_notably
 from gputrace.reports.findings.other_gpus import (
     OTHER_GPUS,
     mostly_waits_for_other_gpus,
+    other_gpus_ns,
     remedy_of_other_gpus,
     rest_of_wait,
 )
@@ -112,7 +113,7 @@ def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
     text += f".{functions}{long_gap or causes.neighbours()}"
     remedy = "Do less on the host between launches, or overlap it with GPU work."
     if mostly_waits_for_other_gpus(evidence):
-        text += f" The host was waiting for another GPU for {format_time(evidence.other_gpus_ns)}."
+        text += f" The host was waiting for another GPU for {format_time(other_gpus_ns(evidence))}."
         remedy = remedy_of_other_gpus(evidence)
     elif is_one_gap:
         remedy = _remedy_of_one_gap(evidence)

@@ -36,8 +36,12 @@ def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
 OTHER_GPUS = Sweep("other_gpus", _measure, ("idle_ns",), (), grouped=False)
 
 
+def other_gpus_ns(evidence: Evidence) -> int:
+    return evidence.merger.totals(OTHER_GPUS)["idle_ns"]
+
+
 def mostly_waits_for_other_gpus(evidence: Evidence) -> bool:
-    return 2 * evidence.other_gpus_ns > evidence.total("idle_host_ns")
+    return 2 * other_gpus_ns(evidence) > evidence.total("idle_host_ns")
 
 
 def remedy_of_other_gpus(evidence: Evidence) -> str:
@@ -47,6 +51,6 @@ def remedy_of_other_gpus(evidence: Evidence) -> str:
 
 def rest_of_wait(evidence: Evidence) -> str:
     """What a waiting call does once the GPU has run dry, to begin a sentence."""
-    if 2 * evidence.other_gpus_ns > evidence.total("idle_sync_ns"):
+    if 2 * other_gpus_ns(evidence) > evidence.total("idle_sync_ns"):
         return "Waiting for another GPU"
     return "Returning from it"

@@ -45,9 +45,7 @@ PROFILER_IDLE = Sweep("profiler_idle", _measure, (*CAUSES, *_PARTS), (), grouped
 
 def with_profiler_overhead(evidence: Evidence, findings: list[Finding]) -> list[Finding]:
     """Its finding takes the place of those that it mostly explains."""
-    if not evidence.merger.has_partial(PROFILER_IDLE.name):
-        return findings
-    (held,) = evidence.query("profiler_idle")
+    held = evidence.merger.totals(PROFILER_IDLE)
     explained = {
         finding.rule
         for finding in findings

@@ -6,7 +6,6 @@ import numpy as np
 
 from gputrace.model.groupings import Keys
 from gputrace.reports.spec import Merger, Sweep
-from gputrace.runtime.sql import Sql
 from gputrace.timeline.ownership import Ownership
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
@@ -14,11 +13,6 @@ from gputrace.timeline.window import Window
 
 NOTED_PCT = 10
 """Of the summed durations of all ops."""
-
-_TOTALS = Sql(
-    "SELECT coalesce(sum(COLUMNS('^(ops|.*_ns)$')), 0)::BIGINT FROM other_threads",
-    reads=("other_threads",),
-)
 
 
 def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
@@ -41,6 +35,6 @@ OTHER_THREADS = Sweep("other_threads", _measure, ("ops", "missed_ns", "all_ns"),
 
 
 def note_other_threads(merger: Merger) -> None:
-    (total,) = merger.query(_TOTALS).to_pylist()
+    total = merger.totals(OTHER_THREADS)
     if total["ops"] and 100 * total["missed_ns"] >= NOTED_PCT * total["all_ns"]:
         merger.note("other_threads", total["ops"])

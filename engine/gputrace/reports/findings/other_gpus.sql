@@ -1,2 +1,0 @@
--- reads: other_gpus
-SELECT sum(idle_ns)::BIGINT AS idle_ns FROM other_gpus

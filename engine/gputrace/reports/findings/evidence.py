@@ -1,5 +1,6 @@
 """The other reports, as the rules use them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -32,6 +33,10 @@ class Evidence:
         rows: list[Row] = self.merger.query(sql_file(__file__, name), **values).to_pylist()
         return rows
 
+    def calls(self, pattern: str) -> list[Row]:
+        """The rows of `api` whose name holds it."""
+        return [row for row in self._api if re.search(pattern, row["name"])]
+
     def total(self, column: str) -> int:
         return sum(device[column] for device in self.devices)
 
@@ -60,6 +65,10 @@ class Evidence:
     @lazy
     def kernels(self) -> list[Row]:
         return self.rows("kernels")
+
+    @lazy
+    def _api(self) -> list[Row]:
+        return self.rows("api")
 
     @lazy
     def categories(self) -> list[Row]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gputrace.model.columns import CAUSES
+from gputrace.model.conventions import WAITING_CALL
 from gputrace.model.units import counted, format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
@@ -12,6 +13,8 @@ from gputrace.reports.findings.gap_sentences import about_long_gap, is_mostly_on
 from gputrace.reports.findings.host_causes import HOST_CAUSES, HostCauses
 from gputrace.reports.findings.host_remedies import known_remedy
 from gputrace.reports.findings.launch_bound import (
+    DISPATCHES,
+    MANY_WAITS,
     launch_bound,
     launches_graphs,
     synchronous_launches,
@@ -34,8 +37,6 @@ from gputrace.reports.findings.synchronising import SYNCHRONISING, synchronising
 from gputrace.reports.findings.uneven_gpus import with_uneven_gpus
 from gputrace.reports.spec import Row
 from gputrace.reports.wording import quoted
-
-MANY_WAITS = 10
 
 _MIGRATIONS = (
     "it ends in migrations of unified memory, which no call launches",
@@ -66,6 +67,7 @@ IDLE_PARTIALS = tuple(
         LONG_GAPS,
         WORST_GAPS,
         OTHER_GPUS,
+        DISPATCHES,
         PROFILER_IDLE,
         *SYNCHRONISING,
     )
@@ -145,7 +147,7 @@ def _remedy_of_one_gap(evidence: Evidence) -> str:
 
 def _habitual_wait(evidence: Evidence, idle: int) -> Row | None:
     """A call that opens most of the idle time, and waits long enough to have hidden much of it."""
-    waited = {row["name"]: row["total_ns"] for row in evidence.rows("api")}
+    waited = {row["name"]: row["total_ns"] for row in evidence.calls(WAITING_CALL)}
     for wait in evidence.rows("waits"):
         could_hide = min(wait["total_ns"], waited.get(wait["name"], 0))
         if wait["count"] >= MANY_WAITS and 2 * could_hide >= idle:

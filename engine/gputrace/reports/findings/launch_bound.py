@@ -1,28 +1,47 @@
 """Kernels that are shorter than the host takes to launch them, and launches that wait."""
 
-import re
 from collections.abc import Iterator
 
-from gputrace.model.arrays import to_numpy
-from gputrace.model.conventions import GRAPH_LAUNCH, LAUNCHING_CALL
+import numpy as np
+
+from gputrace.model.conventions import GRAPH_LAUNCH, LAUNCHING_CALL, WAITING_CALL
+from gputrace.model.groupings import Keys
 from gputrace.model.units import format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
-from gputrace.reports.spec import Row
+from gputrace.reports.spec import Row, Sweep
+from gputrace.timeline.gaps import explain_gaps
+from gputrace.timeline.slices import Slice
+from gputrace.timeline.tally import Tally
 
 MANY_LAUNCHES = 50
+MANY_WAITS = 10
 LONGEST_DISPATCH_NS = 300_000
 """A longer gap is the program's own work, and not what a framework takes for one operator."""
+
+_LEAST_DRY_PCT = 25
+"""Of all ops. The host may be ahead for a part of each step, and behind for the rest."""
+_FEW_OPS_FOR_A_GRAPH = 50
 
 _USE_GRAPHS = "Replay them as a graph, compile them into fewer, or use larger batches."
 _MORE_IN_A_GRAPH = "Graphs are in use already: capture more of the step in each, or fuse kernels."
 
 
+def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
+    """The gaps in which the host took no longer than it may for one operator."""
+    if gaps := explain_gaps(piece, ()):
+        is_short = gaps["launch_start"] - gaps["start"] <= LONGEST_DISPATCH_NS
+        gaps = gaps.where(is_short & gaps["has_host_time"])
+        sums = {"count": gaps["counted"].astype(np.int64), "idle_host_ns": gaps["idle_host_ns"]}
+        yield Tally.of({}, sums)
+
+
+DISPATCHES = Sweep("dispatches", _measure, ("count", "idle_host_ns"), grouped=False)
+
+
 def launches_graphs(evidence: Evidence) -> bool:
     """Whether graphs take most of the time of all launch calls."""
-    calls = _launch_calls(evidence)
-    graphs = [row for row in calls if re.search(GRAPH_LAUNCH, row["name"])]
-    return 2 * _total(graphs) > _total(calls)
+    return 2 * _total(evidence.calls(GRAPH_LAUNCH)) > _total(evidence.calls(LAUNCHING_CALL))
 
 
 def synchronous_launches(evidence: Evidence) -> Iterator[Finding]:
@@ -53,14 +72,23 @@ def launch_bound(evidence: Evidence) -> Iterator[Finding]:
             rule="launch_bound",
             at_stake_ns=stake,
             text=text,
-            remedy=_MORE_IN_A_GRAPH if launches_graphs(evidence) else _USE_GRAPHS,
+            remedy=_remedy(evidence),
             command="-r launches",
             rests_on=("idle_ns", "idle_launch_ns"),
         )
 
 
+def _remedy(evidence: Evidence) -> str:
+    remedy = _MORE_IN_A_GRAPH if launches_graphs(evidence) else _USE_GRAPHS
+    waits = _count(evidence.calls(WAITING_CALL))
+    ops = evidence.total("ops")
+    if waits >= MANY_WAITS and ops < _FEW_OPS_FOR_A_GRAPH * waits:
+        remedy += f" A graph cannot hold a wait, and the host waits {waits:,} times in {ops:,} ops."
+    return remedy
+
+
 def _shorter_than_call(evidence: Evidence, kernels: list[Row]) -> Iterator[tuple[int, str]]:
-    calls = [row for row in _launch_calls(evidence) if row["median_ns"] is not None]
+    calls = [row for row in evidence.calls(LAUNCHING_CALL) if row["median_ns"] is not None]
     call = max(calls, key=lambda row: row["count"], default=None)
     if call is None or "blocking_launches" in evidence.note_counts:
         return
@@ -78,18 +106,12 @@ def _shorter_than_call(evidence: Evidence, kernels: list[Row]) -> Iterator[tuple
 
 def _shorter_than_dispatch(evidence: Evidence, kernels: list[Row]) -> Iterator[tuple[int, str]]:
     """A framework takes far longer over an operator than its launch call does."""
-    gaps = evidence.merger.report("gaps")
-    idle = to_numpy(gaps["idle_host_ns"])
-    is_short = to_numpy(gaps["median_ns"], 0) <= LONGEST_DISPATCH_NS
-    is_mostly_host = 2 * idle > to_numpy(gaps["total_ns"])
-    is_dispatch = is_short & is_mostly_host
-    counts = to_numpy(gaps["count"])[is_dispatch]
-    count = int(counts.sum())
-    if count < MANY_LAUNCHES or 2 * count < evidence.total("ops"):
+    dispatches = evidence.merger.totals(DISPATCHES)
+    count, stake = dispatches["count"], dispatches["idle_host_ns"]
+    if count < MANY_LAUNCHES or 100 * count < _LEAST_DRY_PCT * evidence.total("ops"):
         return
     if 2 * _count(evidence.rows("waits")) > count:  # The host is not slow, but waits.
         return
-    stake = int(idle[is_dispatch].clip(max=counts * LONGEST_DISPATCH_NS).sum())
     tiny = [row for row in kernels if row["median_ns"] < stake / count]
     if 2 * _count(tiny) > _count(kernels):
         text = (
@@ -98,10 +120,6 @@ def _shorter_than_dispatch(evidence: Evidence, kernels: list[Row]) -> Iterator[t
             f"the next launch. The GPU runs dry {count:,} times, for {evidence.stake(stake)}."
         )
         yield stake, text
-
-
-def _launch_calls(evidence: Evidence) -> list[Row]:
-    return [row for row in evidence.rows("api") if re.search(LAUNCHING_CALL, row["name"])]
 
 
 def _starved(evidence: Evidence) -> int:

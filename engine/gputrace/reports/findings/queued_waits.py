@@ -1,6 +1,5 @@
 """What the finding on queued work says of the ops that it waited for."""
 
-import re
 from collections import defaultdict
 
 from gputrace.model.conventions import HOLDING_CALL
@@ -68,7 +67,7 @@ class QueuedWaits:
 
     def _unseen_work(self) -> str:
         """Empty unless the program often calls for work that holds a stream, and is no op."""
-        calls = [row for row in self._evidence.rows("api") if re.search(HOLDING_CALL, row["name"])]
+        calls = self._evidence.calls(HOLDING_CALL)
         call = max(calls, key=lambda row: row["count"], default=None)
         if call is None or call["count"] < _MANY_CALLS:
             return ""

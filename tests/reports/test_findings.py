@@ -261,6 +261,16 @@ def test_gpus_that_take_turns_are_not_put_down_to_a_slow_host(monkeypatch, is_cu
     assert "Returning from it" not in found["draining_wait"]["text"]
 
 
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_wait_for_a_gpu_that_is_not_selected_is_no_slow_host(monkeypatch, is_cut):
+    if is_cut:
+        cut_finely(monkeypatch, 4, 8)
+    found = findings(open_events(gpus_in_turn(50_000)), device=0)
+    text = found["host_starves_gpu"]["text"]
+    assert "waiting for another GPU for 9.00 ms. Leave out --device" in text
+    assert "Returning from it" not in found["draining_wait"]["text"]
+
+
 def test_gpus_that_start_together_do_not_take_turns():
     program = Program()
     for slower in [0, 1] * 10:

@@ -197,13 +197,14 @@ def _add_host_calls(piece: Slice, gaps: Rows, blocking: Rows) -> None:
 
 
 def waiting_for_other_gpus(piece: Slice) -> int:
-    """The part of the devices' `idle_sync_ns` in which another of them was busy."""
-    if len(piece.devices) < 2 or not (gaps := explain_gaps(piece, ())):
+    """The part of the devices' `idle_sync_ns` in which another of the process was busy."""
+    whole = piece.on_all_devices()
+    if len(whole.devices) < 2 or not (gaps := explain_gaps(piece, ())):
         return 0
     waits = piece.names.named(piece.calls, conventions.WAITING_CALL)
     total = 0
     for own, calls in _by_thread(gaps.where(gaps["idle_sync_ns"] > 0), waits):
-        waiting = Window.of_events(calls).inside(piece.busy_time)
+        waiting = Window.of_events(calls).inside(whole.busy_time)
         starts = np.minimum(own["start"] + _RETURN_NS, own["launch_start"])
         total += int(waiting.overlap(starts, own["launch_start"]).sum())
     return total

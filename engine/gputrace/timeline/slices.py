@@ -60,6 +60,12 @@ class Slice:
         """The same selection, with other edges."""
         return replace(self, start=start, end=end, _shared={})
 
+    def on_all_devices(self) -> "Slice":
+        """With those that `device` leaves out."""
+        if self.options.device is None:
+            return self
+        return replace(self, options=replace(self.options, device=None), _shared={})
+
     @property
     def names(self) -> Names:
         return self.process.names

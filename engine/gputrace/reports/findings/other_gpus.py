@@ -45,6 +45,8 @@ def mostly_waits_for_other_gpus(evidence: Evidence) -> bool:
 
 
 def remedy_of_other_gpus(evidence: Evidence) -> str:
+    if evidence.merger.options.device is not None:
+        return "Leave out --device to see how the GPUs share the work."
     spans = sum(max(gpu["span_ns"] for gpu in gpus) for gpus in evidence.gpus_by_process)
     return _TAKING_TURNS if evidence.total("busy_ns") <= _MOST_AT_ONCE * spans else _OUT_OF_STEP
 

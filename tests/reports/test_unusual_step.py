@@ -1,4 +1,4 @@
-"""One step whose work outweighs that of the others."""
+"""One step whose work or waiting outweighs that of the others."""
 
 import shlex
 
@@ -77,3 +77,50 @@ def test_its_process_is_named_among_several():
     with open_events(events) as trace:
         (found,) = unusual_steps(trace)
     assert found["text"].startswith("`ProfilerStep#8` in process 12 computes for 30.0 ms")
+
+
+def steps_that_pause(pauses_ms, gpus=(0,)):
+    """Each step's host pauses before and after its kernels, for a pair of `pauses_ms`."""
+    program = Program()
+    program.events["regions"] = []
+    for number, (before, after) in enumerate(pauses_ms, 7):
+        start = program.now
+        program.now += before * KERNEL_NS
+        for gpu in gpus:
+            program.launch(KERNEL_NS, gpu=gpu)
+        program.now = max(program.done.values()) + after * KERNEL_NS
+        step = {"name": f"ProfilerStep#{number}", "start_ns": start, "end_ns": program.now}
+        program.events["regions"].append(step | {"thread": 1})
+    return program.events
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+@pytest.mark.parametrize("pause", [(20, 1), (0, 21)])
+def test_a_step_in_which_the_host_stalls_is_named(monkeypatch, is_cut, pause):
+    if is_cut:
+        cut_finely(monkeypatch, 2, 2)
+    with open_events(steps_that_pause([(0, 1), (0, 1), pause, (0, 1), (0, 1)])) as trace:
+        (found,) = unusual_steps(trace)
+    assert found["text"].startswith(
+        "`ProfilerStep#9` leaves the GPU waiting for the host for 21.0 ms, and the median of 5 "
+        "steps for 1.00 ms."
+    )
+    assert found["at_stake_ns"] == 20 * KERNEL_NS
+
+
+def test_a_stall_counts_for_each_gpu():
+    with open_events(steps_that_pause([(0, 0), (0, 20), (0, 0)], gpus=(0, 1))) as trace:
+        (found,) = unusual_steps(trace)
+    assert found["at_stake_ns"] == pytest.approx(40 * KERNEL_NS, rel=0.001)
+
+
+@pytest.mark.parametrize(
+    "pauses_ms",
+    [
+        pytest.param([(5, 5)] * 3, id="only the middle step's lie wholly in the span"),
+        pytest.param([(0, 20), (0, 0)] * 3, id="recurring"),
+    ],
+)
+def test_stalls_that_recur_are_not_unusual(pauses_ms):
+    with open_events(steps_that_pause(pauses_ms)) as trace:
+        assert not unusual_steps(trace)

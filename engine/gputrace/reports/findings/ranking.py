@@ -22,7 +22,7 @@ from gputrace.reports.findings.moments import WORST_OPS, on_all_ranks
 from gputrace.reports.findings.small_grids import SMALL_GRIDS
 from gputrace.reports.findings.startup import START_UPS, startup_dominates
 from gputrace.reports.findings.transfers import TRANSFER_PARTIALS
-from gputrace.reports.findings.unusual_step import STEP_WORK
+from gputrace.reports.findings.unusual_step import STEP_TIMES
 from gputrace.reports.gaps.awaited import AWAITED_PARTIALS
 from gputrace.reports.gaps.grouped import GAP_PARTIALS
 from gputrace.reports.hardware.findings import FINDINGS_BUILD_ON, hardware_findings
@@ -104,7 +104,7 @@ RANKING = replace(
         SMALL_GRIDS,
         *ATTENTION_PARTIALS,
         START_UPS,
-        STEP_WORK,
+        STEP_TIMES,
         *TRANSFER_PARTIALS,
     ),
     builds_on=(

@@ -8,6 +8,7 @@ import gputrace
 from support.traces import cut_finely
 
 LOADER = "enumerate(DataLoader)#_{}DataLoaderIter.__next__"
+LOCK = "<built-in method acquire of _thread.lock object at 0x7f00>"
 
 
 class Program:
@@ -281,3 +282,34 @@ def test_a_few_kernels_of_many_that_take_most_of_the_span_are_named(tmp_path, lo
     found = program.findings(tmp_path).get("dominant_kernels")
     assert bool(found) == speaks
     assert not speaks or "`stencil_3`" in found["text"]
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+@pytest.mark.parametrize(
+    ("frame", "thread", "is_blocked"),
+    [
+        (LOCK, 1, True),
+        ("<built-in function sleep>", 1, True),
+        ("<built-in method poll of select.epoll object at 0x7f00>", 1, True),
+        ("<built-in method recv_into of socket object at 0x7f00>", 1, True),
+        (LOCK, 2, False),
+        ("<built-in method select of Tensor object at 0x7f00>", 1, False),
+        ("<built-in function sorted>", 1, False),
+    ],
+)
+def test_blocked_python_is_not_told_to_do_less(
+    monkeypatch, tmp_path, is_cut, frame, thread, is_blocked
+):
+    if is_cut:
+        cut_finely(monkeypatch, 2, 4)
+    program = Program()
+    for _ in range(5):
+        program.run("aten::mm", "gemm", 100)
+        start = program.gpu_free
+        program.now = start + 1000
+        program.add("python_function", "server.py(9): loop", start, program.now)
+        program.add("python_function", frame, start, program.now)
+        program.events[-1]["tid"] = thread
+    text = program.findings(tmp_path)["host_starves_gpu"]["text"]
+    assert ("socket for 4.00 ms. The thread was waiting or asleep" in text) == is_blocked
+    assert ("Do less on the host" in text) != is_blocked

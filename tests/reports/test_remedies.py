@@ -67,6 +67,24 @@ def test_the_kernels_of_another_category_do_not_decide():
     assert "fewer and larger products" in finding(program.events, "dominant_category")
 
 
+@pytest.mark.parametrize(
+    ("kernel", "frees", "remedy"),
+    [
+        ("void at::native::fill", 1, "PyTorch's pool frees memory"),
+        ("void at::native::fill", 0, "use a pool"),
+        ("stencil", 1, "use a pool"),
+    ],
+)
+def test_a_pool_is_not_advised_where_pytorch_empties_its_own(kernel, frees, remedy):
+    program = Program()
+    for _ in range(12):
+        program.launch(100_000, name=kernel)
+        for _ in range(frees):
+            program.call("cudaFree", length=500_000)
+        program.call("cudaMalloc", length=500_000)
+    assert remedy in finding(program.events, "allocation_stalls")
+
+
 @pytest.mark.parametrize("rule", ["launch_bound", "slow_launches"])
 @pytest.mark.parametrize("call", ["cudaLaunchKernel", "cudaGraphLaunch"])
 def test_graphs_are_not_advised_where_graphs_are_launched(rule, call):

@@ -42,6 +42,11 @@ _FRAME = re.compile(r"(.+)\(\d+\): ")
 _INSTALLED = re.compile(r".*/(?:site-packages|dist-packages|lib(?:64)?/python[\d.]*t?|Lib)/")
 _PYTORCH_PACKAGES = frozenset({"torch", "functorch", "torchgen"})
 _INTERACTIVE = ("<stdin>", "<ipython-input-", "<python-input-")
+_BLOCKING_FRAME = re.compile(
+    r"<built-in (function (sleep|select|waitpid)>"
+    r"|method (acquire of _(thread|multiprocessing)\.|get of _queue\.|poll of select\."
+    r"|(recv\w*|_accept) of socket ))"
+)
 
 _OFFLOADED_KERNELS = (
     re.compile(
@@ -94,6 +99,11 @@ def is_own_frame(frame: str) -> bool:
     # The profiler cuts off the folders of the import path, where it knows them.
     package = _INSTALLED.sub("", path).split("/")[0].removesuffix(".py")
     return package not in _PYTORCH_PACKAGES and package not in sys.stdlib_module_names
+
+
+def is_blocking_frame(frame: str) -> bool:
+    """Whether it only sleeps, or waits for a lock, a queue, a socket or a process."""
+    return _BLOCKING_FRAME.match(frame) is not None
 
 
 def frames_of_call_stack(text: str) -> list[str]:

@@ -210,6 +210,12 @@ def waiting_for_other_gpus(piece: Slice) -> int:
     return total
 
 
+def host_time_inside(piece: Slice, gaps: Rows, events: Rows) -> int:
+    """The part of the gaps' `idle_host_ns` that their threads spend in these events."""
+    pairs = _by_thread(gaps, events)
+    return sum(int(_time_inside(piece, own, of_thread).sum()) for own, of_thread in pairs)
+
+
 def _by_thread(gaps: Rows, calls: Rows) -> Iterator[tuple[Rows, Rows]]:
     if not gaps or not calls:
         return

@@ -7,6 +7,11 @@ from gputrace.model.conventions import MPI_START_OR_END
 from gputrace.model.frameworks import BATCH_OF_WORKERS, GARBAGE_COLLECTION
 from gputrace.reports.spec import Row
 
+REMEDY_OF_WAITING = (
+    "The thread was waiting or asleep, and not at work. Look at the thread, process or input that "
+    "it waits for. If it is a server with no requests, capture it under load."
+)
+
 _WAITING_IN_THE_SYSTEM = (
     r"^(pthread_(cond_\w*wait|join|barrier_wait|mutex_lock)|sem_\w*wait|futex|waitpid"
     r"|p?poll|p?select|epoll_p?wait|(clock_)?nanosleep|u?sleep)$"
@@ -34,10 +39,7 @@ _REMEDIES = {
         "MPI's time is transfer, or waiting for another rank. Compare the ranks with -r ranks. If "
         "none is late, overlap the messages with GPU work, or send less."
     ),
-    _WAITING_IN_THE_SYSTEM: (
-        "The thread was waiting or asleep, and not at work. Look at the thread, process or input "
-        "that it waits for. If it is a server with no requests, capture it under load."
-    ),
+    _WAITING_IN_THE_SYSTEM: REMEDY_OF_WAITING,
 }
 """By the name of a region, an operator, a frame or a call. The first that fits is taken."""
 

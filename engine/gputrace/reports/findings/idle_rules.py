@@ -1,20 +1,19 @@
 """Findings on why a GPU was idle."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
 from gputrace.model.columns import CAUSES
-from gputrace.model.conventions import WAITING_CALL
+from gputrace.model.conventions import FREEING_CALL
 from gputrace.model.units import counted, format_time
 from gputrace.reports.finding import Finding
+from gputrace.reports.findings.blocked_python import BLOCKED_PYTHON
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.findings.gap_sentences import about_long_gap, is_mostly_one_gap
-from gputrace.reports.findings.host_causes import HOST_CAUSES, HostCauses
-from gputrace.reports.findings.host_remedies import known_remedy
+from gputrace.reports.findings.host_causes import HOST_CAUSES
+from gputrace.reports.findings.host_starvation import host_starves_gpu
 from gputrace.reports.findings.launch_bound import (
     DISPATCHES,
-    MANY_WAITS,
     launch_bound,
     launches_graphs,
     synchronous_launches,
@@ -22,21 +21,14 @@ from gputrace.reports.findings.launch_bound import (
 from gputrace.reports.findings.long_gaps import LONG_GAPS
 from gputrace.reports.findings.moments import WORST_GAPS, worst_of
 from gputrace.reports.findings.needs import may_idle_notably
-from gputrace.reports.findings.other_gpus import (
-    OTHER_GPUS,
-    mostly_waits_for_other_gpus,
-    other_gpus_ns,
-    remedy_of_other_gpus,
-    rest_of_wait,
-)
+from gputrace.reports.findings.other_gpus import OTHER_GPUS, rest_of_wait
 from gputrace.reports.findings.profiler_overhead import PROFILER_IDLE, with_profiler_overhead
 from gputrace.reports.findings.queued_waits import QueuedWaits
-from gputrace.reports.findings.region_idle import REGION_IDLE, idle_regions, narrowest
-from gputrace.reports.findings.startup import may_be_start_up
+from gputrace.reports.findings.region_idle import REGION_IDLE
 from gputrace.reports.findings.synchronising import SYNCHRONISING, synchronising_operator
 from gputrace.reports.findings.uneven_gpus import with_uneven_gpus
-from gputrace.reports.spec import Row
-from gputrace.reports.wording import quoted
+
+_MANY_FREES = 10
 
 _MIGRATIONS = (
     "it ends in migrations of unified memory, which no call launches",
@@ -68,6 +60,7 @@ IDLE_PARTIALS = tuple(
         WORST_GAPS,
         OTHER_GPUS,
         DISPATCHES,
+        BLOCKED_PYTHON,
         PROFILER_IDLE,
         *SYNCHRONISING,
     )
@@ -91,68 +84,6 @@ def findings(evidence: Evidence) -> list[Finding]:
     )
     found = [finding for rule in rules for finding in rule(evidence)]
     return with_profiler_overhead(evidence, found) or list(mixed_idle(evidence))
-
-
-def host_starves_gpu(evidence: Evidence) -> Iterator[Finding]:
-    """Idle time before the next launch began."""
-    idle = evidence.total("idle_host_ns")
-    if not evidence.notable(idle):
-        return
-    text = f"The GPU sat idle for {evidence.stake(idle)} because the host had launched nothing"
-    is_one_gap = is_mostly_one_gap(evidence, "idle_host_ns")
-    command = "-r host -r longest_gaps" if is_one_gap else "-r host -r gaps -r longest_gaps"
-    causes = HostCauses(evidence)
-    regions = idle_regions(evidence, idle)
-    region = narrowest(regions)
-    if region and not causes.is_named(region["name"]):
-        text += f"; {format_time(region['idle_ns'])} of that passed in {quoted(region['name'])}"
-        if not is_one_gap and evidence.merger.options.within is None:
-            command += f" --within={shlex.quote(region['name'])}"
-    functions = causes.functions()
-    long_gap = about_long_gap(
-        evidence, "idle_host_ns", whole="the idle time" if functions else "it"
-    )
-    text += f".{functions}{long_gap or causes.neighbours()}"
-    remedy = "Do less on the host between launches, or overlap it with GPU work."
-    if mostly_waits_for_other_gpus(evidence):
-        text += f" The host was waiting for another GPU for {format_time(other_gpus_ns(evidence))}."
-        remedy = remedy_of_other_gpus(evidence)
-    elif is_one_gap:
-        remedy = _remedy_of_one_gap(evidence)
-    elif wait := _habitual_wait(evidence, idle):
-        text += (
-            f" The host does not run ahead: {wait['count']:,} of the gaps open while it waits in "
-            f"{wait['name']}."
-        )
-        remedy = "Do less on the host between launches, or wait less often so that it overlaps."
-    remedy += causes.advice() + causes.overhead()
-    finding = Finding(
-        rule="host_starves_gpu",
-        at_stake_ns=idle,
-        text=text,
-        remedy=known_remedy(idle, regions, causes.rows) or remedy,
-        command=command,
-        rests_on=("idle_ns", "idle_host_ns"),
-        moment=worst_of(evidence, "idle_host_ns"),
-    )
-    yield with_uneven_gpus(evidence, finding)
-
-
-def _remedy_of_one_gap(evidence: Evidence) -> str:
-    gap = max(evidence.long_gaps, key=lambda gap: gap["idle_host_ns"])
-    if may_be_start_up(evidence, gap):
-        return "If that is start-up, leave it out with --start; else shorten it, or overlap it."
-    return "Shorten what the host does there, or overlap it with GPU work."
-
-
-def _habitual_wait(evidence: Evidence, idle: int) -> Row | None:
-    """A call that opens most of the idle time, and waits long enough to have hidden much of it."""
-    waited = {row["name"]: row["total_ns"] for row in evidence.calls(WAITING_CALL)}
-    for wait in evidence.rows("waits"):
-        could_hide = min(wait["total_ns"], waited.get(wait["name"], 0))
-        if wait["count"] >= MANY_WAITS and 2 * could_hide >= idle:
-            return wait
-    return None
 
 
 def draining_wait(evidence: Evidence) -> Iterator[Finding]:
@@ -179,14 +110,28 @@ def draining_wait(evidence: Evidence) -> Iterator[Finding]:
 
 
 def allocation_stalls(evidence: Evidence) -> Iterator[Finding]:
+    remedy = "Allocate once and reuse, or use a pool; warm up before measuring."
+    if _pytorch_frees_often(evidence):
+        remedy = (
+            "Warm up before measuring. After that, PyTorch's pool frees memory on empty_cache(), "
+            "or when the GPU is nearly full. If it is, try smaller batches, or "
+            "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
+        )
     return _of_cause(
         evidence,
         rule="allocation_stalls",
         cause="idle_alloc_ns",
         why=" while the host allocated or freed memory, or loaded modules",
-        remedy="Allocate once and reuse, or use a pool; warm up before measuring.",
+        remedy=remedy,
         command="-r longest_gaps -r api",
     )
+
+
+def _pytorch_frees_often(evidence: Evidence) -> bool:
+    frees = sum(row["count"] for row in evidence.calls(FREEING_CALL))
+    if frees < _MANY_FREES or is_mostly_one_gap(evidence, "idle_alloc_ns"):
+        return False
+    return any("at::native::" in row["name"] for row in evidence.kernels)
 
 
 def slow_launches(evidence: Evidence) -> Iterator[Finding]:

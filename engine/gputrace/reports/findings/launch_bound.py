@@ -31,7 +31,7 @@ def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     """The gaps in which the host took no longer than it may for one operator."""
     if gaps := explain_gaps(piece, ()):
         is_short = gaps["launch_start"] - gaps["start"] <= LONGEST_DISPATCH_NS
-        gaps = gaps.where(is_short & gaps["has_host_time"])
+        gaps = gaps.where(is_short & gaps["has_host_time"] & gaps["ends_in_launched_op"])
         sums = {"count": gaps["counted"].astype(np.int64), "idle_host_ns": gaps["idle_host_ns"]}
         yield Tally.of({}, sums)
 

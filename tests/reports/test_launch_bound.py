@@ -16,9 +16,10 @@ def launch_bound(program):
     return next((row for row in rows if row["rule"] == "launch_bound"), None)
 
 
-def dispatch(program, count, host_ns=HOST_NS, after=0):
+def dispatch(program, count, host_ns=HOST_NS, pause_ns=0):
+    """The GPU pauses for at least `pause_ns` between two kernels."""
     for _ in range(count):
-        program.launch(KERNEL_NS, after=after and program.done[0, 1] + after)
+        program.launch(KERNEL_NS, after=program.done[0, 1] + pause_ns)
         program.now += host_ns
 
 
@@ -29,7 +30,7 @@ def test_gaps_between_queued_kernels_are_not_counted(monkeypatch, is_cut):
     program = Program()
     dispatch(program, 100)
     program.launch(2_000_000, name="long")
-    dispatch(program, 60, after=1000)
+    dispatch(program, 60, pause_ns=1000)
     found = launch_bound(program)
     assert "the host takes 27.0 us to reach the next launch" in found["text"]
     assert "runs dry 100 times" in found["text"]

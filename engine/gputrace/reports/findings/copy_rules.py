@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gputrace.model.units import counted, format_bytes, format_time
 from gputrace.reports.finding import Finding
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, total
 from gputrace.reports.findings.migration_rules import exposed_migrations, faulting_kernels
 from gputrace.reports.findings.moments import worst_of
 from gputrace.reports.findings.transfers import (
@@ -12,7 +12,6 @@ from gputrace.reports.findings.transfers import (
     Transfers,
     find_transfers,
     of_kinds,
-    total,
 )
 from gputrace.reports.spec import Row
 

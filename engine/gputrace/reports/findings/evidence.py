@@ -19,6 +19,10 @@ def is_notable(time: float, whole: int) -> bool:
     return time > 0 and 100 * time >= NOTABLE_PCT * whole
 
 
+def total(rows: list[Row], column: str) -> int:
+    return sum(row[column] for row in rows)
+
+
 class Evidence:
     def __init__(self, merger: Merger) -> None:
         self.merger = merger
@@ -38,7 +42,7 @@ class Evidence:
         return [row for row in self._api if re.search(pattern, row["name"])]
 
     def total(self, column: str) -> int:
-        return sum(device[column] for device in self.devices)
+        return total(self.devices, column)
 
     def notable(self, time: float) -> bool:
         return is_notable(time, self.total("span_ns"))
@@ -92,7 +96,7 @@ class Evidence:
     def small_grids(self) -> list[Row]:
         """No rows unless they are notable together."""
         rows = self.query("small_grids") if self.merger.has_partial("small_grids") else []
-        return rows if self.notable(sum(row["alone_ns"] for row in rows)) else []
+        return rows if self.notable(total(rows, "alone_ns")) else []
 
     @property
     def has_ranks(self) -> bool:

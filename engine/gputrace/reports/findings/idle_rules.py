@@ -8,7 +8,7 @@ from gputrace.model.conventions import FREEING_CALL
 from gputrace.model.units import counted, format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.blocked_python import BLOCKED_PYTHON
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, total
 from gputrace.reports.findings.gap_sentences import about_long_gap, is_mostly_one_gap
 from gputrace.reports.findings.host_causes import HOST_CAUSES
 from gputrace.reports.findings.host_starvation import host_starves_gpu
@@ -128,7 +128,7 @@ def allocation_stalls(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _pytorch_frees_often(evidence: Evidence) -> bool:
-    frees = sum(row["count"] for row in evidence.calls(FREEING_CALL))
+    frees = total(evidence.calls(FREEING_CALL), "count")
     if frees < _MANY_FREES or is_mostly_one_gap(evidence, "idle_alloc_ns"):
         return False
     return any("at::native::" in row["name"] for row in evidence.kernels)

@@ -8,7 +8,7 @@ from gputrace.model.conventions import GRAPH_LAUNCH, LAUNCHING_CALL, WAITING_CAL
 from gputrace.model.groupings import Keys
 from gputrace.model.units import format_time
 from gputrace.reports.finding import Finding
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, total
 from gputrace.reports.spec import Row, Sweep
 from gputrace.timeline.gaps import explain_gaps
 from gputrace.timeline.slices import Slice
@@ -41,7 +41,8 @@ DISPATCHES = Sweep("dispatches", _measure, ("count", "idle_host_ns"), grouped=Fa
 
 def launches_graphs(evidence: Evidence) -> bool:
     """Whether graphs take most of the time of all launch calls."""
-    return 2 * _total(evidence.calls(GRAPH_LAUNCH)) > _total(evidence.calls(LAUNCHING_CALL))
+    in_graph_launches = total(evidence.calls(GRAPH_LAUNCH), "total_ns")
+    return 2 * in_graph_launches > total(evidence.calls(LAUNCHING_CALL), "total_ns")
 
 
 def synchronous_launches(evidence: Evidence) -> Iterator[Finding]:
@@ -80,7 +81,7 @@ def launch_bound(evidence: Evidence) -> Iterator[Finding]:
 
 def _remedy(evidence: Evidence) -> str:
     remedy = _MORE_IN_A_GRAPH if launches_graphs(evidence) else _USE_GRAPHS
-    waits = _count(evidence.calls(WAITING_CALL))
+    waits = total(evidence.calls(WAITING_CALL), "count")
     ops = evidence.total("ops")
     if waits >= MANY_WAITS and ops < _FEW_OPS_FOR_A_GRAPH * waits:
         remedy += f" A graph cannot hold a wait, and the host waits {waits:,} times in {ops:,} ops."
@@ -93,7 +94,7 @@ def _shorter_than_call(evidence: Evidence, kernels: list[Row]) -> Iterator[tuple
     if call is None or "blocking_launches" in evidence.note_counts:
         return
     tiny = [row for row in kernels if row["median_ns"] < call["median_ns"]]
-    count = min(_count(tiny), _count(calls))
+    count = min(total(tiny, "count"), total(calls, "count"))
     stake = min(_starved(evidence), round(count * call["median_ns"]))
     if count >= MANY_LAUNCHES:
         text = (
@@ -110,12 +111,13 @@ def _shorter_than_dispatch(evidence: Evidence, kernels: list[Row]) -> Iterator[t
     count, stake = dispatches["count"], dispatches["idle_host_ns"]
     if count < MANY_LAUNCHES or 100 * count < _LEAST_DRY_PCT * evidence.total("ops"):
         return
-    if 2 * _count(evidence.rows("waits")) > count:  # The host is not slow, but waits.
+    if 2 * total(evidence.rows("waits"), "count") > count:  # The host is not slow, but waits.
         return
     tiny = [row for row in kernels if row["median_ns"] < stake / count]
-    if 2 * _count(tiny) > _count(kernels):
+    count_of_tiny = total(tiny, "count")
+    if 2 * count_of_tiny > total(kernels, "count"):
         text = (
-            f"Ops are shorter than their launches: {_count(tiny):,} tiny kernels run for "
+            f"Ops are shorter than their launches: {count_of_tiny:,} tiny kernels run for "
             f"{_mean(tiny)} on average, while the host takes {format_time(stake / count)} to reach "
             f"the next launch. The GPU runs dry {count:,} times, for {evidence.stake(stake)}."
         )
@@ -126,13 +128,5 @@ def _starved(evidence: Evidence) -> int:
     return evidence.total("idle_host_ns") + evidence.total("idle_launch_ns")
 
 
-def _total(rows: list[Row]) -> int:
-    return sum(row["total_ns"] for row in rows)
-
-
-def _count(rows: list[Row]) -> int:
-    return sum(row["count"] for row in rows)
-
-
 def _mean(rows: list[Row]) -> str:
-    return format_time(_total(rows) / _count(rows))
+    return format_time(total(rows, "total_ns") / total(rows, "count"))

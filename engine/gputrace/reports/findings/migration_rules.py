@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from gputrace.model.tables import GPU_PAGE_FAULTS, MIGRATION_CAUSES
 from gputrace.model.units import counted, format_bytes, format_time
 from gputrace.reports.finding import Finding
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, total
 from gputrace.reports.findings.moments import worst_of
-from gputrace.reports.findings.transfers import Transfers, of_kinds, total
+from gputrace.reports.findings.transfers import Transfers, of_kinds
 from gputrace.reports.wording import quoted
 
 _ON_DEMAND = ("page fault", "speculative prefetch")

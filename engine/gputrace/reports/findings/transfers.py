@@ -112,7 +112,3 @@ def find_transfers(evidence: Evidence) -> Transfers:
 
 def of_kinds(transfers: Transfers, kinds: tuple[str, ...]) -> list[Row]:
     return [transfers[kind] for kind in kinds if kind in transfers]
-
-
-def total(rows: list[Row], column: str) -> int:
-    return sum(row[column] for row in rows)

@@ -11,7 +11,7 @@ from gputrace.model.groupings import Keys
 from gputrace.model.record import record
 from gputrace.model.units import format_time
 from gputrace.reports.finding import Finding
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, total
 from gputrace.reports.spec import Row, Sweep
 from gputrace.reports.wording import quoted
 from gputrace.timeline.gaps import explain_gaps
@@ -88,9 +88,11 @@ def _host_idle(piece: Slice, steps: Rows) -> Array:
     """That which passes while the host is in each step."""
     times = np.zeros(len(steps), np.int64)
     if gaps := explain_gaps(piece, ()):
+        starts = piece.clock(steps["start"])
+        ends = piece.clock(steps["end"])
         for own in gaps.split_by(piece.ops["device"][gaps["after"]]).values():
             idle = Window.union(own["host_start"], own["host_end"])
-            times += idle.overlap(piece.clock(steps["start"]), piece.clock(steps["end"]))
+            times += idle.overlap(starts, ends)
     return times
 
 
@@ -114,7 +116,7 @@ def _of_excess(evidence: Evidence, rows: list[Row], excess: _Excess) -> Iterator
         for row in rows
         if row["measure"] == excess.measure and row["ns"] >= excess.least_ratio * row["next_ns"]
     ]
-    extra = sum(row["extra_ns"] for row in processes)
+    extra = total(processes, "extra_ns")
     if not evidence.notable(extra):
         return
     worst = processes[0]

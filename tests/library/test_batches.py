@@ -8,7 +8,6 @@ import pytest
 import gputrace
 import gputrace_datagen
 from gputrace.execution import batches, runners, session
-from gputrace.execution.runners import TASKS_WORTH_A_CHILD
 from gputrace.reports.catalogue import REPORTS
 from gputrace.timeline import health
 from support.seeds import seeds
@@ -22,7 +21,8 @@ def test_every_source_is_in_one_batch_and_no_thread_lacks_work(small, threads):
     found = list(batches.batches_of(tasks, threads))
     assert [task for batch in found for task in batch.tasks] == tasks
     assert all(batch.sources == 1 for batch in found[:4])
-    assert len(found) - 3 >= min(small, TASKS_WORTH_A_CHILD * threads)
+    assert len(found) - 4 >= min(small - 1, threads)
+    assert all(batch.sources <= max(1, small // threads) for batch in found)
 
 
 @pytest.mark.parametrize("workers", [2, 16])

@@ -149,7 +149,7 @@ def test_links_that_children_search_ahead_change_no_match(tmp_path, monkeypatch,
             return trace.report("collectives")
 
     pools = allow_forks(monkeypatch)
-    monkeypatch.setattr(runners, "TASKS_WORTH_A_CHILD", 100)
+    monkeypatch.setattr(runners, "SOURCES_WORTH_A_CHILD", 100)
     monkeypatch.setattr(clocks, "SOURCES_WORTH_FORKING", 2)
     alone = reports(threads=1)
     assert reports(threads=2) == alone

@@ -31,12 +31,11 @@ class Task(Protocol):
 Item = TypeVar("Item", bound=Task)
 Result = TypeVar("Result")
 
-TASKS_WORTH_A_CHILD = 4
+SOURCES_WORTH_A_CHILD = 4
 EVENTS_WORTH_FORKING = 1_000_000
 """In all. Children cost about 0.1 s, in imports and fresh pages."""
 
 _MOST_SOURCES = 16
-_GROUPS_FOR_A_WORKER = 2
 
 
 def small_groups(items: Sequence[Item], workers: int) -> Iterator[list[Item]]:
@@ -47,7 +46,7 @@ def small_groups(items: Sequence[Item], workers: int) -> Iterator[list[Item]]:
     for item in items:
         group.append(item)
         sources += item.sources
-        if sources >= min(waiting // (_GROUPS_FOR_A_WORKER * workers), _MOST_SOURCES):
+        if sources >= min(waiting // workers, _MOST_SOURCES):
             yield group
             waiting -= sources
             group = []
@@ -110,7 +109,8 @@ class _Run(Generic[Item, Result]):
             yield from workers.map(self._run_here, items)
 
     def map_small(self, items: Sequence[Item]) -> Iterator[Result]:
-        children = min(self.at_once, len(items) // TASKS_WORTH_A_CHILD)
+        sources = sum(item.sources for item in items)
+        children = min(self.at_once, sources // SOURCES_WORTH_A_CHILD)
         if children < 2 or not may_fork():
             yield from map(self._run_here, items)
             return

@@ -4,8 +4,7 @@ Their time is Python's, and depends little on their size. So each step is taken 
 while its code is in the CPU's caches, and a sweep's tallies make one table between them.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
@@ -27,10 +26,24 @@ from gputrace.runtime.machine import Machine
 from gputrace.runtime.spill import Spill
 from gputrace.runtime.threads import Workers
 from gputrace.store.migration import in_current_format
+from gputrace.timeline.faults import Faults
 from gputrace.timeline.health import Health, HealthCheck
+from gputrace.timeline.process import Process
 from gputrace.timeline.selection import Selection
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
+
+_MAIN_TABLES = ("ops", "calls", "regions", "operators")
+_FIRST_READS: tuple[Callable[[Process], object], ...] = (
+    lambda process: [rows["end"] for table in _MAIN_TABLES for rows in process.scan(table)],
+    lambda process: process.names.texts,
+    lambda process: process.names.details,
+    lambda process: process.names.threads_of(process.id),
+    lambda process: process.names.plain,
+    lambda process: process.names.folded,
+    lambda process: process.names.families,
+)
+"""What the default reports need of any process. Amid a sweep, each takes twice as long."""
 
 
 @record
@@ -49,7 +62,9 @@ class _Source:
 
 def reduce_together(tasks: Sequence[ReduceTask], machine: Machine) -> Reduced:
     """The tasks have one plan."""
-    sources = [_open(task, machine) for task in tasks]
+    unchecked = [task for task in tasks if task.health is None]
+    checked = {source.index: source for source in _check(unchecked, machine)}
+    sources = [_open(task, checked.get(task.source_index), machine) for task in tasks]
     partials: dict[PartialKey, Spill] = {}
     for each, grouping in tasks[0].plan.partials:
         rows = Spill(machine.scratch)
@@ -61,33 +76,53 @@ def reduce_together(tasks: Sequence[ReduceTask], machine: Machine) -> Reduced:
     return Reduced(partials, [source.health for source in sources])
 
 
-def _open(task: ReduceTask, machine: Machine) -> _Source:
+def _check(tasks: Sequence[ReduceTask], machine: Machine) -> Iterator[_Source]:
+    """Each as a whole, and as if it had no faults."""
+    wholes = []
+    for task in tasks:
+        options = task.plan.options
+        wholes.append(_select(task, ReportOptions() if options.narrowed else options, {}, machine))
+    _read_ahead([process for whole in wholes for process in whole.processes])
+    slices = list(map(_slices, wholes))
+    healths = list(map(_health, wholes, slices))
+    for task, health, whole, own in zip(tasks, healths, wholes, slices, strict=True):
+        keep_health(whole.store, health)
+        yield _Source(task.source_index, health, whole, own)
+
+
+def _read_ahead(processes: Sequence[Process]) -> None:
+    for read in _FIRST_READS:
+        for process in processes:
+            read(process)
+
+
+def _open(task: ReduceTask, checked: _Source | None, machine: Machine) -> _Source:
     options = task.plan.options
+    if checked and not options.narrowed and not checked.health.faults:
+        return checked
+    health = checked.health if checked else task.health
+    assert health
+    selection = _select(task, options, health.faults, machine)
+    return _Source(task.source_index, health, selection, _slices(selection))
+
+
+def _select(
+    task: ReduceTask, options: ReportOptions, faults: Mapping[int | None, Faults], machine: Machine
+) -> Selection:
     workers = Workers(1)
     store = in_current_format(task.store, machine.scratch, workers)
-    select = partial(Selection, store, machine=machine, workers=workers)
-    health = task.health
-    if health is None:
-        whole = select(ReportOptions() if options.narrowed else options, faults={})
-        slices = _slices(whole)
-        health = _check(whole, slices)
-        if not options.narrowed and not health.faults:
-            return _Source(task.source_index, health, whole, slices)
-    selection = select(options, faults=health.faults)
-    return _Source(task.source_index, health, selection, _slices(selection))
+    return Selection(store, options, machine, workers, faults)
 
 
 def _slices(selection: Selection) -> list[Slice]:
     return list(filter(selection.selects, selection.slices(selection.all_processes)))
 
 
-def _check(selection: Selection, slices: Sequence[Slice]) -> Health:
+def _health(selection: Selection, slices: Sequence[Slice]) -> Health:
     check = HealthCheck(selection.store)
     for process, symptoms in symptoms_of(slices):
         check.add(process, symptoms)
-    health = check.finish()
-    keep_health(selection.store, health)
-    return health
+    return check.finish()
 
 
 def _tables(each: Partial, grouping: Grouping, sources: Sequence[_Source]) -> Iterator[pa.Table]:

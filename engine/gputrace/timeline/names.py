@@ -119,14 +119,18 @@ class Names:
     def gpu(self, process: int | None, device: int | None) -> dict[str, Any] | None:
         """Its row of `gpus`. A device with two names has none that can be trusted."""
         for owner in (process, None):
-            if rows := self._gpus.get((owner, device)):
+            if rows := self._gpus_by_place.get((owner, device)):
                 return rows[0] if len({row["name"] for row in rows}) == 1 else None
         return None
 
     @lazy
-    def _gpus(self) -> dict[tuple[int | None, int | None], list[dict[str, Any]]]:
+    def gpus(self) -> list[dict[str, Any]]:
+        return list(self._store.read("gpus").to_pylist())
+
+    @lazy
+    def _gpus_by_place(self) -> dict[tuple[int | None, int | None], list[dict[str, Any]]]:
         gpus = defaultdict(list)
-        for row in self._store.read("gpus").to_pylist():
+        for row in self.gpus:
             gpus[row["process"], row["device"]].append(row)
         return gpus
 

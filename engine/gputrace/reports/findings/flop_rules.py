@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gputrace.model.flops.peaks import peaks_of
 from gputrace.model.groupings import Keys
 from gputrace.model.units import format_flops, format_time
 from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.flops.partials import INSTANCES, measure_instances
 from gputrace.reports.wording import quoted
+from gputrace.timeline.names import Names
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
 
@@ -24,8 +26,14 @@ _MOST_OVERLAP = 1.25
 
 def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     """The roofline needs types, which only the PyTorch profiler's operators have."""
-    if piece.process.runs["operators"] and len(piece.names.details):
+    names = piece.names
+    if piece.process.runs["operators"] and _knows_a_bandwidth(names) and len(names.details):
         yield from measure_instances(piece, keys, by_shape=False)
+
+
+def _knows_a_bandwidth(names: Names) -> bool:
+    peaks = (peaks_of(gpu["name"] or "", gpu["sms"]) for gpu in names.gpus)
+    return any(each.gigabytes_per_second for each in peaks)
 
 
 PRODUCTS = replace(

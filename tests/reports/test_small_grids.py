@@ -46,6 +46,21 @@ def test_on_an_unknown_gpu_only_a_single_block_is_few(tmp_path):
     assert text.startswith("`one` runs 1 block for 300 us (30% of the span)")
 
 
+@pytest.mark.parametrize("is_cut", [False, True])
+@pytest.mark.parametrize(("others", "may_poll"), [(150, True), (5, False)])
+def test_a_kernel_that_outlasts_many_others_may_only_poll(
+    tmp_path, monkeypatch, is_cut, others, may_poll
+):
+    if is_cut:
+        cut_finely(monkeypatch, 16, 32)
+    kernels = [kernel("serve", 1, SECOND, blocks=1, stream=9)]
+    kernels += [kernel("work", 100 * n, 100, blocks=999) for n in range(1, others + 1)]
+    kernels += [kernel("later", SECOND + 100 * n, 100, blocks=999) for n in range(1, 200)]
+    text = findings(open_kernels(tmp_path, kernels))["small_grid"]["text"]
+    assert ("It stays while 150 others start, so it may only poll" in text) == may_poll
+    assert ("A block runs on one SM" in text) != may_poll
+
+
 def time_alone(events, first, last):
     """Microsecond by microsecond."""
     total = 0

@@ -29,6 +29,9 @@ from gputrace.timeline.window import Window
 SHORTEST_NS = 20_000
 """A launch takes several microseconds, so more blocks would gain a shorter kernel little."""
 
+_PERSISTENT_NS = 100_000_000
+_MANY_OUTLASTED = 100
+
 _WAITS = re.compile(
     r"^spin_kernel$|sleep|delay\w*kernel|(^|_)barrier(_kernel)?$|(^|_)wait(_|$)", re.IGNORECASE
 )
@@ -49,8 +52,12 @@ def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
             "blocks": volume(small, "grid"),
             "sms": np.full(len(small), sms or NULL),
         }
-        tally = Tally.of(row_keys, {"alone_ns": _time_alone(piece, small, kernels)})
-        yield tally.take(np.flatnonzero(tally.sums["alone_ns"]))
+        sums = {
+            "alone_ns": _time_alone(piece, small, kernels),
+            "outlasted": _count_outlasted(piece, small, kernels),
+        }
+        tally = Tally.of(row_keys, sums)
+        yield tally.take(np.flatnonzero(tally.sums["alone_ns"] | tally.sums["outlasted"]))
 
 
 def _small_kernels(piece: Slice, kernels: Rows, most_blocks: int) -> Rows:
@@ -83,10 +90,18 @@ def _time_alone(piece: Slice, chosen: Rows, kernels: Rows) -> Array:
     return alone
 
 
+def _count_outlasted(piece: Slice, chosen: Rows, kernels: Rows) -> Array:
+    """How many of the slice's `kernels` start during each of `chosen` that is long enough to be
+    a persistent one."""
+    starts = kernels["start"][piece.holds(kernels["start"])]
+    during = starts.searchsorted(chosen["end"]) - starts.searchsorted(chosen["start"], "right")
+    return np.where(durations(chosen) >= _PERSISTENT_NS, during, 0)
+
+
 SMALL_GRIDS = Sweep(
     "small_grids",
     _measure,
-    ("blocks", "sms", "alone_ns"),
+    ("blocks", "sms", "alone_ns", "outlasted"),
     ("name", "category"),
     grouped=False,
     is_needed=may_run_kernels_notably,
@@ -115,12 +130,22 @@ def small_grid(evidence: Evidence) -> Iterator[Finding]:
         rule="small_grid",
         at_stake_ns=time,
         text=text,
-        remedy=(
-            "A block runs on one SM, so split the work into more blocks, batch it, or run such "
-            "kernels side by side on several streams."
-        ),
+        remedy=_remedy(first),
         command="-r occupancy",
         rests_on=("busy_ns", "sum_ns"),
+    )
+
+
+def _remedy(row: Row) -> str:
+    if row["outlasted"] >= _MANY_OUTLASTED:
+        return (
+            f"It stays while {row['outlasted']:,} others start, so it may only poll for work. The "
+            "GPU is then idle in effect, though it counts as busy: capture without that kernel to "
+            "see why. If it does compute, split its work into more blocks."
+        )
+    return (
+        "A block runs on one SM, so split the work into more blocks, batch it, or run such "
+        "kernels side by side on several streams."
     )
 
 

@@ -8,6 +8,8 @@ import gputrace_datagen
 from gputrace.execution import reduce
 from gputrace.reports.collectives import partials
 from gputrace.timeline.selection import Selection
+from support.chrome import open_json
+from support.operators import H100, mm
 from support.seeds import seeds
 from support.traces import cut_finely, open_events, random_events
 
@@ -102,3 +104,9 @@ def test_ops_are_searched_for_collectives_only_if_a_name_allows_one(
     with gputrace.from_arrow(pa.table(ops)) as trace:
         rows = trace.report("collectives", **options)
     assert (bool(read), bool(len(rows))) == (is_read, is_read)
+
+
+@pytest.mark.parametrize(("header", "is_swept"), [(H100, True), ({}, False)])
+def test_products_are_measured_only_on_a_known_gpu(tmp_path, swept, header, is_swept):
+    open_json(tmp_path, mm(10, 20, 1000, (4096, 4096, 4096)), **header).report("findings")
+    assert ("products" in swept) == is_swept

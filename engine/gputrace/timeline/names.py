@@ -125,6 +125,7 @@ class Names:
 
     @lazy
     def gpus(self) -> list[dict[str, Any]]:
+        """The rows of that table, of all processes."""
         return list(self._store.read("gpus").to_pylist())
 
     @lazy

@@ -10,7 +10,7 @@ from gputrace.reports.finding import Finding
 from gputrace.reports.findings.evidence import Evidence
 from gputrace.reports.flops.partials import INSTANCES, measure_instances
 from gputrace.reports.wording import quoted
-from gputrace.timeline.names import Names
+from gputrace.timeline.selection import Selection
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
 
@@ -26,18 +26,26 @@ _MOST_OVERLAP = 1.25
 
 def _measure(piece: Slice, keys: Keys) -> Iterator[Tally]:
     """The roofline needs types, which only the PyTorch profiler's operators have."""
-    names = piece.names
-    if piece.process.runs["operators"] and _knows_a_bandwidth(names) and len(names.details):
+    if piece.process.runs["operators"] and len(piece.names.details):
         yield from measure_instances(piece, keys, by_shape=False)
 
 
-def _knows_a_bandwidth(names: Names) -> bool:
-    peaks = (peaks_of(gpu["name"] or "", gpu["sms"]) for gpu in names.gpus)
+def _may_have_a_roofline(selection: Selection) -> bool:
+    """It needs the bandwidth of a GPU, which no option gives."""
+    processes = [process for process in selection.processes if process.runs["operators"]]
+    if not processes:
+        return False
+    peaks = (peaks_of(gpu["name"] or "", gpu["sms"]) for gpu in processes[0].names.gpus)
     return any(each.gigabytes_per_second for each in peaks)
 
 
 PRODUCTS = replace(
-    INSTANCES, name="products", measure=_measure, texts=("name", "operands"), grouped=False
+    INSTANCES,
+    name="products",
+    measure=_measure,
+    texts=("name", "operands"),
+    grouped=False,
+    is_needed=_may_have_a_roofline,
 )
 
 

@@ -33,6 +33,24 @@ def test_the_runner_does_not_join_batches_again(small, workers):
     assert list(runners.small_groups(others, workers)) == [[batch] for batch in others]
 
 
+@pytest.mark.parametrize("threads", [2, 16, 128])
+@pytest.mark.parametrize("small", [9, 128, 1000])
+def test_batching_costs_no_child_and_each_has_work(monkeypatch, small, threads):
+    forked = []
+
+    def map_forked(_, groups, children):
+        forked.append(children)
+        assert len(groups) >= children
+        return []
+
+    monkeypatch.setattr(runners, "may_fork", lambda: True)
+    monkeypatch.setattr(runners._Run, "_map_forked", map_forked)
+    tasks = [SimpleNamespace(is_small=True, sources=1)] * small
+    run = runners._Run(task=lambda *_: None, share=None, at_once=threads, meanwhile=())
+    list(run.map_small(list(batches.batches_of(tasks, threads))))
+    assert forked == [min(threads, small // runners.SOURCES_WORTH_A_CHILD)]
+
+
 def test_batches_change_no_row_and_progress_counts_sources(tmp_path, monkeypatch):
     ranks = tmp_path / "ranks"
     gputrace_datagen.generate(ranks, format="kineto", events=6000, processes=12)

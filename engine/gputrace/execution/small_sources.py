@@ -21,6 +21,7 @@ from gputrace.execution.reduce import (
 from gputrace.model.groupings import Grouping, keys_of
 from gputrace.model.options import ReportOptions
 from gputrace.model.record import record
+from gputrace.model.tables import TIMELINE_TABLES
 from gputrace.reports.spec import Extract, Partial, Search, Sweep
 from gputrace.runtime.machine import Machine
 from gputrace.runtime.spill import Spill
@@ -33,9 +34,8 @@ from gputrace.timeline.selection import Selection
 from gputrace.timeline.slices import Slice
 from gputrace.timeline.tally import Tally
 
-_MAIN_TABLES = ("ops", "calls", "regions", "operators")
 _FIRST_READS: tuple[Callable[[Process], object], ...] = (
-    lambda process: [rows["end"] for table in _MAIN_TABLES for rows in process.scan(table)],
+    lambda process: [rows["end"] for table in TIMELINE_TABLES for rows in process.scan(table)],
     lambda process: process.names.texts,
     lambda process: process.names.details,
     lambda process: process.names.threads_of(process.id),

@@ -198,6 +198,8 @@ EVIDENCE_TABLES = (
 )
 """These explain the timeline. They never make a process, nor decide when one starts or ends."""
 
+TIMELINE_TABLES = tuple(table for table in EVENT_TABLES if table not in EVIDENCE_TABLES)
+
 GPU_PROPERTIES = (
     "sms",
     "compute_major",

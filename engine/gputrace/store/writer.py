@@ -22,6 +22,7 @@ from gputrace.model.tables import (
     EVIDENCE_TABLES,
     MAX_TIME_NS,
     SCHEMAS,
+    TIMELINE_TABLES,
     Kind,
 )
 from gputrace.runtime.threads import Workers
@@ -139,7 +140,7 @@ class StoreWriter:
         """Call once, when the reader is done. The manifest is then complete."""
         manifest = self.store.manifest
         self._add_events_from_zero()
-        self._close_ranges([table for table in EVENT_TABLES if table not in EVIDENCE_TABLES])
+        self._close_ranges(TIMELINE_TABLES)
         self._close_ranges(list(EVENT_TABLES))
         self._add_texts()
         for table in self._tables.values():

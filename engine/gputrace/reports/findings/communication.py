@@ -6,7 +6,7 @@ from statistics import median
 from gputrace.model.units import format_time
 from gputrace.reports.collectives.rank_names import named_together
 from gputrace.reports.finding import Finding
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, total
 from gputrace.reports.findings.moments import worst_of
 from gputrace.reports.findings.pipelines import pipeline_remedy
 from gputrace.reports.findings.straggler import find_stragglers, is_among_busy_hosts
@@ -54,8 +54,8 @@ def exposed_communication(evidence: Evidence) -> Iterator[Finding]:
 
 def _split(evidence: Evidence, ranks: list[Row], exposed: int) -> tuple[str, str]:
     """The sentence that divides it, and the remedy for its largest part."""
-    wait = sum(rank["exposed_wait_ns"] for rank in ranks)
-    transfer = sum(rank["exposed_transfer_ns"] for rank in ranks)
+    wait = total(ranks, "exposed_wait_ns")
+    transfer = total(ranks, "exposed_transfer_ns")
     rest = exposed - wait - transfer
     text = f"Of that, {format_time(wait)} is waiting for the last rank"
     if rest:
@@ -71,7 +71,7 @@ def _split(evidence: Evidence, ranks: list[Row], exposed: int) -> tuple[str, str
         )
     if transfer >= wait:
         return text, "Overlap it with compute, or send less; compare its bandwidth with the link's."
-    first_waits = sum(rank["first_wait_ns"] for rank in ranks)
+    first_waits = total(ranks, "first_wait_ns")
     if 3 * first_waits > 2 * _waits(ranks):
         return text, (
             "Most of the waiting is in the first collective, so it may come from how the captures "
@@ -89,7 +89,7 @@ def _cause_of_waiting(evidence: Evidence, ranks: list[Row], stragglers: list[Row
         if all(map(is_among_busy_hosts, stragglers)):
             return _LATE_HOSTS
         return f"Look at {_names(stragglers)}."
-    mean_wait = sum(rank["exposed_wait_ns"] for rank in ranks) / len(ranks)
+    mean_wait = total(ranks, "exposed_wait_ns") / len(ranks)
     if any(2 * row["delay_ns"] > mean_wait for row in evidence.rows("late_hosts")):
         return _LATE_HOSTS
     usual = median(rank["wait_ns"] for rank in ranks)
@@ -103,7 +103,7 @@ def _cause_of_waiting(evidence: Evidence, ranks: list[Row], stragglers: list[Row
 
 
 def _waits(ranks: list[Row]) -> int:
-    return sum(rank["wait_ns"] for rank in ranks)
+    return total(ranks, "wait_ns")
 
 
 def _names(ranks: list[Row]) -> str:

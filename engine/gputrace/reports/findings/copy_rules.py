@@ -52,7 +52,7 @@ def repeated_copies(evidence: Evidence, transfers: Transfers) -> Iterator[Findin
     if both is None:
         return
     trips = both["trips"]
-    launches = sum(row["count"] for row in evidence.kernels)
+    launches = total(evidence.kernels, "count")
     if trips < LEAST_REPEATS or MOST_KERNELS_IN_A_TRIP * trips < launches:
         return
     if 2 * min(both["uploads"], both["downloads"]) < trips:

@@ -7,7 +7,7 @@ from gputrace.model.flops.peaks import peaks_of
 from gputrace.model.groupings import Keys
 from gputrace.model.units import format_flops, format_time
 from gputrace.reports.finding import Finding
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, total
 from gputrace.reports.flops.partials import INSTANCES, measure_instances
 from gputrace.reports.wording import quoted
 from gputrace.timeline.selection import Selection
@@ -56,7 +56,7 @@ def slow_products(evidence: Evidence) -> Iterator[Finding]:
     if not evidence.merger.has_partial(PRODUCTS.name) or _kernels_share_the_gpu(evidence):
         return
     rows = evidence.query("slow_products", far_below_pct=_FAR_BELOW_PCT, large_ns=_LARGE_NS)
-    time = sum(row["kernel_ns"] for row in rows)
+    time = total(rows, "kernel_ns")
     if not evidence.notable(time):
         return
     share = sum(row["at_peak_ns"] for row in rows) / time

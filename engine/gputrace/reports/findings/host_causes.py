@@ -5,7 +5,7 @@ import numpy as np
 from gputrace.model.arrays import to_numpy
 from gputrace.model.conventions import MPI_DOMAIN
 from gputrace.model.units import format_time
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, total
 from gputrace.reports.findings.long_gaps import device_spans
 from gputrace.reports.gaps.host import UNNAMED_PCT, host_search
 from gputrace.reports.spec import Row
@@ -51,7 +51,7 @@ class HostCauses:
             return ""
         parts = [spent_in(row["name"], row["evidence"], row["idle_ns"]) for row in self._named]
         listed = joined_with_and(parts)
-        studied = format_time(sum(row["idle_ns"] for row in self.rows))
+        studied = format_time(total(self.rows, "idle_ns"))
         if studied == format_time(self._idle):
             return f" The host spent {listed}."
         return f" In the longer gaps ({studied}) the host spent {listed}."
@@ -59,8 +59,8 @@ class HostCauses:
     def advice(self) -> str:
         """Empty unless much of the time has no name, and more than `functions` names."""
         unnamed = [row for row in self.rows if row["evidence"] in _UNNAMED]
-        time = sum(row["idle_ns"] for row in unnamed)
-        named_time = sum(row["idle_ns"] for row in self._named)
+        time = total(unnamed, "idle_ns")
+        named_time = total(self._named, "idle_ns")
         if time <= named_time or not self._reaches(time, UNNAMED_PCT):
             return ""
         return f" No call or function is on record for {format_time(time)}. {unnamed[0]['advice']}"

@@ -7,7 +7,7 @@ from statistics import median
 
 from gputrace.model.collectives import MESSAGE_KINDS
 from gputrace.reports.collectives.stragglers import LEAST_DELAY_PCT
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, total
 
 _FILLING = (
     "If this is a pipeline, its stages wait there while it fills and drains: use more "
@@ -26,8 +26,8 @@ def pipeline_remedy(evidence: Evidence) -> str | None:
         devices=merger.relation("devices"),
         message_kinds=list(MESSAGE_KINDS),
     )
-    in_messages = sum(rank["message_ns"] for rank in ranks)
-    if len(ranks) < 2 or 2 * in_messages <= sum(rank["communication_ns"] for rank in ranks):
+    in_messages = total(ranks, "message_ns")
+    if len(ranks) < 2 or 2 * in_messages <= total(ranks, "communication_ns"):
         return None
     busiest, *others = ranks
     usual = median(rank["own_share"] for rank in others)

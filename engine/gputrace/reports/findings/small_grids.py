@@ -13,7 +13,7 @@ from gputrace.model.tables import Kind
 from gputrace.model.units import counted, format_time
 from gputrace.reports.durations.partials import durations
 from gputrace.reports.finding import Finding
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, total
 from gputrace.reports.findings.needs import may_run_kernels_notably
 from gputrace.reports.spec import Row, Sweep
 from gputrace.reports.wording import brief, quoted
@@ -112,7 +112,7 @@ def small_grid(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.small_grids
     if not rows:
         return
-    time = sum(row["alone_ns"] for row in rows)
+    time = total(rows, "alone_ns")
     others = "no other kernel"
     if evidence.merger.options.owned_by:
         others += " of the region"

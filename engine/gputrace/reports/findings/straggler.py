@@ -8,7 +8,7 @@ from gputrace.reports.collectives import own_time
 from gputrace.reports.collectives.rank_names import named_together
 from gputrace.reports.collectives.stragglers import began_late, is_one_off
 from gputrace.reports.finding import Finding
-from gputrace.reports.findings.evidence import Evidence
+from gputrace.reports.findings.evidence import Evidence, total
 from gputrace.reports.findings.host_causes import HOST_CAUSES, spent_in
 from gputrace.reports.findings.host_remedies import known_remedy
 from gputrace.reports.findings.moments import longest_wait
@@ -121,11 +121,11 @@ def _stake(evidence: Evidence, stragglers: list[Row]) -> int:
         len(others) * rank["most_saved_ns"] if is_among_busy_hosts(rank) else rank["caused_wait_ns"]
         for rank in stragglers
     )
-    return int(min(caused, sum(rank["exposed_wait_ns"] for rank in others)))
+    return int(min(caused, total(others, "exposed_wait_ns")))
 
 
 def _waited_for(evidence: Evidence, stragglers: list[Row]) -> str:
-    caused = sum(rank["caused_wait_ns"] for rank in stragglers)
+    caused = total(stragglers, "caused_wait_ns")
     names = named_together([rank["rank_name"] for rank in stragglers])
     text = f"The other ranks waited {format_time(caused)} in all for {names}, which is"
     if len(stragglers) > 1:

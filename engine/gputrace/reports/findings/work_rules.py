@@ -8,7 +8,7 @@ from gputrace.reports.findings.attention import unfused_attention
 from gputrace.reports.findings.communication import exposed_communication
 from gputrace.reports.findings.copy_rules import copy_findings
 from gputrace.reports.findings.dominant import dominant_work, unfused_elementwise
-from gputrace.reports.findings.evidence import Evidence, is_notable
+from gputrace.reports.findings.evidence import Evidence, is_notable, total
 from gputrace.reports.findings.flop_rules import slow_products
 from gputrace.reports.findings.small_grids import small_grid
 from gputrace.reports.findings.straggler import straggler
@@ -43,7 +43,7 @@ def region_gap(evidence: Evidence) -> Iterator[Finding]:
     """In a log of totals: regions whose gap is a tenth of the time of all regions."""
     rows = evidence.rows("regions", lambda rows: rows["idle_ns"].is_null())
     rows = [row for row in rows if row["gap_ns"] is not None]
-    whole = sum(row["region_ns"] for row in rows)
+    whole = total(rows, "region_ns")
     for row in rows:
         if is_notable(row["gap_ns"], whole):
             yield Finding(
